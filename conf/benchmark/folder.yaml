@@ -1,0 +1,2 @@
+# Your own pages: set benchmark.path=.
+name: folder

@@ -1,0 +1,2 @@
+name: jssoda
+path: llm-jp/JSSODa-test

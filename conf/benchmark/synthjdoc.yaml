@@ -1,0 +1,3 @@
+name: synthjdoc
+path: llm-jp/Synth-JDoc
+split: test

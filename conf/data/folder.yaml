@@ -1,0 +1,2 @@
+# Your own pages: set data.path=.
+name: folder

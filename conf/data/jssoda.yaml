@@ -1,0 +1,3 @@
+name: jssoda
+path: llm-jp/JSSODa
+split: train

@@ -1,0 +1,2 @@
+# The authors' decoding: greedy, with the family's repetition penalty.
+name: paper

@@ -1,0 +1,4 @@
+defaults:
+  - demo_schema
+  - _self_
+  - cli

@@ -1,0 +1,2 @@
+# The model runs in this process.
+name: transformers

@@ -1,0 +1,9 @@
+defaults:
+  - eval_schema
+  - _self_
+  - model: null
+  - benchmark: folder
+  - decode: paper
+  - engine: transformers
+  - recipes: null
+  - cli

@@ -1,0 +1,4 @@
+defaults:
+  - report_schema
+  - _self_
+  - cli

@@ -1,0 +1,4 @@
+defaults:
+  - score_schema
+  - _self_
+  - cli

@@ -1,0 +1,7 @@
+defaults:
+  - train_schema
+  - _self_
+  - model: null
+  - data: folder
+  - recipes: null
+  - cli

@@ -1,0 +1,1 @@
+"""Make a vision-language model read Japanese documents."""

@@ -1,0 +1,122 @@
+"""Reading text as users save it, and writing files that appear whole or not at all."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+
+from jdococr.errors import UserError
+
+FORMAT = 1
+Row = dict[str, Any]
+_ENCODINGS = ["utf_8", "utf_16", "cp932"]
+
+
+def read_text(path: Path) -> str:
+    """The text of a UTF-8, Shift_JIS or UTF-16 file, with LF line ends and no BOM."""
+    # A short label or a looping prediction misleads any guess from how the text looks, so the order decides.
+    matches = charset_normalizer.from_bytes(
+        path.read_bytes(), cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+    )
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if match is None:
+        raise UserError(f"{path}: this is not UTF-8, Shift_JIS or UTF-16 text; save it as UTF-8")
+    return str(match).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_rows(path: Path) -> Iterator[tuple[str, Row]]:
+    """Each row of a user's JSON Lines file with its place, such as `preds.jsonl:7`. Keys are lower-cased."""
+    if not path.is_file():
+        raise UserError(f"{path}: there is no such file; check the path")
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if not line.strip():
+            continue
+        place = f"{path}:{number}"
+        try:
+            row = json.loads(line.strip().removeprefix("\ufeff"), strict=False)
+        except json.JSONDecodeError as error:
+            raise UserError(f"{place}: this is not valid JSON ({error.msg}); put one whole object a line") from None
+        if not isinstance(row, dict):
+            raise UserError(f"{place}: this is not a JSON object; put one whole object a line")
+        yield place, {key.strip().lower(): value for key, value in row.items()}
+
+
+def read_log(path: Path) -> list[Row]:
+    """The rows of a log of ours, without a last one that a kill cut short."""
+    lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    try:
+        return [json.loads(line) for line in lines if line.strip()]
+    except ValueError:
+        raise UserError(f"{path}: this log is damaged; remove the broken line or choose another out=") from None
+
+
+def append_rows(path: Path, rows: Iterable[Row]) -> None:
+    with path.open("ab") as log:
+        log.write(_encode(_lines(rows)))
+
+
+def write_rows(path: Path, rows: Iterable[Row]) -> None:
+    write_text(path, _lines(rows))
+
+
+def read_json(path: Path) -> Row:
+    """One of our own JSON files, refused if it is damaged or from a later release."""
+    try:
+        record = json.loads(path.read_bytes())
+    except ValueError:
+        raise UserError(f"{path}: this file is damaged; make it again") from None
+    return require_format(path, record)
+
+
+def require_format(path: Path, record: object) -> Row:
+    if not isinstance(record, dict) or "format" not in record:
+        raise UserError(f"{path}: jdococr did not write this file; choose another folder")
+    if record["format"] != FORMAT:
+        raise UserError(f"{path}: this has format {record['format']} and we read {FORMAT}; upgrade jdococr")
+    return record
+
+
+def write_json(path: Path, record: Row) -> None:
+    write_text(path, json.dumps({"format": FORMAT, **record}, ensure_ascii=False, allow_nan=False, indent=2) + "\n")
+
+
+def write_text(path: Path, text: str) -> None:
+    partial = partial_name(path)
+    with partial.open("wb") as file:
+        file.write(_encode(text))
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+@contextmanager
+def whole_folder(path: Path) -> Iterator[Path]:
+    """A scratch folder that becomes `path` once the block has filled it."""
+    partial = partial_name(path)
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    yield partial
+    partial.rename(path)
+
+
+def partial_name(path: Path) -> Path:
+    return path.with_name(f".{path.name}.partial")
+
+
+def digest(value: object) -> str:
+    """A stable SHA-256 of anything that JSON can hold."""
+    return hashlib.sha256(_encode(json.dumps(value, ensure_ascii=False, sort_keys=True))).hexdigest()
+
+
+def _lines(rows: Iterable[Row]) -> str:
+    return "".join(json.dumps(row, ensure_ascii=False, allow_nan=False) + "\n" for row in rows)
+
+
+def _encode(text: str) -> bytes:
+    # File names that are not UTF-8 reach us as lone surrogates, which this writes as JSON escapes.
+    return text.encode("utf-8", "backslashreplace")
