@@ -1,0 +1,113 @@
+"""Reading a page's image as upright RGB with its ink intact, whatever the scanner wrote."""
+
+import io
+import warnings
+import zlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+
+from jdococr.errors import UserError, first_line
+from jdococr.pages.page import Page
+from jdococr.progress import progress
+
+# An A2 sheet at 600 dpi has 139 million.
+MAX_PIXELS = 150_000_000
+FORMATS = ("PNG", "JPEG", "TIFF", "JPEG2000", "WEBP", "BMP", "GIF", "PPM")
+_PAGES_PER_TASK = 64
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS decides
+
+
+@dataclass(frozen=True, slots=True)
+class ImageInfo:
+    """An image as stored, before any EXIF rotation."""
+
+    width: int
+    height: int
+    checksum: int
+
+
+def read_image(page: Page) -> Image.Image:
+    with _opened(page) as (image, _):
+        ImageOps.exif_transpose(image, in_place=True)
+        return _to_rgb(image)
+
+
+def inspect_image(page: Page) -> ImageInfo:
+    """Prove that the image is whole, with as little decoding as its format allows."""
+    with _opened(page) as (image, data):
+        info = ImageInfo(image.width, image.height, zlib.crc32(data))
+        if image.format == "PNG":
+            image.verify()
+        else:
+            image.draft(None, (1, 1))
+            image.load()
+        return info
+
+
+def inspect_images(pages: Sequence[Page], show_progress: bool = True) -> list[ImageInfo]:
+    tasks = [pages[start : start + _PAGES_PER_TASK] for start in range(0, len(pages), _PAGES_PER_TASK)]
+    infos: list[ImageInfo] = []
+    with ThreadPoolExecutor() as pool, progress("checking", len(pages), show=show_progress, delay_s=2) as bar:
+        for done in pool.map(lambda task: [inspect_image(page) for page in task], tasks):
+            infos += done
+            bar.update(len(done))
+    return infos
+
+
+@contextmanager
+def _opened(page: Page) -> Iterator[tuple[Image.Image, bytes]]:
+    if page.image is None:
+        raise UserError(f"{page.place}: the image of page '{page.id}' is not there; add it or remove the page")
+    too_large = UserError(f"{page.image}: the image has over {MAX_PIXELS:,} pixels; scale it down")
+    try:
+        data = page.image.read_bytes()
+        image = Image.open(io.BytesIO(data), formats=FORMATS)
+        if isinstance(image, TiffImagePlugin.TiffImageFile):
+            _seek_frame(image, page)
+        if image.width * image.height > MAX_PIXELS:
+            raise too_large
+        yield image, data
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except UnidentifiedImageError:
+        raise UserError(f"{page.image}: this is not a readable image; save it again as PNG or remove it") from None
+    except (OSError, SyntaxError, ValueError, EOFError, TypeError, IndexError) as error:  # Pillow's plugins raise all
+        raise UserError(
+            f"{page.image}: the image is damaged or cut short ({first_line(error)}); replace it or remove it"
+        ) from None
+
+
+def _seek_frame(image: TiffImagePlugin.TiffImageFile, page: Page) -> None:
+    if page.frame is None and image.n_frames == 1:
+        return
+    if page.frame is None or page.frame > image.n_frames:
+        raise UserError(
+            f"{page.image}: this file holds {image.n_frames} pages; "
+            f'give each a row in metadata.jsonl with a "frame" from 1 to {image.n_frames}'
+        )
+    image.seek(page.frame - 1)
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        image = _to_8_bits(image)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def _to_8_bits(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips at 255, which turns a deep scan white."""
+    levels = np.asarray(image, dtype=np.float32)
+    brightest = float(levels.max())
+    # Scanners put 10 or 12 bits in a 16-bit file, so white is the top of the depth in use.
+    white = 1 if image.mode == "F" and brightest <= 1 else 2 ** max(8, int(brightest).bit_length()) - 1
+    grey = Image.fromarray((levels.clip(0) * (255 / white)).round().astype(np.uint8))
+    zero_is_white = image.getexif().get(ExifTags.Base.PhotometricInterpretation) == 0
+    return ImageOps.invert(grey) if zero_is_white else grey

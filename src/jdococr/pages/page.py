@@ -1,0 +1,66 @@
+"""A page: an id, the text it shows, and where its image is."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+from jdococr.errors import UserError
+from jdococr.files import Row
+
+# JSSODa's test set calls the text `passage`.
+TEXT_KEYS = ("text", "passage")
+_SPLIT_KANA = re.compile("[\u3041-\u30ff][\u3099\u309a]")
+
+
+class ImageSource(Protocol):
+    """An image file, on disk or inside a table. Its `str` says where, for messages."""
+
+    def read_bytes(self) -> bytes: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    id: str
+    text: str
+    # Where the page is listed, such as `pages/metadata.jsonl:7`.
+    place: str
+    # None when the image is not there.
+    image: ImageSource | None = None
+    # Which page of a multi-page TIFF, counting from 1.
+    frame: int | None = None
+
+
+def id_key(page_id: str) -> str:
+    """What ids are matched by: macOS spells Japanese file names in decomposed form."""
+    return unicodedata.normalize("NFC", page_id)
+
+
+def require_unique(ids_and_places: Iterable[tuple[str, str]]) -> None:
+    seen: dict[str, str] = {}
+    for page_id, place in ids_and_places:
+        if (key := id_key(page_id)) in seen:
+            raise UserError(f"{place}: duplicate id '{page_id}', also at {seen[key]}; rename or remove one of them")
+        seen[key] = place
+
+
+def id_of(row: Row, place: str) -> str | None:
+    value = row.get("id")
+    if value is None or value == "":
+        return None
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise UserError(f"{place}: the id {value!r} is neither text nor a whole number; put it in quotes")
+    return str(value)
+
+
+def text_of(row: Row, place: str, keys: tuple[str, ...] = TEXT_KEYS) -> str:
+    value = next((row[key] for key in keys if key in row), None)
+    if not isinstance(value, str):
+        raise UserError(f"{place}: '{keys[0]}' is missing or not text; give it in quotes (\"\" for a blank page)")
+    return value.removeprefix("\ufeff")
+
+
+def clean_label(text: str) -> str:
+    """Undo what systems do to typed text. Full NFC would also rewrite the kanji of names, so only kana are joined."""
+    return _SPLIT_KANA.sub(lambda kana: unicodedata.normalize("NFC", kana[0]), text.replace("\r\n", "\n"))

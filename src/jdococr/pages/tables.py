@@ -1,0 +1,81 @@
+"""Page sets kept as tables with `image` and `text` columns: Parquet files and data sets on the hub.
+
+Both become memory-mapped Arrow files in the `datasets` cache. That costs a second copy on disk, and makes any
+page as cheap to reach as the next.
+"""
+
+import glob
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import datasets
+import pyarrow
+from datasets.exceptions import DatasetGenerationError, DatasetsError
+
+from jdococr.errors import UserError, first_line
+from jdococr.pages.page import TEXT_KEYS, Page, clean_label, id_of, text_of
+from jdococr.pages.splits import choose_split
+
+
+@dataclass(frozen=True, slots=True)
+class TableImage:
+    table: datasets.Dataset
+    column: str
+    row: int
+    place: str
+
+    def read_bytes(self) -> bytes:
+        cell = self.table.data.fast_slice(self.row, 1).column(self.column)[0].as_py()
+        if isinstance(cell, dict) and cell.get("bytes") is None and cell.get("path"):
+            with datasets.utils.file_utils.xopen(cell["path"], "rb") as file:
+                return bytes(file.read())
+        data = cell.get("bytes") if isinstance(cell, dict) else cell
+        if not isinstance(data, bytes):
+            raise UserError(f"{self.place}: the 'image' cell holds no image; store the file's bytes in it")
+        return data
+
+    def __str__(self) -> str:
+        return self.place
+
+
+def read_parquet(source: Path, files: Sequence[Path]) -> list[Page]:
+    try:
+        table = datasets.Dataset.from_parquet([glob.escape(str(file.absolute())) for file in files])
+    except (DatasetGenerationError, pyarrow.ArrowException, ValueError) as error:
+        cause = first_line(error.__cause__ or error)
+        raise UserError(f"{source}: this cannot be read as Parquet ({cause}); copy or download it again") from None
+    return _pages(str(source), table)
+
+
+def read_hub(name: str, revision: str | None, asked: str | None, usual: str) -> list[Page]:
+    try:
+        files = datasets.load_dataset_builder(name, revision=revision).config.data_files
+        if files:
+            # Naming the split's files keeps the other splits from being downloaded.
+            split = choose_split(name, [str(split) for split in files], asked, usual)
+            only = {"data_files": {split: list(files[split])}, "verification_mode": "no_checks"}
+        else:  # offline, from the cache
+            split, only = asked or usual, {}
+        table = datasets.load_dataset(name, split=split, revision=revision, **only)
+    except (DatasetsError, OSError, ValueError) as error:
+        raise UserError(
+            f"{name} is not a folder here and the hub did not supply it ({first_line(error)}); "
+            "check the name and the network, or give the path of a local copy"
+        ) from None
+    return _pages(name, table)
+
+
+def _pages(source: str, table: datasets.Dataset) -> list[Page]:
+    columns = {name.strip().lower(): name for name in table.column_names}
+    if "image" not in columns or not columns.keys() & TEXT_KEYS:
+        raise UserError(f"{source}: its columns are {', '.join(table.column_names)}; a page set needs image and text")
+    cells = {key: table.data.column(columns[key]).to_pylist() for key in ("id", *TEXT_KEYS) if key in columns}
+    pages = []
+    for index in range(len(table)):
+        row = {key: values[index] for key, values in cells.items()}
+        place = f"{source} row {index + 1}"
+        page_id = id_of(row, place) or str(index)
+        image = TableImage(table, columns["image"], index, f"{place} (id '{page_id}')")
+        pages.append(Page(page_id, clean_label(text_of(row, place)), place, image))
+    return pages
