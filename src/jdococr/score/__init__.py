@@ -1,0 +1,1 @@
+"""Scoring predictions against references, without torch. `run.score` is the way in."""

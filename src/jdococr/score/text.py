@@ -1,0 +1,40 @@
+"""The text that gets scored: normalised, and with a closing loop taken off."""
+
+import re
+import unicodedata
+
+MIN_COPIES = 10
+_TAGS = re.compile(r"</?(?:header|footer|caption)>")
+
+
+def normalise(text: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", text).split())
+
+
+def normalise_reference(text: str) -> str:
+    """VJRODa marks running heads and captions with tags; the tags go and their contents stay."""
+    return normalise(_TAGS.sub("", text))
+
+
+def remove_repetition(text: str) -> str:
+    """Keep one copy of a run of at least ten that ends the text. Takes time linear in the text's length.
+
+    The longest run wins, then the shortest period. A last copy that is cut short counts as part of the run, and so
+    does U+FFFD at the very end, which is a character cut by the token limit.
+    """
+    backwards = text.rstrip("\ufffd")[::-1]
+    size = len(backwards)
+    run, run_period = 0, 0
+    # The Z algorithm: matched[p] is how far the text agrees with itself shifted by p, counted from its end.
+    matched = [0] * (size // MIN_COPIES + 1)
+    box_start = box_end = 0
+    for period in range(1, len(matched)):
+        length = min(matched[period - box_start], box_end - period) if period < box_end else 0
+        while period + length < size and backwards[length] == backwards[period + length]:
+            length += 1
+        matched[period] = length
+        if period + length > box_end:
+            box_start, box_end = period, period + length
+        if period + length >= MIN_COPIES * period and period + length > run:
+            run, run_period = period + length, period
+    return text[: size - run + run_period] if run else text
