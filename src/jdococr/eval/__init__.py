@@ -1,0 +1,1 @@
+"""Reading a benchmark with a model and scoring the result. `run.evaluate` is the way in."""

@@ -1,0 +1,85 @@
+"""What a page costs a model in arithmetic and in memory, worked out from the model's shapes alone."""
+
+from dataclasses import dataclass
+
+from torch import nn
+from transformers import PreTrainedModel
+from transformers.modeling_layers import GradientCheckpointingLayer
+
+from jdococr.models.family import ImageWork
+
+
+@dataclass(frozen=True, slots=True)
+class PageSize:
+    tokens: int
+    label_tokens: int
+    image: ImageWork
+
+
+@dataclass(frozen=True)
+class Tower:
+    """A stack of like transformer layers."""
+
+    layers: int
+    width: int
+    # Of one layer: the weights of its matrices, and their inputs and outputs for one token.
+    weights: int
+    features: int
+
+    @classmethod
+    def of(cls, layers: list[nn.Module]) -> "Tower":
+        matrices = [module for module in layers[0].modules() if isinstance(module, nn.Linear)]
+        weights = sum(matrix.in_features * matrix.out_features for matrix in matrices)
+        features = sum(matrix.in_features + matrix.out_features for matrix in matrices)
+        return cls(len(layers), min(matrix.in_features for matrix in matrices), weights, features)
+
+    def flops(self, tokens: int, attended: float) -> float:
+        """Forward and backward: 6 a weight, and 12 for each channel of each token attended to."""
+        return self.layers * tokens * (6 * self.weights + 12 * self.width * attended)
+
+    def activations(self, tokens: int, checkpointed_share: float) -> float:
+        """Numbers kept for the backward pass. A checkpointed layer keeps its input, and is redone one at a time."""
+        redone = checkpointed_count(self.layers, checkpointed_share)
+        kept = self.layers - redone + min(1, redone)
+        return tokens * (kept * self.features * _KEPT_PER_FEATURE + redone * self.width)
+
+
+# Norms, gates and rotations keep copies too. A test holds this against what autograd really saves.
+_KEPT_PER_FEATURE = 1.3
+# The logits, their copy in fp32, its log-softmax and that one's gradient.
+_BYTES_PER_LOGIT = 16
+
+
+@dataclass(frozen=True)
+class ModelCost:
+    parameters: int
+    text: Tower
+    vision: Tower
+    vocabulary: int
+
+    @classmethod
+    def of(cls, model: PreTrainedModel) -> "ModelCost":
+        text, vision = tower_layers(model)
+        return cls(model.num_parameters(), Tower.of(text), Tower.of(vision), model.lm_head.out_features)
+
+    def flops(self, page: PageSize) -> float:
+        """The arithmetic that training on a page needs: no padding, no recomputing, logits for the label alone."""
+        head = 6 * self.text.width * self.vocabulary * page.label_tokens
+        vision = self.vision.flops(page.image.patches, page.image.patches_attended)
+        return vision + self.text.flops(page.tokens, page.tokens / 2) + head
+
+    def activation_bytes(self, page: PageSize, checkpointed_share: float, bytes_per_number: int) -> float:
+        numbers = self.text.activations(page.tokens, checkpointed_share)
+        numbers += self.vision.activations(page.image.patches, checkpointed_share)
+        return numbers * bytes_per_number + page.label_tokens * self.vocabulary * _BYTES_PER_LOGIT
+
+
+def tower_layers(model: PreTrainedModel) -> tuple[list[nn.Module], list[nn.Module]]:
+    """The language model's layers, and the vision tower's."""
+    text = list(model.get_decoder().layers)
+    layers = [module for module in model.modules() if isinstance(module, GradientCheckpointingLayer)]
+    return text, [layer for layer in layers if layer not in text]
+
+
+def checkpointed_count(layers: int, share: float) -> int:
+    return round(layers * share)

@@ -1,0 +1,102 @@
+"""The one way a page becomes tokens and pixels, for training and for reading alike."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import torch
+from PIL import Image
+from tokenizers import Tokenizer, normalizers
+from transformers import GenerationConfig, PreTrainedConfig, ProcessorMixin
+
+from jdococr.errors import UserError, first_line
+from jdococr.models.example import Example
+from jdococr.models.family import ImageWork, family_named
+from jdococr.models.spec import ModelSpec
+from jdococr.pages.images import ImageInfo
+from jdococr.pages.page import Page
+
+# The most that any family puts around an image's own tokens.
+_IMAGE_MARKERS = 6
+
+
+class Encoder:
+    def __init__(self, spec: ModelSpec, config: PreTrainedConfig, processor: ProcessorMixin) -> None:
+        self.spec, self.config, self.processor = spec, config, processor
+        self.family = family_named(spec.family)
+        self.family.set_resolution(processor, spec.resolution)
+        self.tokenizer = processor.tokenizer
+        self.stop_ids: list[int] = self.tokenizer.convert_tokens_to_ids(list(self.family.stop_tokens))
+        if None in self.stop_ids or not self.tokenizer.encode("読む", add_special_tokens=False):
+            raise UserError(f"{spec.path}: the tokenizer is incomplete; copy tokenizer.json from the original model")
+        turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": spec.prompt}]}
+        self._prompt = processor.apply_chat_template([turn], add_generation_prompt=True, tokenize=False)
+        self._prompt_text_tokens = len(self.tokenizer.encode(self._prompt, add_special_tokens=False))
+        self._work_by_size: dict[tuple[int, int], ImageWork] = {}
+
+    def encode(self, image: Image.Image, answer: str | None = None) -> Example:
+        """The prompt for `image`. An answer is tokenised apart and appended, so it cannot merge with the prompt."""
+        # The template already holds the start token, where the family has one.
+        inputs = self.processor(text=[self._prompt], images=[[image]], add_special_tokens=False, return_tensors="pt")
+        prompt_ids = inputs.pop("input_ids")[0]
+        answer_ids = torch.tensor([] if answer is None else self.answer_ids([answer])[0], dtype=torch.long)
+        token_types = {
+            name: torch.cat([inputs[name][0], torch.zeros_like(answer_ids)])
+            for name in inputs
+            if name.endswith("token_type_ids")
+        }
+        pixels = {name: inputs[name] for name in inputs if name not in token_types and not name.endswith("_mask")}
+        return Example(torch.cat([prompt_ids, answer_ids]), len(prompt_ids), token_types, pixels)
+
+    def answer_ids(self, answers: Sequence[str]) -> list[list[int]]:
+        """Each answer's tokens and the end-of-turn token."""
+        encodings = self._verbatim.encode_batch_fast(list(answers), add_special_tokens=False)
+        return [[*encoding.ids, self.stop_ids[0]] for encoding in encodings]
+
+    def decode(self, answers: Sequence[Sequence[int]]) -> list[str]:
+        return list(self.tokenizer.backend_tokenizer.decode_batch(answers, skip_special_tokens=True))
+
+    def image_work(self, page: Page, info: ImageInfo) -> ImageWork:
+        size = (info.width, info.height)
+        if size not in self._work_by_size:
+            try:
+                self._work_by_size[size] = self.family.image_work(self.config, self.processor, *size)
+            except ValueError as error:
+                raise UserError(
+                    f"{page.image}: {self.spec.family} cannot take this image ({first_line(error)}); crop or remove it"
+                ) from None
+        return self._work_by_size[size]
+
+    def prompt_tokens(self, work: ImageWork) -> int:
+        """The length of a page's prompt, known before its pixels are read. It errs by a few tokens, upwards."""
+        return self._prompt_text_tokens + work.tokens + _IMAGE_MARKERS
+
+    @property
+    def context_tokens(self) -> int:
+        return int(self.config.get_text_config().max_position_embeddings)
+
+    def greedy(self, max_new_tokens: int, repetition_penalty: float | None = None) -> GenerationConfig:
+        """The whole of our decoding settings. Nothing is inherited from the checkpoint's."""
+        return GenerationConfig(
+            do_sample=False,
+            max_new_tokens=max_new_tokens,
+            repetition_penalty=repetition_penalty or self.spec.repetition_penalty,
+            eos_token_id=self.stop_ids,
+            pad_token_id=self.tokenizer.pad_token_id,
+        )
+
+    @cached_property
+    def _verbatim(self) -> Tokenizer:
+        """The model's tokenizer, made to take a label as it stands."""
+        tokenizer = Tokenizer.from_str(self.tokenizer.backend_tokenizer.to_str())
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        # A page may well print "<|im_end|>" or "<image>".
+        tokenizer.encode_special_tokens = True
+        # Qwen's NFC would teach U+795E for the U+FA19 of a name. Its byte pieces can spell either.
+        if isinstance(tokenizer.normalizer, normalizers.NFC):
+            tokenizer.normalizer = normalizers.Sequence([])
+        return tokenizer
+
+    def __getstate__(self) -> dict[str, object]:
+        # A pickled tokenizer forgets `encode_special_tokens`, so each process makes its own.
+        return {name: value for name, value in vars(self).items() if name != "_verbatim"}

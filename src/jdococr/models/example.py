@@ -1,0 +1,23 @@
+"""A page as a model takes it."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Example:
+    # The prompt, followed in training by the answer and its end-of-turn token.
+    input_ids: Tensor
+    prompt_tokens: int
+    # The processor's marks of which tokens are the image's, one a token, under the name that the model expects.
+    token_types: dict[str, Tensor]
+    # The processor's pixel tensors, under the names that the model expects. Empty for text alone.
+    pixels: dict[str, Tensor]
+
+    def __len__(self) -> int:
+        return len(self.input_ids)
+
+    @property
+    def answer_ids(self) -> Tensor:
+        return self.input_ids[self.prompt_tokens :]

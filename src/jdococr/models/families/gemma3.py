@@ -1,0 +1,61 @@
+"""Gemma 3: the page squeezed into one square, whose tokens see each other both ways."""
+
+from torch import Tensor, nn
+from transformers import (
+    Gemma3Config,
+    Gemma3ImageProcessor,
+    Gemma3Processor,
+    PreTrainedConfig,
+    PreTrainedModel,
+    ProcessorMixin,
+)
+
+from jdococr.models.example import Example
+from jdococr.models.family import Family, ImageWork
+from jdococr.models.tiny import tiny_template, tiny_text, tiny_tokenizer, tiny_vision
+
+
+class Gemma3(Family):
+    # A turn does not end with the tokenizer's own end token.
+    stop_tokens = ("<end_of_turn>", "<eos>")
+
+    def tiny(self) -> tuple[PreTrainedConfig, ProcessorMixin]:
+        tokenizer = tiny_tokenizer(
+            ["<start_of_turn>", "<end_of_turn>"],
+            bos="<bos>",
+            eos="<eos>",
+            pad="<pad>",
+            boi_token="<start_of_image>",
+            eoi_token="<end_of_image>",
+            image_token="<image_soft_token>",
+        )
+        # The window is shorter than any prompt, so that every run reaches past it.
+        attention = {"sliding_window": 32, "layer_types": ["sliding_attention", "full_attention"]}
+        config = Gemma3Config(
+            text_config=tiny_text(tokenizer, head_dim=16, query_pre_attn_scalar=16, **attention),
+            vision_config={**tiny_vision(image_size=112, patch_size=14), "vision_use_head": False},
+            mm_tokens_per_image=16,
+            boi_token_index=tokenizer.boi_token_id,
+            eoi_token_index=tokenizer.eoi_token_id,
+            image_token_index=tokenizer.image_token_id,
+        )
+        template = tiny_template(start="<bos>", image="<start_of_image>", turn="<start_of_turn>", end="<end_of_turn>")
+        images = Gemma3ImageProcessor(size={"height": 112, "width": 112})
+        return config, Gemma3Processor(images, tokenizer, template, image_seq_length=config.mm_tokens_per_image)
+
+    def randomise(self, model: PreTrainedModel) -> None:
+        # It starts at zero, which would hide the image altogether.
+        nn.init.normal_(model.model.multi_modal_projector.mm_input_projection_weight, std=0.1)
+
+    def set_resolution(self, processor: ProcessorMixin, resolution: dict[str, int]) -> None:
+        processor.image_processor.do_pan_and_scan = False
+
+    def image_work(self, config: PreTrainedConfig, processor: ProcessorMixin, width: int, height: int) -> ImageWork:
+        patches = (config.vision_config.image_size // config.vision_config.patch_size) ** 2
+        return ImageWork(config.mm_tokens_per_image, patches, patches)
+
+    def two_way_blocks(self, example: Example) -> Tensor | None:
+        return example.token_types.get("token_type_ids")
+
+
+FAMILY = Gemma3()

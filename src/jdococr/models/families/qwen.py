@@ -1,0 +1,72 @@
+"""What Qwen2.5-VL and Qwen3-VL share: the page at its own shape, and positions in three dimensions."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedConfig, PreTrainedModel, ProcessorMixin, Qwen2VLImageProcessor
+from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
+
+from jdococr.models.example import Example
+from jdococr.models.family import Family, ImageWork
+from jdococr.models.tiny import tiny_template, tiny_tokenizer
+
+_VISION_TOKENS = {
+    "vision_start_token_id": "<|vision_start|>",
+    "vision_end_token_id": "<|vision_end|>",
+    "image_token_id": "<|image_pad|>",
+    "video_token_id": "<|video_pad|>",
+}
+
+
+class PatchProduct(nn.Conv3d):
+    """A convolution whose kernel is its whole input is a matrix product, which runs many times faster."""
+
+    def forward(self, patches: Tensor) -> Tensor:
+        return nn.functional.linear(patches.flatten(1), self.weight.flatten(1), self.bias)
+
+
+class Qwen(Family):
+    stop_tokens = ("<|im_end|>", "<|endoftext|>")
+
+    def set_resolution(self, processor: ProcessorMixin, resolution: dict[str, int]) -> None:
+        size = processor.image_processor.size
+        size.shortest_edge, size.longest_edge = resolution["min_pixels"], resolution["max_pixels"]
+
+    def image_work(self, config: PreTrainedConfig, processor: ProcessorMixin, width: int, height: int) -> ImageWork:
+        images = processor.image_processor
+        token_px = images.patch_size * images.merge_size
+        height, width = smart_resize(height, width, token_px, images.size.shortest_edge, images.size.longest_edge)
+        patches = height * width // images.patch_size**2
+        return ImageWork(patches // images.merge_size**2, patches, self.patches_attended(config, patches))
+
+    def patches_attended(self, config: PreTrainedConfig, patches: int) -> int:
+        return patches
+
+    def speed_up(self, model: PreTrainedModel) -> None:
+        # Changing the class in place keeps the parameters, their names and ZeRO's hold on them.
+        model.model.visual.patch_embed.proj.__class__ = PatchProduct
+
+    def positions(self, config: PreTrainedConfig, example: Example) -> Tensor:
+        """Four rows: the place in the sequence, then time, row and column. Text advances all three together."""
+        order = torch.arange(len(example))
+        positions = order.repeat(4, 1)
+        if example.pixels:
+            rows, columns = (example.pixels["image_grid_thw"][0, 1:] // config.vision_config.spatial_merge_size).tolist()
+            start = int((example.input_ids == config.image_token_id).int().argmax())
+            cell = order[: rows * columns]
+            end = start + len(cell)
+            positions[1:, start:end] = start + torch.stack([cell * 0, cell // columns, cell % columns])
+            positions[1:, end:] += max(rows, columns) - len(cell)
+        return positions[:, None]
+
+    def tiny_parts(self, patch_size: int) -> tuple[dict[str, Any], dict[str, int]]:
+        """The tiny processor's arguments, and the config's token ids."""
+        tokenizer = tiny_tokenizer(["<|im_start|>", *_VISION_TOKENS.values()], eos="<|im_end|>", pad="<|endoftext|>")
+        image = "<|vision_start|><|image_pad|><|vision_end|>"
+        parts = {
+            "tokenizer": tokenizer,
+            "image_processor": Qwen2VLImageProcessor(patch_size=patch_size, image_mean=[0.5] * 3, image_std=[0.5] * 3),
+            "chat_template": tiny_template(image=image, turn="<|im_start|>", end="<|im_end|>"),
+        }
+        return parts, {name: tokenizer.convert_tokens_to_ids(token) for name, token in _VISION_TOKENS.items()}

@@ -1,0 +1,27 @@
+"""Qwen2.5-VL: a token for each 28 px square, and a vision tower that mostly attends within windows."""
+
+from transformers import PreTrainedConfig, ProcessorMixin, Qwen2_5_VLConfig, Qwen2_5_VLProcessor, Qwen2VLVideoProcessor
+
+from jdococr.models.families.qwen import Qwen
+from jdococr.models.tiny import tiny_text
+
+
+class Qwen25VL(Qwen):
+    def tiny(self) -> tuple[PreTrainedConfig, ProcessorMixin]:
+        parts, token_ids = self.tiny_parts(patch_size=14)
+        rope = {"rope_type": "default", "rope_theta": 10000.0, "mrope_section": [2, 3, 3]}
+        text = tiny_text(parts["tokenizer"], rope_parameters=rope)
+        vision = {"depth": 2, "hidden_size": 32, "intermediate_size": 64, "num_heads": 2, "fullatt_block_indexes": [1]}
+        config = Qwen2_5_VLConfig(
+            text_config=text, vision_config={**vision, "out_hidden_size": text["hidden_size"]}, **token_ids
+        )
+        return config, Qwen2_5_VLProcessor(**parts, video_processor=Qwen2VLVideoProcessor())
+
+    def patches_attended(self, config: PreTrainedConfig, patches: int) -> int:
+        vision = config.vision_config
+        whole_layers = len(vision.fullatt_block_indexes)
+        window = min(patches, (vision.window_size // vision.patch_size) ** 2)
+        return int((whole_layers * patches + (vision.depth - whole_layers) * window) // vision.depth)
+
+
+FAMILY = Qwen25VL()

@@ -1,0 +1,29 @@
+"""Qwen3-VL: a token for each 32 px square, with vision features also fed into the first layers."""
+
+from transformers import PreTrainedConfig, ProcessorMixin, Qwen3VLConfig, Qwen3VLProcessor, Qwen3VLVideoProcessor
+
+from jdococr.models.families.qwen import Qwen
+from jdococr.models.tiny import tiny_text
+
+
+class Qwen3VL(Qwen):
+    def tiny(self) -> tuple[PreTrainedConfig, ProcessorMixin]:
+        """Just large enough to learn the demo's pages. Their few rows and columns need a short rotary period."""
+        parts, token_ids = self.tiny_parts(patch_size=16)
+        rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [6, 5, 5], "mrope_interleaved": True}
+        sizes = {"hidden_size": 128, "intermediate_size": 256, "num_hidden_layers": 4, "head_dim": 32}
+        vision = {
+            "depth": 1,
+            "hidden_size": 64,
+            "intermediate_size": 128,
+            "num_heads": 2,
+            "out_hidden_size": sizes["hidden_size"],
+            "num_position_embeddings": 64,
+            "deepstack_visual_indexes": [0],
+        }
+        text = tiny_text(parts["tokenizer"], rope_parameters=rope, **sizes)
+        config = Qwen3VLConfig(text_config=text, vision_config=vision, **token_ids)
+        return config, Qwen3VLProcessor(**parts, video_processor=Qwen3VLVideoProcessor())
+
+
+FAMILY = Qwen3VL()

@@ -1,0 +1,66 @@
+"""What a model family has to say for itself. Everything else is shared."""
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedConfig, PreTrainedModel, ProcessorMixin
+
+from jdococr.models.example import Example
+
+
+@dataclass(frozen=True, slots=True)
+class ImageWork:
+    """What an image turns into."""
+
+    # Tokens in the language model's input.
+    tokens: int
+    # Patches through the vision tower, and how many of them each one attends to.
+    patches: int
+    patches_attended: int
+
+
+class Family(ABC):
+    # The tokens that end decoding. The first closes a turn, and so ends every answer in training.
+    stop_tokens: tuple[str, ...]
+
+    @abstractmethod
+    def tiny(self) -> tuple[PreTrainedConfig, ProcessorMixin]:
+        """The real classes at a size that runs in milliseconds."""
+
+    @abstractmethod
+    def set_resolution(self, processor: ProcessorMixin, resolution: dict[str, int]) -> None:
+        """Put the resolution into the processor's own settings, so that an export carries it."""
+
+    @abstractmethod
+    def image_work(self, config: PreTrainedConfig, processor: ProcessorMixin, width: int, height: int) -> ImageWork:
+        """What an image of this size turns into, without looking at its pixels."""
+
+    def repair_config(self, config: PreTrainedConfig) -> None:  # noqa: B027
+        """Correct what the published config gets wrong."""
+
+    def randomise(self, model: PreTrainedModel) -> None:  # noqa: B027
+        """Finish a tiny model's random start where transformers leaves it blind."""
+
+    def speed_up(self, model: PreTrainedModel) -> None:  # noqa: B027
+        """Swap in faster arithmetic that gives the same results from the same weights."""
+
+    def join_pixels(self, examples: Sequence[Example]) -> dict[str, Tensor]:
+        images = [example.pixels for example in examples if example.pixels]
+        return {name: torch.cat([image[name] for image in images]) for name in (images[0] if images else ())}
+
+    def positions(self, config: PreTrainedConfig, example: Example) -> Tensor:
+        """The `position_ids` of a page alone in a batch of one."""
+        return torch.arange(len(example))[None]
+
+    def two_way_blocks(self, example: Example) -> Tensor | None:
+        """A number a token, equal and positive for tokens that see each other both ways; None if none do."""
+        return None
+
+
+def family_named(name: str) -> Family:
+    family: Family = importlib.import_module(f"jdococr.models.families.{name}").FAMILY
+    return family

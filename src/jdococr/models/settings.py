@@ -1,0 +1,50 @@
+"""What `model=` takes."""
+
+from dataclasses import dataclass, field
+
+from jdococr.errors import require_at_least, require_choice
+
+# The paper's prompt. Scores are comparable with the published ones only under exactly this text.
+PROMPT = "この画像内のテキストを日本語の読み順に従って全て出力してください。出力は画像内のテキストのみとしてください。"
+RESOLUTION_KEYS = ("min_pixels", "max_pixels", "max_tiles", "max_tiles_per_side")
+
+
+@dataclass
+class Stock:
+    """A family's own model and settings, from its file in `conf/model/`."""
+
+    path: str = ""
+    revision: str | None = None
+    parameters: int = 0
+    # How a `config.json` of this family is recognised.
+    model_type: str = ""
+    text_model_type: str | None = None
+    resolution: dict[str, int] = field(default_factory=dict)
+    repetition_penalty: float = 1.0
+
+
+@dataclass
+class ModelSettings:
+    """None leaves a setting to the export at `path`, and failing that to the family."""
+
+    family: str | None = None
+    # A hub id or a folder.
+    path: str | None = None
+    revision: str | None = None
+    # "tiny" is the real class built small, with random weights, offline.
+    size: str = "full"
+    prompt: str | None = None
+    # Qwen: the page is scaled to an area between these.
+    min_pixels: int | None = None
+    max_pixels: int | None = None
+    # InternVL: tiles a page, the thumbnail aside.
+    max_tiles: int | None = None
+    # SmolVLM: tiles along the page's longer side.
+    max_tiles_per_side: int | None = None
+    attention: str = "sdpa"
+    stock: Stock | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("model.size", self.size, ("full", "tiny"))
+        require_choice("model.attention", self.attention, ("sdpa", "eager"))
+        require_at_least(1, "model", self, *RESOLUTION_KEYS)

@@ -1,0 +1,164 @@
+"""Which model is meant, with every setting decided: typed keys first, then an export's, then the family's."""
+
+import json
+import zlib
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+import yaml
+
+from jdococr.bundled import CONF
+from jdococr.errors import UserError, require_choice
+from jdococr.files import Row, digest, read_json, write_json
+from jdococr.models import hub
+from jdococr.models.settings import PROMPT, RESOLUTION_KEYS, ModelSettings, Stock
+from jdococr.pages.sets import is_hub_id
+
+DEFAULT_FAMILY = "qwen3vl"
+EXPORT_FILE = "jdococr.json"
+_SAMPLES_PER_FILE, _SAMPLE_BYTES = 256, 4096
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    family: str
+    # A hub id or a folder; None for a tiny model, whose weights come from the seed.
+    path: str | None
+    revision: str | None
+    size: str
+    prompt: str
+    resolution: dict[str, int]
+    repetition_penalty: float
+    attention: str = "sdpa"
+    # Known beforehand only for a family's own model.
+    parameters: int | None = None
+    # The page sets that we have trained these weights on, in order.
+    trained_on: list[str] = field(default_factory=list)
+    # The model that training started from.
+    origin: str | None = None
+
+    @property
+    def is_local(self) -> bool:
+        return self.path is not None and not is_hub_id(self.path)
+
+    @property
+    def base_name(self) -> str:
+        """What the untuned model is called."""
+        return self.origin or (Path(self.path).name if self.path else f"{self.family}-tiny")
+
+    @property
+    def short_name(self) -> str:
+        return "-".join([self.family, *(["tiny"] if self.size == "tiny" else []), *self.trained_on[-1:]])
+
+    def record(self) -> Row:
+        """For `config.yaml`. `path_contents` tells a folder from the same folder trained again."""
+        record = {key: value for key, value in asdict(self).items() if key not in ("parameters", "resolution")}
+        contents = _sample_folder(Path(str(self.path))) if self.is_local else self.path
+        return {**record, **self.resolution, "path_contents": contents}
+
+    def save(self, folder: Path, trained_on: str) -> None:
+        """Leave in an export what a later `model.path=` needs to read pages the way it was taught to."""
+        kept = {key: getattr(self, key) for key in ("family", "size", "prompt", "resolution")}
+        history = {"origin": self.base_name, "trained_on": [*self.trained_on, trained_on]}
+        write_json(folder / EXPORT_FILE, kept | history)
+
+
+def family_names() -> list[str]:
+    return sorted(file.stem for file in (CONF / "model").glob("*.yaml"))
+
+
+def stock_of(family: str) -> Stock:
+    require_choice("model.family", family, family_names())
+    return Stock(**yaml.safe_load((CONF / "model" / f"{family}.yaml").read_bytes())["stock"])
+
+
+def resolve(settings: ModelSettings) -> ModelSpec:
+    """Decide everything from small files, so that a wrong choice fails before any large download."""
+    family = settings.family or (None if settings.path else DEFAULT_FAMILY)
+    stock = (settings.stock or stock_of(family)) if family else None
+    path, revision = settings.path, settings.revision
+    export: Row = {}
+    if path and (stock is None or path != stock.path):
+        path = path if is_hub_id(path) else str(_model_folder(path))
+        found, export = _identify(path, revision, family)
+        if stock is None or family is None:
+            family, stock = found, stock_of(found)
+        elif found != family:
+            raise UserError(f"{path} is a {found} model, not {family}; use model={found} or leave model= out")
+    assert family is not None and stock is not None
+
+    size = export.get("size", "full") if path else settings.size
+    if settings.size == "tiny" and size != "tiny":
+        raise UserError(f"model.size=tiny makes random weights and would ignore {path}; leave one of the two out")
+    spec = ModelSpec(
+        family=family,
+        path=path or (stock.path if size == "full" else None),
+        revision=revision,
+        size=size,
+        prompt=export.get("prompt", PROMPT) if settings.prompt is None else settings.prompt,
+        resolution=stock.resolution | export.get("resolution", {}) | _typed_resolution(settings, family, stock),
+        repetition_penalty=stock.repetition_penalty,
+        attention=settings.attention,
+        trained_on=export.get("trained_on", []),
+        origin=export.get("origin"),
+    )
+    if spec.resolution.get("min_pixels", 0) > spec.resolution.get("max_pixels", 0):
+        raise UserError("model.max_pixels is below model.min_pixels; raise the one or lower the other")
+    if spec.path == stock.path:
+        spec = replace(spec, revision=revision or stock.revision, parameters=stock.parameters)
+        hub.require_access(stock.path, spec.revision)
+    return spec
+
+
+def _typed_resolution(settings: ModelSettings, family: str, stock: Stock) -> dict[str, int]:
+    typed = {key: value for key in RESOLUTION_KEYS if (value := getattr(settings, key)) is not None}
+    for key in typed.keys() - stock.resolution.keys():
+        own = " or ".join(f"model.{name}" for name in stock.resolution)
+        raise UserError(f"model.{key} means nothing to {family}; " + (f"use {own}" if own else "leave it out"))
+    return typed
+
+
+def _model_folder(path: str) -> Path:
+    folder = Path(path).expanduser()
+    if not folder.is_dir():
+        raise UserError(f"{path}: there is no such model folder; check model.path")
+    if not (folder / "config.json").is_file():
+        inner = folder / "model"
+        fix = f"did you mean model.path={inner}?" if inner.is_dir() else "give the folder of a Hugging Face model"
+        raise UserError(f"{path} has no config.json; {fix}")
+    return folder.resolve()
+
+
+def _identify(path: str, revision: str | None, typed_family: str | None) -> tuple[str, Row]:
+    """The family that the model's config belongs to, and our export settings if it has any."""
+    if is_hub_id(path):
+        config_file, export_file = hub.fetch(path, revision, "config.json"), hub.fetch(path, revision, EXPORT_FILE)
+    else:
+        config_file, export_file = Path(path, "config.json"), Path(path, EXPORT_FILE)
+    if config_file is None:
+        raise UserError(f"{path} has no config.json on the hub; give a model in transformers' format")
+    try:
+        config = json.loads(config_file.read_bytes())
+    except ValueError:
+        raise UserError(f"{config_file}: this is not valid JSON; copy the model again") from None
+    export = read_json(export_file) if export_file and export_file.exists() else {}
+    stocks = {name: stock_of(name) for name in family_names()}
+    fitting = [name for name, stock in stocks.items() if stock.model_type == config.get("model_type")]
+    if not fitting:
+        kind = config.get("model_type")
+        raise UserError(f"{path} is a '{kind}' model, which we do not know; choose one of: {', '.join(stocks)}")
+    text_type = config.get("text_config", {}).get("model_type")
+    return max(fitting, key=lambda name: (stocks[name].text_model_type == text_type, name == typed_family)), export
+
+
+def _sample_folder(folder: Path) -> str:
+    """A fingerprint from evenly spread samples of each weights file: hashing 17 GB whole would take a minute."""
+    sums = []
+    for file in sorted(folder.glob("*.safetensors")):
+        size, checksum = file.stat().st_size, 0
+        with file.open("rb") as weights:
+            for offset in range(0, size, max(_SAMPLE_BYTES, size // _SAMPLES_PER_FILE)):
+                weights.seek(offset)
+                checksum = zlib.crc32(weights.read(_SAMPLE_BYTES), checksum)
+        sums.append([file.name, size, checksum])
+    return digest(sums)[:16]

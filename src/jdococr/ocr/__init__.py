@@ -1,0 +1,1 @@
+"""Turning page images into text with a model."""

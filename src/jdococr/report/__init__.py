@@ -1,0 +1,1 @@
+"""Leaderboards from scored runs. `run.report` is the way in."""

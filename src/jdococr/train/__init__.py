@@ -1,0 +1,1 @@
+"""Full fine-tuning. `run.train` is the way in."""
