@@ -5,5 +5,4 @@ defaults:
   - benchmark: folder
   - decode: paper
   - engine: transformers
-  - recipes: null
   - cli

@@ -3,5 +3,5 @@ defaults:
   - _self_
   - model: null
   - data: folder
-  - recipes: null
+  - recipe: null
   - cli

@@ -19,6 +19,7 @@ CONFIG = "config.yaml"
 class JobConfig:
     """What every verb takes."""
 
+    # The output folder. None is a readable name under runs/ that ends in a hash of the settings.
     out: str | None = None
     # The command line sets this to the swept values of a `-m` job, which then gets its own folder under `out`.
     sweep: str | None = None

@@ -1,1 +1,1 @@
-"""The command line: the only package that knows Hydra."""
+"""The command line. Hydra stops here: below are dataclasses and plain functions."""

@@ -46,8 +46,6 @@ class Tower:
 
 # Norms, gates and rotations keep copies too. A test holds this against what autograd really saves.
 _KEPT_PER_FEATURE = 1.3
-# The logits, their copy in fp32, its log-softmax and that one's gradient.
-_BYTES_PER_LOGIT = 16
 
 
 @dataclass(frozen=True)
@@ -68,10 +66,9 @@ class ModelCost:
         vision = self.vision.flops(page.image.patches, page.image.patches_attended)
         return vision + self.text.flops(page.tokens, page.tokens / 2) + head
 
-    def activation_bytes(self, page: PageSize, checkpointed_share: float, bytes_per_number: int) -> float:
-        numbers = self.text.activations(page.tokens, checkpointed_share)
-        numbers += self.vision.activations(page.image.patches, checkpointed_share)
-        return numbers * bytes_per_number + page.label_tokens * self.vocabulary * _BYTES_PER_LOGIT
+    def activations(self, page: PageSize, checkpointed_share: float) -> float:
+        vision = self.vision.activations(page.image.patches, checkpointed_share)
+        return vision + self.text.activations(page.tokens, checkpointed_share)
 
 
 def tower_layers(model: PreTrainedModel) -> tuple[list[nn.Module], list[nn.Module]]:

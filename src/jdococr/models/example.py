@@ -1,7 +1,8 @@
 """A page as a model takes it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import torch
 from torch import Tensor
 
 
@@ -21,3 +22,8 @@ class Example:
     @property
     def answer_ids(self) -> Tensor:
         return self.input_ids[self.prompt_tokens :]
+
+    def cast(self, dtype: torch.dtype) -> "Example":
+        """With its pixels in the model's own type, which in bf16 halves what travels to the GPU."""
+        pixels = {name: value.to(dtype) if value.is_floating_point() else value for name, value in self.pixels.items()}
+        return replace(self, pixels=pixels)

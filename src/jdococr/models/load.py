@@ -38,7 +38,9 @@ def skeleton(encoder: Encoder) -> PreTrainedModel:
         return AutoModelForImageTextToText.from_config(encoder.config)
 
 
-def load_model(encoder: Encoder, dtype: torch.dtype, seed: int = 0, device: torch.device | None = None) -> PreTrainedModel:
+def load_model(
+    encoder: Encoder, dtype: torch.dtype, seed: int = 0, device: torch.device | None = None
+) -> PreTrainedModel:
     """The stock transformers model. `seed` makes a tiny model's weights."""
     spec = encoder.spec
     if spec.path is None:

@@ -6,6 +6,9 @@ from jdococr.errors import require_at_least, require_choice
 
 # The paper's prompt. Scores are comparable with the published ones only under exactly this text.
 PROMPT = "この画像内のテキストを日本語の読み順に従って全て出力してください。出力は画像内のテキストのみとしてください。"
+PRECISIONS = ("auto", "bf16", "fp32")
+# The paper's limit on what is read from one page.
+MAX_NEW_TOKENS = 3072
 RESOLUTION_KEYS = ("min_pixels", "max_pixels", "max_tiles", "max_tiles_per_side")
 
 
@@ -28,19 +31,21 @@ class ModelSettings:
     """None leaves a setting to the export at `path`, and failing that to the family."""
 
     family: str | None = None
-    # A hub id or a folder.
+    # A hub id or a folder. Given without model=, its config tells the family.
     path: str | None = None
     revision: str | None = None
     # "tiny" is the real class built small, with random weights, offline.
     size: str = "full"
+    # None is the prompt that the model was trained with, or else the paper's.
     prompt: str | None = None
-    # Qwen: the page is scaled to an area between these.
+    # Qwen: the least and the greatest area that a page is scaled to.
     min_pixels: int | None = None
     max_pixels: int | None = None
     # InternVL: tiles a page, the thumbnail aside.
     max_tiles: int | None = None
     # SmolVLM: tiles along the page's longer side.
     max_tiles_per_side: int | None = None
+    # sdpa or eager. Packed training attends page by page whichever is set.
     attention: str = "sdpa"
     stock: Stock | None = None
 

@@ -52,7 +52,9 @@ class Qwen(Family):
         order = torch.arange(len(example))
         positions = order.repeat(4, 1)
         if example.pixels:
-            rows, columns = (example.pixels["image_grid_thw"][0, 1:] // config.vision_config.spatial_merge_size).tolist()
+            rows, columns = (
+                example.pixels["image_grid_thw"][0, 1:] // config.vision_config.spatial_merge_size
+            ).tolist()
             start = int((example.input_ids == config.image_token_id).int().argmax())
             cell = order[: rows * columns]
             end = start + len(cell)

@@ -1,0 +1,80 @@
+"""From what a user types to what Hydra's grammar accepts, which has no room for Japanese, spaces or brackets."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hydra._internal.utils import get_args_parser
+from hydra.core.override_parser.types import Quote, QuotedString
+
+from jdococr.cli.keys import INTERNAL, Key, groups_of, keys_of
+from jdococr.errors import UserError, nearest
+
+_OVERRIDE = re.compile(r"(\+{0,2}|~)([A-Za-z_][\w./@-]*)=(.*)", re.ASCII | re.DOTALL)
+_SWEEP_FUNCTION = re.compile(r"(choice|range|glob|sort|shuffle)\(.*\)")
+
+
+@dataclass(frozen=True)
+class Arguments:
+    flags: list[str]
+    overrides: list[str]
+
+
+def translate(verb: str, schema: type, words: Sequence[str]) -> Arguments:
+    parser = get_args_parser()
+    parser.prog = f"jdococr {verb}"
+    typed = parser.parse_intermixed_args(words)
+    flags = list(words)
+    keys = {key.name: key for key in keys_of(schema)}
+    groups = list(groups_of(schema)) + ["recipe"] * (verb == "train")
+    paths, overrides = [], []
+    for word in typed.overrides:
+        flags.remove(word)
+        match = _OVERRIDE.fullmatch(word)
+        known = match and (match[2] in keys or match[2] in groups)
+        if match is None or (not known and _exists(word)):
+            paths.append(word)
+        elif match[2] in keys:
+            overrides.append(f"{match[1]}{match[2]}={_value(keys[match[2]], match[3], typed.multirun)}")
+        elif match[2] in groups:
+            overrides.append(_choice(verb, match[2], match[3]))
+        elif match[1] or match[2].startswith(("hydra.", "hydra/", "model.stock.")):
+            overrides.append(word)
+        else:
+            meant = nearest(match[2], [name for name in (*groups, *keys) if name not in INTERNAL])
+            raise UserError(f"{verb} has no key '{match[2]}'; did you mean {meant}?")
+    if paths and "paths" not in keys:
+        raise UserError(f"{verb} takes only key=value, and '{paths[0]}' is not that; see jdococr {verb} --help")
+    if paths:
+        overrides.append(f"paths=[{','.join(_quoted(path) for path in paths)}]")
+    return Arguments(flags, overrides)
+
+
+def _choice(verb: str, group: str, value: str) -> str:
+    if group == "recipe" or re.fullmatch(r"[\w,.+-]+", value, re.ASCII) or _SWEEP_FUNCTION.fullmatch(value):
+        return f"{group}={value}"
+    fix = f"did you mean {group}.path={value}?" if value else f"see jdococr {verb} --help"
+    raise UserError(f"{group}= takes the name of one of ours; {fix}")
+
+
+def _value(key: Key, value: str, sweeping: bool) -> str:
+    """Text is taken as it stands. Numbers, `null` and what the user quoted for Hydra are left to Hydra."""
+    if key.type is not str:
+        return value
+    if _exists(value):
+        return _quoted(value)
+    if re.fullmatch(r"(['\"]).*\1", value, re.DOTALL) or (sweeping and _SWEEP_FUNCTION.fullmatch(value)):
+        return value
+    values = value.split(",") if sweeping and key.name != "out" else [value]
+    return ",".join(value if value == "null" else _quoted(value) for value in values)
+
+
+def _quoted(text: str) -> str:
+    if _exists(text):  # `${...}` in the name of a real file is not an interpolation
+        text = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def _exists(text: str) -> bool:
+    return os.path.lexists(text)  # unlike pathlib's, this accepts text of any length

@@ -1,0 +1,83 @@
+"""Running a verb under Hydra, with Hydra's complaints put into one line."""
+
+import os
+import pkgutil
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import hydra
+import yaml
+from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import ConfigCompositionException, HydraException, MissingConfigException, OverrideParseException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
+
+from jdococr.bundled import CONF, RECIPES
+from jdococr.cli.arguments import Arguments
+from jdococr.cli.keys import keys_of
+from jdococr.cli.verbs import VERBS
+from jdococr.errors import UserError, first_line, nearest, require_choice
+
+_TYPE_WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+
+
+def run(verb: str, schema: type, arguments: Arguments) -> None:
+    ConfigStore.instance().store(f"{verb}_schema", schema)
+    if any(override.startswith("recipe=") for override in arguments.overrides):
+        _store_recipes()
+    OmegaConf.register_new_resolver(
+        "sweep_dir", lambda out: str(Path(out or "runs", ".sweep").expanduser()), replace=True
+    )
+
+    @hydra.main(str(CONF), verb, version_base="1.3")
+    def job(composed: DictConfig) -> None:
+        config: Any = OmegaConf.to_object(composed)
+        if HydraConfig.get().mode == RunMode.MULTIRUN:
+            typed = {override.replace("'", "") for override in arguments.overrides}
+            own = [override.replace("'", "") for override in HydraConfig.get().overrides.task]
+            config.sweep = "-".join(override for override in own if override not in typed)
+        pkgutil.resolve_name(VERBS[verb].function)(config)
+
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra prints its own traceback and exits
+    argv, sys.argv = sys.argv, [sys.argv[0], *arguments.overrides, *arguments.flags]
+    try:
+        job()
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        raise _in_a_line(verb, schema, error) from None
+    finally:
+        sys.argv = argv
+
+
+def _store_recipes() -> None:
+    """Putting `recipes/` on Hydra's search path would make a config group of every folder beside it."""
+    for file in RECIPES.rglob("*.yaml"):
+        group = Path("recipe", file.parent.relative_to(RECIPES)).as_posix()
+        ConfigStore.instance().store(file.stem, OmegaConf.load(file), group, package="_global_")
+
+
+def _in_a_line(verb: str, schema: type, error: BaseException) -> UserError:
+    if isinstance(error, MissingConfigException) and error.missing_cfg_file:
+        group, _, choice = error.missing_cfg_file.partition("/")
+        folder = RECIPES if group == "recipe" else CONF / group
+        ours = [file.relative_to(folder).with_suffix("").as_posix() for file in folder.rglob("*.yaml")]
+        if Path(choice).exists() and group != "recipe":
+            return UserError(f"{group}= takes the name of one of ours; did you mean {group}.path={choice}?")
+        if choices := sorted({*ours, *(error.options or ())}):
+            require_choice(group, choice, choices)
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, OmegaConfBaseException):
+        cause = cause.__cause__ or cause.__context__
+    keys = {key.name: key for key in keys_of(schema)}
+    if isinstance(cause, ConfigKeyError | ConfigAttributeError):
+        return UserError(f"{verb} has no key '{cause.full_key}'; did you mean {nearest(str(cause.full_key), keys)}?")
+    if cause is not None and (key := keys.get(str(cause.full_key))) and key.type in _TYPE_WORDS:
+        return UserError(f"{key.name} takes {_TYPE_WORDS[key.type]} ({first_line(cause)})")
+    if isinstance(error, OverrideParseException):
+        return UserError(f"'{error.override}' cannot be read as key=value; see jdococr {verb} --help")
+    if isinstance(error, ConfigCompositionException) and (match := re.match(r"Ambiguous.*'(.*)'", str(error))):
+        return UserError(f"{match[1]} has several values; add -m to run a job for each")
+    return UserError(" ".join(str(error).split()))

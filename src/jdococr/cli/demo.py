@@ -1,0 +1,65 @@
+"""`jdococr demo`: the real `eval`, `train` and `report`, on a model and pages small enough for a laptop."""
+
+import random
+from pathlib import Path
+
+import torch
+
+from jdococr.cli.demo_pages import draw_page_set
+from jdococr.cli.demo_settings import DemoConfig
+from jdococr.eval.run import evaluate
+from jdococr.eval.settings import EvalConfig
+from jdococr.models.settings import ModelSettings
+from jdococr.ocr.settings import DecodeSettings, EngineSettings
+from jdococr.outputs import Record
+from jdococr.pages.sets import PageSetSettings
+from jdococr.report.run import report
+from jdococr.report.settings import ReportConfig
+from jdococr.train.export import MODEL
+from jdococr.train.run import train
+from jdococr.train.settings import TrainConfig, TrainSettings
+
+_PAGES_PER_STEP = 16
+_PRODUCTS = ("pages", "untuned", "train", "tuned", "report")
+_DISCLAIMER = (
+    "This is a toy-sized run of the real code: a Qwen3-VL of a million parameters and random weights learns to read "
+    "a few lines of hiragana in one font. It will read nothing else, and its scores say nothing about real documents."
+)
+
+
+def demo(config: DemoConfig) -> Path:
+    record = Record("demo", "demo", {"seed": config.seed, "steps": config.steps, "test_pages": config.test_pages})
+    folder = record.folder(config)
+    pages, untuned, training, tuned, board = (folder / name for name in _PRODUCTS)
+    # Matrices this small gain nothing from a second thread, and on a busy machine lose a great deal.
+    torch.set_num_threads(1)
+
+    def score(model: ModelSettings, out: Path) -> None:
+        benchmark = PageSetSettings("demo", str(pages / "test"))
+        decode, engine = DecodeSettings(max_new_tokens=24), EngineSettings(batch_size=50, precision="fp32")
+        evaluate(EvalConfig(str(out), None, model, benchmark, decode, engine, config.seed))
+
+    with record.resume(folder, _PRODUCTS):
+        print(f"{_DISCLAIMER}\n\n1/5 Drawing vertical pages of random text in {pages}", flush=True)
+        for split, count, growing in (("train", config.steps * _PAGES_PER_STEP, 0.5), ("test", config.test_pages, 0)):
+            if not (pages / split).exists():
+                draw_page_set(pages / split, count, random.Random(f"{split} {config.seed}"), growing)
+
+        print("\n2/5 Scoring the untuned model", flush=True)
+        tiny = ModelSettings("qwen3vl", size="tiny", prompt="")
+        score(tiny, untuned)
+
+        print("\n3/5 Training", flush=True)
+        settings = TrainSettings(
+            pages_per_step=_PAGES_PER_STEP, lr=1e-3, shuffle=False, precision="fp32", processes=1, workers=1
+        )
+        data = PageSetSettings("demo", str(pages / "train"))
+        train(TrainConfig(str(training), None, tiny, data, settings, seed=config.seed))
+
+        print("\n4/5 Scoring the tuned model on pages it has not seen", flush=True)
+        score(ModelSettings(path=str(training / MODEL)), tuned)
+
+        print("\n5/5 Ranking the two", flush=True)
+        report(ReportConfig(str(board), None, [str(untuned), str(tuned)], published=False))
+    print(f"\n{_DISCLAIMER}")
+    return folder

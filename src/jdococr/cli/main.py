@@ -1,0 +1,46 @@
+"""`jdococr VERB` and `python -m jdococr.VERB`."""
+
+import logging
+import os
+import pkgutil
+import sys
+from importlib import metadata
+
+from jdococr.cli.help import overview, verb_help
+from jdococr.cli.verbs import VERBS
+from jdococr.errors import UserError, nearest
+
+_HELP = {"-h", "--help"}
+
+
+def main(verb: str | None = None, words: list[str] | None = None) -> None:
+    logging.basicConfig(format="%(message)s")
+    try:
+        _run([*([verb] if verb else []), *(sys.argv[1:] if words is None else words)])
+    except (UserError, OSError) as error:
+        if os.environ.get("JDOCOCR_TRACEBACK"):
+            raise
+        text = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
+        print(f"error: {text}", file=sys.stderr)
+        sys.exit(1)
+    except KeyboardInterrupt:
+        print("Stopped. The same command takes the job up again.", file=sys.stderr)
+        sys.exit(130)
+
+
+def _run(words: list[str]) -> None:
+    # The deepspeed launcher puts this first; the same number is in the environment.
+    verb, *words = [word for word in words if not word.startswith(("--local_rank", "--local-rank"))] or ["--help"]
+    if verb in (*_HELP, "help"):
+        print(overview())
+    elif verb == "--version":
+        print(metadata.version("jdococr"))
+    elif verb not in VERBS:
+        raise UserError(f"there is no verb '{verb}'; did you mean jdococr {nearest(verb, VERBS)}?")
+    elif _HELP & set(words):
+        print(verb_help(verb, pkgutil.resolve_name(VERBS[verb].schema)))
+    else:
+        from jdococr.cli import arguments, compose
+
+        schema = pkgutil.resolve_name(VERBS[verb].schema)
+        compose.run(verb, schema, arguments.translate(verb, schema, words))

@@ -1,0 +1,52 @@
+"""The verbs. Their code is named, not imported, so that help and a mistyped key never wait for torch."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Verb:
+    summary: str
+    examples: tuple[str, ...]
+    schema: str
+    function: str
+
+
+VERBS = {
+    "train": Verb(
+        "Fine-tune every weight of a model on a page set, on all the GPUs in sight.",
+        (
+            "model=qwen3vl data=synthjdoc",
+            "model=internvl35 data.path=my_pages/ train.lr=1e-5 out=runs/a",
+            "recipe=paper/qwen3vl_synthjdoc train.dry_run=true",
+        ),
+        "jdococr.train.settings:TrainConfig",
+        "jdococr.train.run:train",
+    ),
+    "eval": Verb(
+        "Read a benchmark with a model and score the result.",
+        (
+            "model.path=runs/a/model benchmark=vjroda benchmark.path=vjroda/",
+            "-m model=qwen3vl,internvl35 benchmark=jssoda",
+        ),
+        "jdococr.eval.settings:EvalConfig",
+        "jdococr.eval.run:evaluate",
+    ),
+    "score": Verb(
+        "Score any system's predictions. Needs no model.",
+        ("preds.jsonl refs=refs.jsonl", "preds.jsonl refs=my_pages/ out=runs/their-system"),
+        "jdococr.score.settings:ScoreConfig",
+        "jdococr.score.run:score",
+    ),
+    "report": Verb(
+        "Rank scored runs in a leaderboard.",
+        ("runs/* out=board",),
+        "jdococr.report.settings:ReportConfig",
+        "jdococr.report.run:report",
+    ),
+    "demo": Verb(
+        "Teach a tiny model to read on a CPU: a toy-sized run of train, eval and report.",
+        ("seed=1",),
+        "jdococr.cli.demo_settings:DemoConfig",
+        "jdococr.cli.demo:demo",
+    ),
+}

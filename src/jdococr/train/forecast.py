@@ -1,0 +1,57 @@
+"""What a job will need, in words, before it starts."""
+
+import shutil
+from statistics import fmean
+
+from jdococr.models.machine import GB
+from jdococr.train.job import Job
+
+# The share of a device's peak that the time assumes. It is a typical figure, not one measured for this job.
+_ASSUMED_UTILISATION = 0.4
+_SAMPLED_STEPS = 50
+
+
+def forecast(job: Job) -> str:
+    plan, placement, settings = job.plan, job.placement, job.config.train
+    memory, parameters = plan.memory, plan.memory.cost.parameters
+    steps = [plan.share_out(step) for step in range(1, min(plan.steps, _SAMPLED_STEPS) + 1)]
+    passes = [work for step in steps for own in step for work in own]
+    largest = plan.checkpointed_share([plan.sizes.index(plan.largest_page)])
+    pass_bytes = max(
+        memory.bytes([plan.largest_page], largest),
+        *(memory.bytes([plan.sizes[page] for page in work.pages], work.checkpointed_share) for work in passes),
+    )
+    state_bytes, checkpoint_bytes = placement.state_bytes(parameters), placement.checkpoint_bytes(parameters)
+    # A new checkpoint is whole before an old one goes.
+    disk_bytes = (settings.keep_checkpoints + 1) * checkpoint_bytes
+    free_bytes = shutil.disk_usage(
+        next(path for path in (job.folder, *job.folder.absolute().parents) if path.exists())
+    ).free
+    spread = f"ZeRO-{placement.zero_stage} over {placement.ranks} processes" if placement.ranks > 1 else "one process"
+    lines = {
+        "Model": f"{job.encoder.spec.base_name}, {parameters:,} parameters, {job.record.settings['train']['precision']}",
+        "Pages": f"{len(plan.sizes):,} of {job.data.name}, {fmean(size.tokens for size in plan.sizes):,.0f} tokens on "
+        f"average and at most {max(size.tokens for size in plan.sizes):,}; {plan.steps:,} steps",
+        "Machine": f"{placement.machine}; {spread}",
+        "Memory": f"about {_size(state_bytes + pass_bytes)} {'per GPU' if placement.machine.gpus else 'a process'}: "
+        f"{_size(state_bytes)} of training state and {_size(pass_bytes)} for a pass; passes a step: "
+        f"{fmean(len(step[0]) for step in steps):.1f}, layers recomputed: "
+        f"{fmean(work.checkpointed_share for work in passes):.0%}",
+        "Disk": f"{_size(checkpoint_bytes)} a checkpoint, up to {_size(disk_bytes)} at once, and "
+        f"{_size(parameters * placement.dtype.itemsize)} for the model; {_size(free_bytes)} is free"
+        + (", which is TOO LITTLE: choose another out=" if free_bytes < disk_bytes else ""),
+        "Output": str(job.folder),
+    }
+    if settings.dry_run:
+        flops = fmean(map(memory.cost.flops, plan.sizes)) * plan.pages_before(plan.steps + 1)
+        peak = placement.machine.peak_flops(placement.dtype) * (placement.ranks if placement.machine.gpus else 1)
+        minutes = flops / peak / _ASSUMED_UTILISATION / 60
+        lines["Time"] = (
+            f"about {minutes:,.{int(minutes < 10)}f} minutes, loading and saving aside, "
+            f"if it reaches {_ASSUMED_UTILISATION:.0%} of the peak of {peak / 1e12:,.1f} TFLOPS"
+        )
+    return "\n".join(f"{name + ':':9}{text}" for name, text in lines.items())
+
+
+def _size(count: float) -> str:
+    return f"{count / GB:,.1f} GB" if count >= GB else f"{count / 1e6:,.0f} MB"

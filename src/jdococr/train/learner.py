@@ -1,0 +1,99 @@
+"""What turns passes into updates: AdamW on fp32 master weights. Here on one device; `zero` has it on several."""
+
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from jdococr.models.batches import Inputs
+from jdococr.train.loss import Objective
+from jdococr.train.settings import TrainSettings
+
+_STATE = "state.pt"
+
+
+class Learner(Protocol):
+    objective: Objective
+
+    def accumulate(self, inputs: Inputs, weight: float, ends_step: bool) -> Tensor:
+        """Add a pass's gradient to the step's. Returns its weighted loss, still on the device."""
+
+    def update(self, lr: float) -> float:
+        """Clip and apply the step's gradient. Returns its norm before clipping."""
+
+    def save(self, folder: Path) -> None: ...
+
+    def load(self, folder: Path) -> None: ...
+
+    def weights(self) -> dict[str, Tensor]:
+        """The model's whole state, on the first rank. Every rank must ask."""
+
+
+def adamw(parameters: Iterable[Tensor], settings: TrainSettings) -> torch.optim.AdamW:
+    """As in transformers' Trainer, norms and biases do not decay."""
+    by_decay: dict[float, list[Tensor]] = {}
+    for parameter in parameters:
+        is_matrix = len(getattr(parameter, "ds_shape", parameter.shape)) > 1
+        by_decay.setdefault(settings.weight_decay * is_matrix, []).append(parameter)
+    groups = [{"params": group, "weight_decay": decay} for decay, group in by_decay.items()]
+    return torch.optim.AdamW(groups, lr=settings.lr, fused=True)
+
+
+class OneDevice:
+    """At a rate of 2e-5 most updates are too small for bf16 to hold, so a bf16 model gets an fp32 twin."""
+
+    def __init__(self, objective: Objective, settings: TrainSettings) -> None:
+        self.objective, self._max_grad_norm = objective, settings.max_grad_norm
+        self.masters: dict[str, Tensor] = dict(objective.model.named_parameters())
+        self._copies: list[tuple[Tensor, Tensor]] = []
+        for name, parameter in self.masters.items():
+            if parameter.dtype != torch.float32:
+                self.masters[name] = master = parameter.detach().float()
+                parameter.register_post_accumulate_grad_hook(partial(_hand_over_gradient, master))
+                self._copies.append((parameter, master))
+        self._optimizer = adamw(self.masters.values(), settings)
+
+    def accumulate(self, inputs: Inputs, weight: float, ends_step: bool) -> Tensor:
+        loss: Tensor = self.objective(**inputs) * weight
+        loss.backward()
+        return loss.detach()
+
+    def update(self, lr: float) -> float:
+        norm = torch.nn.utils.get_total_norm([m.grad for m in self.masters.values() if m.grad is not None])
+        if self._max_grad_norm:
+            torch.nn.utils.clip_grads_with_norm_(self.masters.values(), self._max_grad_norm, norm)
+        for group in self._optimizer.param_groups:
+            group["lr"] = lr
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        self._refresh_copies()
+        return norm.item()
+
+    def save(self, folder: Path) -> None:
+        torch.save({"masters": self.masters, "optimizer": self._optimizer.state_dict()}, folder / _STATE)
+
+    @torch.no_grad()
+    def load(self, folder: Path) -> None:
+        state = torch.load(folder / _STATE, map_location="cpu", weights_only=True)
+        for name, master in self.masters.items():
+            master.copy_(state["masters"].pop(name))
+        self._optimizer.load_state_dict(state["optimizer"])
+        self._refresh_copies()
+
+    def weights(self) -> dict[str, Tensor]:
+        return dict(self.objective.model.state_dict())
+
+    @torch.no_grad()
+    def _refresh_copies(self) -> None:
+        for parameter, master in self._copies:
+            parameter.copy_(master)
+
+
+def _hand_over_gradient(master: Tensor, parameter: Tensor) -> None:
+    """Passes add up in fp32, and a bf16 gradient lives only for a moment."""
+    assert parameter.grad is not None
+    master.grad = parameter.grad.float() if master.grad is None else master.grad.add_(parameter.grad)
+    parameter.grad = None

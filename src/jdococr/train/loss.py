@@ -1,0 +1,111 @@
+"""The loss of a pass, summed over its label tokens: packed, or the plain way that the packed one is held to."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+from transformers import PreTrainedModel
+
+from jdococr.models.attention import attend_by_page
+from jdococr.models.batches import Inputs, pack, pad
+from jdococr.models.cost import checkpointed_count, tower_layers
+from jdococr.models.encoder import Encoder
+from jdococr.models.example import Example
+from jdococr.train.memory import tokens_per_loss_chunk
+
+_IGNORED = -100
+
+
+class Objective(nn.Module, ABC):
+    """Wraps a model, and changes how it computes but none of its parameters."""
+
+    def __init__(self, model: PreTrainedModel, encoder: Encoder) -> None:
+        super().__init__()
+        self.model = model.requires_grad_().train()
+        model.gradient_checkpointing_enable({"use_reentrant": False})
+        self._towers = tower_layers(model)
+        self.recompute(0)
+
+    @staticmethod
+    @abstractmethod
+    def batch(encoder: Encoder, examples: Sequence[Example]) -> Inputs:
+        """What `forward` takes."""
+
+    def recompute(self, share: float) -> None:
+        """Keep no activations for this share of each tower's layers: the first ones, whose backward comes last."""
+        for layers in self._towers:
+            for index, layer in enumerate(layers):
+                layer.gradient_checkpointing = index < checkpointed_count(len(layers), share)
+
+
+class PlainLoss(Objective):
+    """The stock model and its own loss, on rows padded to the right."""
+
+    @staticmethod
+    def batch(encoder: Encoder, examples: Sequence[Example]) -> Inputs:
+        labels = [nn.functional.pad(e.answer_ids, (e.prompt_tokens, 0), value=_IGNORED) for e in examples]
+        return {**pad(encoder, examples, "right"), "labels": pad_sequence(labels, True, _IGNORED)}
+
+    def forward(self, **inputs: Any) -> Tensor:
+        mean: Tensor = self.model(**inputs, use_cache=False).loss
+        return mean * (inputs["labels"] != _IGNORED).sum()
+
+
+class PackedLoss(Objective):
+    """All pages in one row, with logits only where a label is predicted."""
+
+    def __init__(self, model: PreTrainedModel, encoder: Encoder) -> None:
+        super().__init__(model, encoder)
+        attend_by_page(model)
+        encoder.family.speed_up(model)
+        # As the head's own forward, the loss runs while ZeRO-3 has the head's weights gathered.
+        model.lm_head.__class__ = _LossHead
+
+    @staticmethod
+    def batch(encoder: Encoder, examples: Sequence[Example]) -> Inputs:
+        is_answer = torch.cat([torch.arange(len(example)) >= example.prompt_tokens for example in examples])
+        targets = torch.cat([example.answer_ids for example in examples])
+        return {**pack(encoder, examples), "predictors": is_answer.nonzero()[:, 0] - 1, "targets": targets}
+
+    def forward(self, predictors: Tensor, targets: Tensor, **inputs: Any) -> Tensor:
+        hidden = self.model.model(**inputs, use_cache=False).last_hidden_state[0]
+        loss: Tensor = self.model.lm_head(hidden.index_select(0, predictors), targets)
+        return loss
+
+
+class _LossHead(nn.Linear):
+    def forward(self, hidden: Tensor, targets: Tensor) -> Tensor:  # type: ignore[override]
+        loss: Tensor = _ChunkedCrossEntropy.apply(hidden, self.weight, targets)
+        return loss
+
+
+class _ChunkedCrossEntropy(torch.autograd.Function):
+    """The head and its cross-entropy, a chunk of tokens at a time.
+
+    The gradient is taken while a chunk's logits are at hand, so they are neither kept nor computed twice.
+    """
+
+    @staticmethod
+    def forward(context: Any, hidden: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
+        loss = hidden.new_zeros((), dtype=torch.float32)
+        hidden_grad, weight_grad = torch.empty_like(hidden), torch.empty_like(weight)
+        size = tokens_per_loss_chunk(len(weight))
+        for start in range(0, len(hidden), size):
+            rows, wanted = hidden[start : start + size], targets[start : start + size, None]
+            log_probabilities = (rows @ weight.T).log_softmax(-1, dtype=torch.float32)
+            wanted_logs = log_probabilities.gather(1, wanted)
+            loss -= wanted_logs.sum()
+            logit_grad = log_probabilities.exp_().scatter_(1, wanted, wanted_logs.expm1()).to(hidden.dtype)
+            torch.mm(logit_grad, weight, out=hidden_grad[start : start + size])
+            weight_grad.addmm_(logit_grad.T, rows, beta=1 if start else 0)
+        context.gradients = hidden_grad, weight_grad
+        return loss
+
+    @staticmethod
+    def backward(context: Any, scale: Tensor) -> tuple[Tensor, Tensor, None]:  # type: ignore[override]
+        hidden_grad, weight_grad = context.gradients
+        del context.gradients
+        return hidden_grad.mul_(scale), weight_grad.mul_(scale), None

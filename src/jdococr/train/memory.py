@@ -1,0 +1,100 @@
+"""Where a process's memory goes in training, and how much is left for the pages of a pass."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+
+from jdococr.errors import UserError
+from jdococr.models.cost import ModelCost, PageSize
+from jdococr.models.machine import GB, Machine
+
+# For each parameter, in fp32: the master weight, its gradient and Adam's two moments.
+_OPTIMIZER_BYTES = 16
+# CUDA's context, NCCL's buffers, ZeRO's buckets and the allocator's gaps; on a CPU, the rest of the system.
+_RESERVED_SHARE = 0.12
+_LOGITS_PER_CHUNK = 1 << 28
+# A logit and its log-probability, then its gradient in fp32 and in bf16. The stock loss keeps more copies.
+_BYTES_PER_CHUNKED_LOGIT, _BYTES_PER_STOCK_LOGIT = 8, 16
+
+
+def tokens_per_loss_chunk(vocabulary: int) -> int:
+    return max(1, _LOGITS_PER_CHUNK // vocabulary)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """How a model is spread over the processes."""
+
+    machine: Machine
+    ranks: int
+    ranks_on_machine: int
+    zero_stage: int
+    dtype: torch.dtype
+
+    @property
+    def usable_bytes(self) -> float:
+        """Of one process."""
+        sharers = 1 if self.machine.gpus else self.ranks_on_machine
+        return self.machine.memory_bytes * (1 - _RESERVED_SHARE) / sharers
+
+    def state_bytes(self, parameters: int) -> float:
+        """The weights, gradients and optimizer state that one process holds."""
+        if self.ranks == 1:
+            return parameters * (_OPTIMIZER_BYTES + (0 if self.dtype == torch.float32 else self.dtype.itemsize))
+        working_copy = self.dtype.itemsize / (self.ranks if self.zero_stage == 3 else 1)
+        return parameters * (working_copy + _OPTIMIZER_BYTES / self.ranks)
+
+    def checkpoint_bytes(self, parameters: int) -> int:
+        """Master weights and two moments. ZeRO-2 adds the working copy."""
+        return parameters * (12 + (self.dtype.itemsize if self.ranks > 1 and self.zero_stage == 2 else 0))
+
+    def require_room(self, name: str, parameters: int, pass_bytes: float = 0) -> None:
+        def fits(placement: Placement) -> bool:
+            return placement.state_bytes(parameters) + pass_bytes <= placement.usable_bytes
+
+        if fits(self):
+            return
+        if self.ranks > 1 and fits(replace(self, zero_stage=3)):
+            fix = "set train.zero_stage=3"
+        elif self.machine.gpus:
+            fix = "use more or larger GPUs, or a smaller model through model.path="
+        else:
+            fix = "run it on a GPU node, or try the route here with model=smolvlm or model.size=tiny"
+        need = (self.state_bytes(parameters) + pass_bytes) / (1 - _RESERVED_SHARE)
+        each = f" in each of {self.ranks} processes" if self.ranks > 1 else ""
+        raise UserError(
+            f"training {name} ({parameters / 1e9:.1f}B parameters) needs at least {need / GB:,.0f} GB{each} "
+            f"and this machine has {self.machine}; {fix}"
+        )
+
+
+@dataclass(frozen=True)
+class PassMemory:
+    """What a forward and backward pass adds to the training state."""
+
+    placement: Placement
+    cost: ModelCost
+    packing: bool
+
+    @property
+    def room_bytes(self) -> float:
+        return self.placement.usable_bytes - self.placement.state_bytes(self.cost.parameters)
+
+    def bytes(self, pages: Sequence[PageSize], checkpointed_share: float) -> float:
+        itemsize, vocabulary = self.placement.dtype.itemsize, self.cost.vocabulary
+        if self.packing:
+            chunk = min(sum(page.label_tokens for page in pages), tokens_per_loss_chunk(vocabulary))
+            logits = chunk * vocabulary * _BYTES_PER_CHUNKED_LOGIT
+        else:
+            longest = max(page.tokens for page in pages)
+            pages = [replace(page, tokens=longest) for page in pages]
+            logits = len(pages) * longest * vocabulary * _BYTES_PER_STOCK_LOGIT
+        # The head's gradient is whole before it is shared out, and so is a head that ZeRO-3 has gathered.
+        head = 2 * vocabulary * self.cost.text.width * itemsize
+        return sum(self.cost.activations(page, checkpointed_share) for page in pages) * itemsize + logits + head
+
+    def least_checkpointing(self, pages: Sequence[PageSize]) -> float:
+        """The smallest share of layers to recompute under which the pages fit; all of them if none does."""
+        shares = (count / self.cost.text.layers for count in range(self.cost.text.layers))
+        return next((share for share in shares if self.bytes(pages, share) <= self.room_bytes), 1.0)

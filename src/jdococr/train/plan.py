@@ -1,0 +1,120 @@
+"""Which pages make each step, and which rank computes which of them in which pass.
+
+Only the first is part of the experiment: it follows from the seed and nothing else.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from jdococr.models.cost import PageSize
+from jdococr.train.balance import balance
+from jdococr.train.memory import PassMemory
+from jdococr.train.settings import TrainSettings
+
+# The paper's micro-batch.
+PLAIN_PAGES_PER_PASS = 4
+# A CPU gains nothing from longer passes, and loses its cache.
+_CPU_TOKENS_PER_PASS = 4096
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One forward and backward pass of one rank."""
+
+    step: int
+    pages: list[int]
+    # What its summed loss is multiplied by: one over the step's label tokens. It is 0 for a pass that a rank with no
+    # page left makes only because ZeRO needs every rank to make as many.
+    weight: float
+    checkpointed_share: float
+    ends_step: bool
+
+
+class Plan:
+    def __init__(self, sizes: Sequence[PageSize], settings: TrainSettings, seed: int, memory: PassMemory) -> None:
+        self.sizes, self.settings, self.seed, self.memory = sizes, settings, seed, memory
+        self.ranks = memory.placement.ranks
+        self.steps_per_epoch = math.ceil(len(sizes) / settings.pages_per_step)
+        self.steps = settings.max_steps or settings.epochs * self.steps_per_epoch
+        on_gpu = memory.placement.machine.gpus > 0
+        self._tokens_per_pass = settings.tokens_per_pass or (math.inf if on_gpu else _CPU_TOKENS_PER_PASS)
+        self.largest_page = max(sizes, key=lambda size: memory.cost.activations(size, 0))
+        self._fixed_share = settings.checkpointing
+        if self._fixed_share is None and self.ranks > 1 and memory.placement.zero_stage == 3:
+            # ZeRO-3 gathers weights layer by layer, so all ranks must always run the same layers in the same order.
+            self._fixed_share = memory.least_checkpointing([self.largest_page])
+
+    def pages_of(self, step: int) -> list[int]:
+        """Steps count from 1. An epoch's last step takes what is left of it."""
+        epoch, place = divmod(step - 1, self.steps_per_epoch)
+        start = place * self.settings.pages_per_step
+        order = _shuffled(len(self.sizes), self.seed, epoch) if self.settings.shuffle else range(len(self.sizes))
+        return [int(page) for page in order[start : start + self.settings.pages_per_step]]
+
+    def pages_before(self, step: int) -> int:
+        epochs, steps = divmod(step - 1, self.steps_per_epoch)
+        return epochs * len(self.sizes) + steps * self.settings.pages_per_step
+
+    def lr(self, step: int) -> float:
+        """transformers' linear schedule: the first step after warm-up has the whole rate."""
+        done, warmup = step - 1, self.settings.warmup_steps
+        return self.settings.lr * (done / warmup if done < warmup else (self.steps - done) / (self.steps - warmup))
+
+    def passes(self, rank: int, first_step: int) -> Iterator[Pass]:
+        for step in range(first_step, self.steps + 1):
+            yield from self.share_out(step)[rank]
+
+    def share_out(self, step: int) -> list[list[Pass]]:
+        """Each rank's passes: as few as fit without recomputing, all of about the same cost.
+
+        Ranks exchange gradients after every pass, so each round of passes takes as long as its slowest.
+        """
+        pages = self.pages_of(step)
+        costs = [self.memory.cost.flops(self.sizes[page]) for page in pages]
+        for rounds in range(self._fewest_rounds(pages), len(pages) + 1):
+            groups = [[pages[index] for index in group] for group in balance(costs, rounds * self.ranks)]
+            if all(self._fits(group) for group in groups):
+                break
+        weight = 1 / sum(self.sizes[page].label_tokens for page in pages)
+        filler = [min(pages, key=lambda page: self.sizes[page].tokens)]
+        passes: list[list[Pass]] = [[] for _ in range(self.ranks)]
+        for index, group in enumerate(groups):
+            turn, place = divmod(index, self.ranks)
+            # Groups come heaviest first; dealing them back and forth evens out the ranks' totals.
+            rank = self.ranks - 1 - place if turn % 2 else place
+            share = self.checkpointed_share(group or filler)
+            passes[rank].append(Pass(step, group or filler, weight if group else 0.0, share, turn == rounds - 1))
+        return passes
+
+    def _fewest_rounds(self, pages: list[int]) -> int:
+        """A bound to start the search from."""
+        cost, share = self.memory.cost, self._fixed_share or 0
+        numbers = self.memory.room_bytes / self.memory.placement.dtype.itemsize
+        sizes = [self.sizes[page] for page in pages]
+        loads = (max(cost.activations(size, share) / numbers, size.tokens / self._tokens_per_pass) for size in sizes)
+        return max(1, math.ceil(sum(min(1, load) for load in loads) / self.ranks))
+
+    def _fits(self, group: list[int]) -> bool:
+        if len(group) <= 1:
+            return True
+        sizes = [self.sizes[page] for page in group]
+        return (
+            (self.settings.packing or len(group) <= PLAIN_PAGES_PER_PASS)
+            and sum(size.tokens for size in sizes) <= self._tokens_per_pass
+            and self.memory.bytes(sizes, self._fixed_share or 0) <= self.memory.room_bytes
+        )
+
+    def checkpointed_share(self, group: list[int]) -> float:
+        if self._fixed_share is not None:
+            return self._fixed_share
+        return self.memory.least_checkpointing([self.sizes[page] for page in group])
+
+
+@lru_cache(maxsize=2)
+def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
+    # NumPy promises that this generator, unlike its newer one, gives the same stream in every release.
+    return np.random.RandomState([seed % 2**32, epoch]).permutation(count)

@@ -1,0 +1,126 @@
+"""The processes that train together, and how they agree."""
+
+import os
+import socket
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import timedelta
+from multiprocessing.queues import SimpleQueue
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from accelerate import PartialState
+
+from jdococr.errors import UserError
+from jdococr.models.machine import Machine
+
+T = TypeVar("T")
+# The others wait this long while one downloads a data set or writes a model.
+_PATIENCE = timedelta(hours=6)
+
+
+@dataclass(frozen=True)
+class Ranks:
+    rank: int = 0
+    count: int = 1
+    # How many of them share this machine.
+    on_machine: int = 1
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    # Agreement goes over the CPU, so that it never waits for a GPU's queue.
+    group: Any = None
+
+    @classmethod
+    def join(cls, machine: Machine) -> "Ranks":
+        """The processes that a launcher started, or this one alone."""
+        if not launched():
+            return cls(device=machine.device)
+        if not machine.gpus:
+            os.environ["DS_ACCELERATOR"] = "cpu"
+        state = PartialState(cpu=not machine.gpus, backend="nccl" if machine.gpus else "gloo")
+        on_machine = int(os.environ.get("LOCAL_WORLD_SIZE", os.environ.get("LOCAL_SIZE", state.num_processes)))
+        group = dist.new_group(backend="gloo", timeout=_PATIENCE)
+        return cls(state.process_index, state.num_processes, on_machine, state.device, group)
+
+    @property
+    def is_first(self) -> bool:
+        return self.rank == 0
+
+    def gather(self, value: T) -> list[T]:
+        if self.count == 1:
+            return [value]
+        values: list[Any] = [None] * self.count
+        dist.all_gather_object(values, value, self.group)
+        return values
+
+    def add_up(self, *numbers: float) -> list[float]:
+        totals = torch.tensor(numbers, dtype=torch.float64)
+        if self.count > 1:
+            dist.all_reduce(totals, group=self.group)
+        return totals.tolist()
+
+    def together(self, work: Callable[[], T]) -> T:
+        """Each does `work`. If it fails for any, all stop, and each machine says why once."""
+        fault = None
+        try:
+            result = work()
+        except UserError as error:
+            fault = str(error)
+        if fault := next(filter(None, self.gather(fault)), None):
+            self._stop(fault)
+        return result
+
+    def first(self, work: Callable[[], T]) -> T:
+        """The first does `work` while the others wait. All get its result, or its fault."""
+        result: Any = self.gather(self.together(lambda: work() if self.is_first else None))[0]
+        return result
+
+    def say(self, text: str) -> None:
+        if self.is_first:
+            print(text, flush=True)
+
+    def _stop(self, fault: str) -> None:
+        if self.rank % self.on_machine == 0:
+            raise UserError(fault)
+        # A launcher ends every process once one has left, so let the one that reports go first.
+        try:
+            dist.barrier(self.group)
+        finally:
+            sys.exit(1)
+
+
+def launched() -> bool:
+    """Whether `torchrun`, `deepspeed` or `spawn` started this process as one of several."""
+    return "RANK" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1
+
+
+def spawn(work: Callable[[], None], count: int) -> None:
+    """Do `work` in `count` new processes on this machine, as a launcher would."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    faults = torch.multiprocessing.get_context("spawn").SimpleQueue()
+    try:
+        torch.multiprocessing.spawn(_as_rank, (work, count, port, faults), count)
+    except (torch.multiprocessing.ProcessExitedException, torch.multiprocessing.ProcessRaisedException):
+        if not faults.empty():
+            raise faults.get() from None
+        raise
+
+
+def leave() -> None:
+    if dist.is_initialized():
+        dist.destroy_process_group()
+
+
+def _as_rank(rank: int, work: Callable[[], None], count: int, port: int, faults: "SimpleQueue[Exception]") -> None:
+    numbers = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count, "MASTER_PORT": port}
+    os.environ.update({name: str(number) for name, number in numbers.items()}, MASTER_ADDR="127.0.0.1")
+    torch.set_num_threads(max(1, torch.get_num_threads() // count))
+    try:
+        work()
+    except (UserError, OSError) as error:
+        faults.put(error)
+        sys.exit(1)
+    leave()

@@ -1,0 +1,64 @@
+"""Looking at every page before the weights load: is its image whole, how long is it, will its label survive."""
+
+import logging
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from jdococr.errors import UserError, and_more
+from jdococr.files import digest
+from jdococr.models.cost import PageSize
+from jdococr.models.encoder import Encoder
+from jdococr.pages.images import inspect_images
+from jdococr.pages.page import Page, id_key
+from jdococr.train.ranks import Ranks
+
+_LABELS_PER_CALL = 1024
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Survey:
+    sizes: list[PageSize]
+    # Of the ids, labels and images, in order: a job resumes only on the same pages.
+    fingerprint: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Finding:
+    size: PageSize
+    checksum: int
+    label_survives: bool
+
+
+def survey(pages: Sequence[Page], encoder: Encoder, ranks: Ranks) -> Survey:
+    """The ranks take a share each."""
+    share = pages[len(pages) * ranks.rank // ranks.count : len(pages) * (ranks.rank + 1) // ranks.count]
+    shares = ranks.gather(ranks.together(lambda: _look(share, encoder, ranks.is_first)))
+    findings = [finding for share in shares for finding in share]
+    changed = [page.id for page, finding in zip(pages, findings, strict=True) if not finding.label_survives]
+    if changed and ranks.is_first:
+        log.warning("This model's tokenizer cannot spell these pages' labels exactly: %s", and_more(changed))
+    return Survey([finding.size for finding in findings], digest([finding.checksum for finding in findings])[:16])
+
+
+def require_within(limit: int, why: str, pages: Sequence[Page], sizes: Sequence[PageSize]) -> None:
+    long = [(size.tokens, page) for page, size in zip(pages, sizes, strict=True) if size.tokens > limit]
+    if long:
+        names = and_more([f"'{page.id}' at {page.place} has {tokens:,}" for tokens, page in long])
+        raise UserError(f"a page may have {limit:,} tokens ({why}), but {names}; split or remove such pages")
+
+
+def _look(pages: Sequence[Page], encoder: Encoder, show_progress: bool) -> list[_Finding]:
+    infos = inspect_images(pages, show_progress)
+    findings = []
+    for start in range(0, len(pages), _LABELS_PER_CALL):
+        batch = pages[start : start + _LABELS_PER_CALL]
+        answers = encoder.answer_ids([page.text for page in batch])
+        for page, ids, text in zip(batch, answers, encoder.decode(answers), strict=True):
+            info = infos[len(findings)]
+            work = encoder.image_work(page, info)
+            size = PageSize(encoder.prompt_tokens(work) + len(ids), len(ids), work)
+            words = f"{id_key(page.id)}\0{page.frame}\0{page.text}".encode(errors="backslashreplace")
+            findings.append(_Finding(size, zlib.crc32(words, info.checksum), text == page.text))
+    return findings
