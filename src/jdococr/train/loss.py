@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
+from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel
 
 from jdococr.models.attention import attend_by_page
@@ -25,9 +27,7 @@ class Objective(nn.Module, ABC):
     def __init__(self, model: PreTrainedModel, encoder: Encoder) -> None:
         super().__init__()
         self.model = model.requires_grad_().train()
-        model.gradient_checkpointing_enable({"use_reentrant": False})
-        self._towers = tower_layers(model)
-        self.recompute(0)
+        self._towers = [[(layer, layer.forward) for layer in layers] for layers in tower_layers(model)]
 
     @staticmethod
     @abstractmethod
@@ -37,8 +37,9 @@ class Objective(nn.Module, ABC):
     def recompute(self, share: float) -> None:
         """Keep no activations for this share of each tower's layers: the first ones, whose backward comes last."""
         for layers in self._towers:
-            for index, layer in enumerate(layers):
-                layer.gradient_checkpointing = index < checkpointed_count(len(layers), share)
+            for index, (layer, forward) in enumerate(layers):
+                redone = index < checkpointed_count(len(layers), share)
+                layer.forward = partial(checkpoint, forward, use_reentrant=False) if redone else forward
 
 
 class PlainLoss(Objective):

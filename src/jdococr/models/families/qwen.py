@@ -68,7 +68,8 @@ class Qwen(Family):
         image = "<|vision_start|><|image_pad|><|vision_end|>"
         parts = {
             "tokenizer": tokenizer,
-            "image_processor": Qwen2VLImageProcessor(patch_size=patch_size, image_mean=[0.5] * 3, image_std=[0.5] * 3),
+            # White paper is zero. Otherwise it drowns the ink, and a model this small learns to ignore the image.
+            "image_processor": Qwen2VLImageProcessor(patch_size=patch_size, image_mean=[1.0] * 3, image_std=[0.25] * 3),
             "chat_template": tiny_template(image=image, turn="<|im_start|>", end="<|im_end|>"),
         }
         return parts, {name: tokenizer.convert_tokens_to_ids(token) for name, token in _VISION_TOKENS.items()}
