@@ -33,14 +33,22 @@ def run(verb: str, schema: type, arguments: Arguments) -> None:
         "sweep_dir", lambda out: str(Path(out or "runs", ".sweep").expanduser()), replace=True
     )
 
+    faults = []
+
     @hydra.main(str(CONF), verb, version_base="1.3")
     def job(composed: DictConfig) -> None:
-        config: Any = OmegaConf.to_object(composed)
-        if HydraConfig.get().mode == RunMode.MULTIRUN:
-            typed = {override.replace("'", "") for override in arguments.overrides}
-            own = [override.replace("'", "") for override in HydraConfig.get().overrides.task]
-            config.sweep = "-".join(override for override in own if override not in typed)
-        pkgutil.resolve_name(VERBS[verb].function)(config)
+        sweeping = HydraConfig.get().mode == RunMode.MULTIRUN
+        try:
+            config = _typed(verb, schema, composed)
+            if sweeping:
+                typed = {override.replace("'", "") for override in arguments.overrides}
+                own = [override.replace("'", "") for override in HydraConfig.get().overrides.task]
+                config.sweep = "-".join(override for override in own if override not in typed)
+            pkgutil.resolve_name(VERBS[verb].function)(config)
+        except (UserError, OSError) as error:
+            if sweeping:  # Hydra goes on with the other jobs, and then says which one failed
+                raise
+            faults.append(error)
 
     os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra prints its own traceback and exits
     argv, sys.argv = sys.argv, [sys.argv[0], *arguments.overrides, *arguments.flags]
@@ -50,6 +58,16 @@ def run(verb: str, schema: type, arguments: Arguments) -> None:
         raise _in_a_line(verb, schema, error) from None
     finally:
         sys.argv = argv
+    if faults:
+        raise faults[0]
+
+
+def _typed(verb: str, schema: type, composed: DictConfig) -> Any:
+    """Hydra lets `+key=` add any key at all, which would then be ignored."""
+    try:
+        return OmegaConf.to_object(OmegaConf.merge(schema, OmegaConf.to_container(composed)))
+    except OmegaConfBaseException as error:
+        raise _in_a_line(verb, schema, error) from None
 
 
 def _store_recipes() -> None:

@@ -5,6 +5,7 @@ page as cheap to reach as the next.
 """
 
 import glob
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,15 +50,15 @@ def read_parquet(source: Path, files: Sequence[Path]) -> list[Page]:
 
 
 def read_hub(name: str, revision: str | None, asked: str | None, usual: str) -> list[Page]:
+    # `datasets` downloads every split unless it is told of only one. A cache for each lets it be found offline.
+    cache = Path(datasets.config.HF_DATASETS_CACHE, "jdococr", re.sub(r"\W", "_", f"{asked or usual}-{revision}"))
     try:
-        files = datasets.load_dataset_builder(name, revision=revision).config.data_files
-        if files:
-            # Naming the split's files keeps the other splits from being downloaded.
+        builder = datasets.load_dataset_builder(name, revision=revision, cache_dir=str(cache))
+        if files := builder.config.data_files:
             split = choose_split(name, [str(split) for split in files], asked, usual)
-            only = {"data_files": {split: list(files[split])}, "verification_mode": "no_checks"}
-        else:  # offline, from the cache
-            split, only = asked or usual, {}
-        table = datasets.load_dataset(name, split=split, revision=revision, **only)
+            builder.config.data_files = type(files)({split: files[split]})
+        builder.download_and_prepare(verification_mode="no_checks")
+        (table,) = builder.as_dataset().values()
     except (DatasetsError, OSError, ValueError) as error:
         raise UserError(
             f"{name} is not a folder here and the hub did not supply it ({first_line(error)}); "

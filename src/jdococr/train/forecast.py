@@ -28,8 +28,9 @@ def forecast(job: Job) -> str:
         next(path for path in (job.folder, *job.folder.absolute().parents) if path.exists())
     ).free
     spread = f"ZeRO-{placement.zero_stage} over {placement.ranks} processes" if placement.ranks > 1 else "one process"
+    precision = placement.machine.precision(settings.precision)
     lines = {
-        "Model": f"{job.encoder.spec.base_name}, {parameters:,} parameters, {job.record.settings['train']['precision']}",
+        "Model": f"{job.encoder.spec.base_name}, {parameters:,} parameters, {precision}",
         "Pages": f"{len(plan.sizes):,} of {job.data.name}, {fmean(size.tokens for size in plan.sizes):,.0f} tokens on "
         f"average and at most {max(size.tokens for size in plan.sizes):,}; {plan.steps:,} steps",
         "Machine": f"{placement.machine}; {spread}",

@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Tests run on the CPU, side by side, whatever the machine has.
+PYTEST := CUDA_VISIBLE_DEVICES= $(BIN)/pytest -n 2
+
+.PHONY: help install demo test test-slow test-gpu lint benchmark
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-11s %s\n", $$1, $$2}' Makefile
+
+install: .venv/.all ## Fill .venv with jdococr and its extras
+
+demo: .venv/.core ## Teach a tiny model to read, on a CPU, in a few minutes; SEED=1 draws other pages
+	$(BIN)/jdococr demo $(if $(SEED),seed=$(SEED)) $(ARGS)
+
+test: .venv/.all ## Run the tests that need no download and no GPU
+	$(PYTEST) -m "not slow and not gpu" $(ARGS)
+
+test-slow: .venv/.all ## Run the rest: the whole demo, SmolVLM's real weights, every family under ZeRO
+	$(PYTEST) -m slow $(ARGS)
+
+test-gpu: .venv/.all ## Run the tests that need a GPU
+	$(BIN)/pytest -m gpu $(ARGS)
+
+lint: .venv/.all ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+benchmark: .venv/.all ## Time training against the paper's method, TRL and ms-swift
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.core: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/.all: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/.core

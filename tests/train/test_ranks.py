@@ -1,0 +1,157 @@
+"""Real processes under each launcher, on the CPU."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import time
+
+import pytest
+import torch
+
+from tests.samples import (
+    FAMILIES,
+    assert_same_training,
+    command,
+    page_set,
+    read_jsonl,
+    run_process,
+    tiny_encoder,
+    tiny_model,
+    weights_of,
+)
+
+pytest.importorskip("deepspeed")
+# 13 pages in steps of 6 leave a step of one page, so that one rank has none.
+COMMON = ("data.path=pages", "train.pages_per_step=6", "train.max_steps=4", "train.tokens_per_pass=400")
+TINY = ("model=qwen3vl", "model.size=tiny", *COMMON)
+TORCHRUN = ("torchrun", "--nproc_per_node=2", "--master_addr=127.0.0.1")
+LOAD_ALONE = """
+import sys
+sys.modules["deepspeed"] = sys.modules["jdococr"] = None
+import torch
+from PIL import Image
+from transformers import AutoModelForImageTextToText, AutoProcessor
+turn = {"role": "user", "content": [{"type": "image", "image": Image.open("pages/p0.png")}]}
+logits = []
+for folder in sys.argv[1:]:
+    inputs = AutoProcessor.from_pretrained(folder).apply_chat_template(
+        [turn], tokenize=True, return_dict=True, return_tensors="pt")
+    model, report = AutoModelForImageTextToText.from_pretrained(folder, output_loading_info=True)
+    assert not report["missing_keys"] and not report["unexpected_keys"], report
+    logits.append(model(**inputs).logits)
+torch.testing.assert_close(*logits, rtol=0, atol=1e-4)
+"""
+
+
+@pytest.fixture(autouse=True)
+def odd_pages(tmp_path):
+    page_set(tmp_path / "pages", 13)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"--master_port={probe.getsockname()[1]}"
+
+
+def torchrun(*words):
+    return run_process(*TORCHRUN, free_port(), "-m", "jdococr.train", *words)
+
+
+def succeeded(result):
+    assert result.returncode == 0, result.stderr[-4000:]
+    return result.stdout
+
+
+def saved_start(family):
+    """Weights in a folder, which ZeRO-3 divides as it loads them."""
+    encoder = tiny_encoder(family)
+    tiny_model(encoder).save_pretrained("start")
+    encoder.processor.save_pretrained("start")
+    return ("model.path=start", *COMMON)
+
+
+@pytest.mark.parametrize("stage", [2, 3])
+@pytest.mark.parametrize(
+    "family", [f if f in ("qwen3vl", "gemma3") else pytest.param(f, marks=pytest.mark.slow) for f in FAMILIES]
+)
+def test_two_ranks_match_one_and_the_export_stands_alone(family, stage, jdococr, tmp_path):
+    words = (*saved_start(family), "train.checkpointing=0.5")
+    jdococr("train", *words, "out=one")
+    succeeded(torchrun(*words, f"train.zero_stage={stage}"))
+    (two,) = (tmp_path / "runs").iterdir()
+    assert_same_training(two, tmp_path / "one")
+    shutil.move(two / "model", "moved")
+    succeeded(run_process("python", "-c", LOAD_ALONE, "moved", "one/model", HF_HUB_OFFLINE="1"))
+
+
+def test_the_deepspeed_launcher_gives_one_folder_and_one_wandb_run(jdococr, tmp_path):
+    jdococr("train", *TINY, "out=one")
+    (tmp_path / "hosts").write_text("localhost slots=2\n")
+    launcher = ("deepspeed", "--hostfile=hosts", "--no_ssh_check", "--master_addr=127.0.0.1", free_port())
+    succeeded(run_process(*launcher, "--module", "jdococr.train", *TINY, "wandb.mode=offline", "train.zero_stage=3"))
+    (two,) = (tmp_path / "runs").iterdir()
+    assert_same_training(two, tmp_path / "one")
+    assert len(list(two.glob("wandb/offline-run-*"))) == 1
+
+
+@pytest.mark.parametrize("stage", [2, 3])
+def test_the_bare_command_starts_its_ranks_and_resumes_only_on_as_many(stage, jdococr, refusal, tmp_path):
+    words = ("train", *TINY, "train.save_steps=3", f"train.zero_stage={stage}", "train.workers=1")
+    jdococr(*words, "out=one")
+    succeeded(run_process("jdococr", *words, "train.processes=2", "out=two"))
+    shutil.rmtree("two/model")
+    assert f"train.processes=2 train.zero_stage={stage}" in refusal(*words, "out=two")
+    assert "Resuming after step 3" in succeeded(run_process("jdococr", *words, "train.processes=2", "out=two"))
+    assert_same_training(tmp_path / "two", tmp_path / "one")
+
+
+@pytest.mark.parametrize("stage", [2, 3])
+def test_in_bf16_zero_keeps_fp32_masters_and_follows_one_process(stage, jdococr, tmp_path):
+    words = (*saved_start("qwen3vl"), "train.precision=bf16", "train.save_steps=4")
+    jdococr("train", *words, "out=one")
+    succeeded(torchrun(*words, f"train.zero_stage={stage}", "out=two"))
+    assert_same_training(tmp_path / "two", tmp_path / "one", tolerance=1e-2)
+    assert {weight.dtype for weight in weights_of(tmp_path / "two").values()} == {torch.bfloat16}
+    shard = next((tmp_path / "two/checkpoints").rglob("*optim_states.pt"))
+    state = torch.load(shard, weights_only=False)["optimizer_state_dict"]
+    masters = state["fp32_flat_groups" if stage == 3 else "single_partition_of_fp32_groups"]
+    assert {master.dtype for master in masters} == {torch.float32}
+
+
+def test_a_corrupt_image_on_one_rank_stops_all_with_one_sentence(tmp_path):
+    image = tmp_path / "pages/p12.png"
+    image.write_bytes(image.read_bytes()[:200])
+    result = torchrun(*TINY, "train.zero_stage=3")
+    assert result.returncode != 0
+    assert result.stderr.count("p12.png: the image is damaged") == 1
+
+
+def test_an_image_that_breaks_during_training_stops_all_ranks(tmp_path):
+    words = ("train", *TINY[:4], "train.max_steps=5000", "train.zero_stage=3", "train.processes=2", "out=run")
+    with subprocess.Popen(command("jdococr", *words), stderr=subprocess.PIPE, text=True) as job:
+        wait_for_step(tmp_path / "run", 1, job)
+        (tmp_path / "pages/p5.png").write_bytes(b"gone")
+        errors = job.communicate(timeout=120)[1]
+    assert job.returncode == 1
+    assert "error: pages/p5.png" in errors
+
+
+def test_a_kill_in_the_second_epoch_loses_nothing(jdococr, tmp_path):
+    words = ("train", *TINY[:4], "train.max_steps=40", "train.save_steps=2", "train.workers=2", "train.lr=1e-3")
+    jdococr(*words, "out=whole")
+    with subprocess.Popen(command("jdococr", *words, "out=killed"), env=os.environ | {"OMP_NUM_THREADS": "1"}) as job:
+        wait_for_step(tmp_path / "killed", 5, job)
+        job.send_signal(signal.SIGKILL)
+    assert not (tmp_path / "killed/model").exists()
+    assert "Resuming after step" in jdococr(*words, "out=killed")
+    assert_same_training(tmp_path / "killed", tmp_path / "whole", tolerance=0)
+
+
+def wait_for_step(folder, step, job):
+    log = folder / "metrics.jsonl"
+    while not (log.exists() and len(read_jsonl(log)) >= step):
+        assert job.poll() is None
+        time.sleep(0.01)
