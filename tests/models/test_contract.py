@@ -7,7 +7,6 @@ import torch
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from jdococr.models.batches import pad
-from jdococr.models.cost import ModelCost, PageSize
 from jdococr.models.load import load_encoder, load_model
 from jdococr.models.settings import PROMPT, ModelSettings
 from jdococr.models.spec import resolve
@@ -93,24 +92,3 @@ def test_an_export_carries_its_weights_prompt_and_resolution(encoder, tmp_path):
 
 def test_the_prompt_is_the_papers_by_default(encoder):
     assert PROMPT in encoder.tokenizer.decode(encoder.encode(picture(64, 64)).input_ids)
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_the_memory_estimate_covers_what_autograd_keeps(encoder, dtype):
-    objective = PackedLoss(tiny_model(encoder, dtype), encoder)
-    example = encoder.encode(picture(400, 560), "あ" * 200).cast(dtype)
-    weights = {parameter.untyped_storage().data_ptr() for parameter in objective.parameters()}
-    kept = {}
-
-    def note(tensor):
-        storage = tensor.untyped_storage()
-        if storage.data_ptr() not in weights:
-            kept[storage.data_ptr()] = storage.nbytes()
-        return tensor
-
-    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
-        objective(**PackedLoss.batch(encoder, [example]))
-    pixel_bytes = example.pixels["pixel_values"].nbytes  # nothing beside the layers of a full-size model
-    size = PageSize(len(example), 201, encoder.family.image_work(encoder.config, encoder.processor, 400, 560))
-    estimate = ModelCost.of(objective.model).activations(size, 0) * dtype.itemsize
-    assert 0.5 < (sum(kept.values()) - pixel_bytes) / estimate < 1.0

@@ -4,7 +4,8 @@ from PIL import ExifTags, Image
 
 from jdococr.errors import UserError
 from jdococr.pages import images
-from jdococr.pages.images import inspect_image, read_image
+from jdococr.pages.images import read_image
+from jdococr.pages.inspection import inspect_images
 from jdococr.pages.page import Page
 from tests.samples import picture
 
@@ -18,7 +19,7 @@ STORED |= {6: "ROTATE_90", 7: "TRANSVERSE", 8: "ROTATE_270"}
 
 def assert_keeps_its_ink(file, frame=None):
     page = Page("p", "", "here", file, frame)
-    inspect_image(page)
+    inspect_images([page])
     image = read_image(page)
     assert image.mode == "RGB"
     grey = np.asarray(image.convert("L"))
@@ -74,7 +75,7 @@ def test_a_file_cut_short_is_found_by_inspection(suffix, share, tmp_path):
     picture(200, 300).save(file)
     file.write_bytes(file.read_bytes()[: int(file.stat().st_size * share)])
     with pytest.raises(UserError, match=f"p.{suffix}: "):
-        inspect_image(Page("p", "", "here", file))
+        inspect_images([Page("p", "", "here", file)])
 
 
 def test_an_image_past_the_limit_is_refused(tmp_path, monkeypatch):
@@ -82,3 +83,25 @@ def test_an_image_past_the_limit_is_refused(tmp_path, monkeypatch):
     GREY.save(tmp_path / "p.png")
     with pytest.raises(UserError, match="scale it down"):
         read_image(Page("p", "", "here", tmp_path / "p.png"))
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "jp2"])
+def test_with_no_time_to_verify_a_file_cut_short_is_still_found(suffix, tmp_path):
+    for name in ("whole", "cut"):
+        picture(200, 300).save(tmp_path / f"{name}.{suffix}")
+    cut = tmp_path / f"cut.{suffix}"
+    cut.write_bytes(cut.read_bytes()[:-2000])
+    pages = [Page("p", "", "here", tmp_path / f"whole.{suffix}")] * 1000
+    assert inspect_images(pages[:40], verify_s=0) == inspect_images(pages[:40])
+    with pytest.raises(UserError, match="cut short"):
+        inspect_images([*pages, Page("q", "", "here", cut)], verify_s=0)
+
+
+@pytest.mark.parametrize("suffix", ["png", "bmp", "tif"])
+def test_one_changed_pixel_changes_the_checksum(suffix, tmp_path):
+    image = picture(200, 300)
+    image.save(tmp_path / f"a.{suffix}")
+    image.putpixel((100, 150), (1, 2, 3))
+    image.save(tmp_path / f"b.{suffix}")
+    first, second = inspect_images([Page(name, "", "here", tmp_path / f"{name}.{suffix}") for name in "ab"])
+    assert first.checksum != second.checksum

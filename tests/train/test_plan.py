@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import get_linear_schedule_with_warmup
 
-from benchmarks.planning import log_normal_sizes, paper_plan, rank_loads
+from benchmarks.planning import paper_plan, rank_loads
+from benchmarks.shapes import FAMILIES
+from benchmarks.workload import log_normal_sizes
 from jdococr.models.machine import Machine
 from jdococr.train.balance import balance
-
-PAPER_MODELS = ["qwen25vl", "qwen3vl", "internvl3", "internvl35", "gemma3"]
 
 
 @given(st.lists(st.floats(1, 1e6), min_size=1, max_size=40), st.integers(1, 10))
@@ -68,13 +68,13 @@ def test_sampled_lengths_are_the_papers():
     assert characters.mean() == pytest.approx(706, rel=0.02)
 
 
-@pytest.mark.parametrize("family", PAPER_MODELS)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_the_busiest_of_eight_ranks_is_near_the_mean(family):
     loads = rank_loads(paper_plan(family, 6400)).sum(axis=2)
     assert (loads.max(axis=1) / loads.mean(axis=1)).mean() <= 1.08
 
 
-@pytest.mark.parametrize("family", PAPER_MODELS)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_by_the_estimate_defaults_fit_eight_80_gb_gpus(family):
     plan = paper_plan(family, 3200)
     for rank in range(8):

@@ -60,7 +60,7 @@ def _choice(verb: str, group: str, value: str) -> str:
 
 def _value(key: Key, value: str, sweeping: bool) -> str:
     """Text is taken as it stands. Numbers, `null` and what the user quoted for Hydra are left to Hydra."""
-    if key.type is not str:
+    if key.kind is not str:
         return value
     if _exists(value):
         return _quoted(value)

@@ -92,8 +92,8 @@ def _in_a_line(verb: str, schema: type, error: BaseException) -> UserError:
     keys = {key.name: key for key in keys_of(schema)}
     if isinstance(cause, ConfigKeyError | ConfigAttributeError):
         return UserError(f"{verb} has no key '{cause.full_key}'; did you mean {nearest(str(cause.full_key), keys)}?")
-    if cause is not None and (key := keys.get(str(cause.full_key))) and key.type in _TYPE_WORDS:
-        return UserError(f"{key.name} takes {_TYPE_WORDS[key.type]} ({first_line(cause)})")
+    if cause is not None and (key := keys.get(str(cause.full_key))) and key.kind in _TYPE_WORDS:
+        return UserError(f"{key.name} takes {_TYPE_WORDS[key.kind]} ({first_line(cause)})")
     if isinstance(error, OverrideParseException):
         return UserError(f"'{error.override}' cannot be read as key=value; see jdococr {verb} --help")
     if isinstance(error, ConfigCompositionException) and (match := re.match(r"Ambiguous.*'(.*)'", str(error))):

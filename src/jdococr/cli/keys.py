@@ -16,7 +16,7 @@ INTERNAL = ("paths", "sweep", "model.stock")
 class Key:
     name: str
     # Without the None that may stand for a default.
-    type: type
+    kind: type
     default: object
     owner: type
 
@@ -24,7 +24,7 @@ class Key:
     def comment(self) -> str:
         """The comment above the field is its documentation."""
         field = re.compile(rf"((?:^ *# .*\n)*) +{self.name.rpartition('.')[2]}:", re.MULTILINE)
-        found = (field.search(inspect.getsource(owner)) for owner in self.owner.__mro__ if is_dataclass(owner))
+        found = (field.search(inspect.getsource(owner)) for owner in self.owner.__mro__[:-1])
         return " ".join(line.strip("# ") for line in next(match for match in found if match)[1].splitlines())
 
 

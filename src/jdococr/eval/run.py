@@ -13,7 +13,7 @@ from jdococr.models.machine import Machine
 from jdococr.models.spec import resolve
 from jdococr.ocr.engine import Engine, require_room
 from jdococr.outputs import Record
-from jdococr.pages.images import inspect_images
+from jdococr.pages.inspection import inspect_images
 from jdococr.pages.page import Page, id_key
 from jdococr.pages.sets import PageSet, open_page_set
 from jdococr.progress import progress

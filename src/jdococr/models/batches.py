@@ -1,4 +1,4 @@
-"""Several examples as one call's inputs: packed into a single row, or padded into a row each."""
+"""Several examples as the inputs of one call to the stock model, padded into a row each."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,26 +7,14 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from jdococr.models.attention import PageLayout
 from jdococr.models.encoder import Encoder
 from jdococr.models.example import Example
 
 Inputs = dict[str, Any]
 
 
-def pack(encoder: Encoder, examples: Sequence[Example]) -> Inputs:
-    """For a model under `attend_by_page`."""
-    family = encoder.family
-    return {
-        "input_ids": torch.cat([example.input_ids for example in examples])[None],
-        "position_ids": torch.cat([family.positions(encoder.config, example) for example in examples], dim=-1),
-        "page_layout": PageLayout([len(e) for e in examples], [family.two_way_blocks(e) for e in examples]),
-        **family.join_pixels(examples),
-    }
-
-
 def pad(encoder: Encoder, examples: Sequence[Example], side: str) -> Inputs:
-    """For a stock model: padded on the right to train, on the left to decode."""
+    """On the right to train, on the left to decode."""
 
     def rows(tensors: list[Tensor]) -> Tensor:
         return pad_sequence(tensors, batch_first=True, padding_side=side)

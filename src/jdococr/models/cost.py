@@ -6,7 +6,7 @@ from torch import nn
 from transformers import PreTrainedModel
 from transformers.modeling_layers import GradientCheckpointingLayer
 
-from jdococr.models.family import ImageWork
+from jdococr.models.family import Family, ImageWork
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,16 +22,16 @@ class Tower:
 
     layers: int
     width: int
-    # Of one layer: the weights of its matrices, and their inputs and outputs for one token.
+    # Of one layer: the weights of its matrices, and the numbers it keeps of each token for the backward pass.
     weights: int
-    features: int
+    kept: float
 
     @classmethod
-    def of(cls, layers: list[nn.Module]) -> "Tower":
+    def of(cls, layers: list[nn.Module], kept_per_feature: float) -> "Tower":
         matrices = [module for module in layers[0].modules() if isinstance(module, nn.Linear)]
         weights = sum(matrix.in_features * matrix.out_features for matrix in matrices)
         features = sum(matrix.in_features + matrix.out_features for matrix in matrices)
-        return cls(len(layers), min(matrix.in_features for matrix in matrices), weights, features)
+        return cls(len(layers), min(matrix.in_features for matrix in matrices), weights, features * kept_per_feature)
 
     def flops(self, tokens: int, attended: float) -> float:
         """Forward and backward: 6 a weight, and 12 for each channel of each token attended to."""
@@ -41,11 +41,7 @@ class Tower:
         """Numbers kept for the backward pass. A checkpointed layer keeps its input, and is redone one at a time."""
         redone = checkpointed_count(self.layers, checkpointed_share)
         kept = self.layers - redone + min(1, redone)
-        return tokens * (kept * self.features * _KEPT_PER_FEATURE + redone * self.width)
-
-
-# Norms, gates and rotations keep copies too. A test holds this against what autograd really saves.
-_KEPT_PER_FEATURE = 1.3
+        return tokens * (kept * self.kept + redone * self.width)
 
 
 @dataclass(frozen=True)
@@ -56,9 +52,10 @@ class ModelCost:
     vocabulary: int
 
     @classmethod
-    def of(cls, model: PreTrainedModel) -> "ModelCost":
+    def of(cls, model: PreTrainedModel, family: Family) -> "ModelCost":
         text, vision = tower_layers(model)
-        return cls(model.num_parameters(), Tower.of(text), Tower.of(vision), model.lm_head.out_features)
+        towers = Tower.of(text, family.kept_per_feature), Tower.of(vision, Family.kept_per_feature)
+        return cls(model.num_parameters(), *towers, model.lm_head.out_features)
 
     def flops(self, page: PageSize) -> float:
         """The arithmetic that training on a page needs: no padding, no recomputing, logits for the label alone."""

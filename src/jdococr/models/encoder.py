@@ -12,7 +12,7 @@ from jdococr.errors import UserError, first_line
 from jdococr.models.example import Example
 from jdococr.models.family import ImageWork, family_named
 from jdococr.models.spec import ModelSpec
-from jdococr.pages.images import ImageInfo
+from jdococr.pages.inspection import ImageInfo
 from jdococr.pages.page import Page
 
 # The most that any family puts around an image's own tokens.

@@ -4,6 +4,7 @@ import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -26,6 +27,9 @@ class ImageWork:
 class Family(ABC):
     # The tokens that end decoding. The first closes a turn, and so ends every answer in training.
     stop_tokens: tuple[str, ...]
+    # Numbers that a packed layer keeps for the backward pass, for each input and output of its matrices. A test
+    # holds this against what autograd really saves.
+    kept_per_feature = 1.25
 
     @abstractmethod
     def tiny(self) -> tuple[PreTrainedConfig, ProcessorMixin]:
@@ -52,9 +56,36 @@ class Family(ABC):
         images = [example.pixels for example in examples if example.pixels]
         return {name: torch.cat([image[name] for image in images]) for name in (images[0] if images else ())}
 
+    # The rest is for `packed`.
+
     def positions(self, config: PreTrainedConfig, example: Example) -> Tensor:
-        """The `position_ids` of a page alone in a batch of one."""
+        """What the rotary embedding takes for a page alone in a batch of one."""
         return torch.arange(len(example))[None]
+
+    def vision_inputs(self, config: PreTrainedConfig, pixels: dict[str, Tensor]) -> dict[str, Any]:
+        """What `see` takes. This runs in the loader."""
+        return dict(pixels)
+
+    def pack_vision(self, model: PreTrainedModel) -> None:  # noqa: B027
+        """Make the vision tower take `vision_inputs`."""
+
+    def see(self, model: PreTrainedModel, inputs: dict[str, Any]) -> list[Tensor]:
+        """A row for each image token; then any that are added to those tokens after each of the first layers."""
+        features = model.model.get_image_features(**inputs, return_dict=True).pooler_output
+        return [features.flatten(0, -2) if isinstance(features, Tensor) else torch.cat(features)]
+
+    def rotations(self, decoder: Any, hidden: Tensor, positions: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """Each layer's cosines and sines."""
+        return [decoder.rotary_emb(hidden, positions)] * len(decoder.layers)
+
+    def finish_layer(self, layer: Any, hidden: Tensor, attended: Tensor) -> Tensor:
+        """What a layer does after its attention."""
+        hidden = hidden + attended
+        return hidden + layer.mlp(layer.post_attention_layernorm(hidden))
+
+    def rms_norm(self, norm: Any, hidden: Tensor) -> Tensor:
+        """One kernel on CUDA, where the stock module runs eight and keeps a copy in fp32."""
+        return torch.rms_norm(hidden, hidden.shape[-1:], norm.weight, norm.variance_epsilon)
 
     def two_way_blocks(self, example: Example) -> Tensor | None:
         """A number a token, equal and positive for tokens that see each other both ways; None if none do."""

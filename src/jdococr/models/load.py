@@ -8,6 +8,7 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor,
 
 from jdococr.errors import UserError, and_more, first_line
 from jdococr.models import hub
+from jdococr.models.attention import avoid_cudnn
 from jdococr.models.encoder import Encoder
 from jdococr.models.family import family_named
 from jdococr.models.spec import ModelSpec
@@ -43,6 +44,7 @@ def load_model(
 ) -> PreTrainedModel:
     """The stock transformers model. `seed` makes a tiny model's weights."""
     spec = encoder.spec
+    avoid_cudnn()
     if spec.path is None:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)

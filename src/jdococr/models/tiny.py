@@ -16,7 +16,7 @@ def tiny_tokenizer(markers: list[str], *, eos: str, pad: str, bos: str | None = 
     pieces = sorted(pre_tokenizers.ByteLevel.alphabet())
     merges: dict[tuple[str, str], None] = {}
     for code in _WHOLE_CHARACTERS:
-        first, second, third = as_bytes.pre_tokenize_str(chr(code))[0][0]
+        first, second, third = list(as_bytes.pre_tokenize_str(chr(code))[0][0])
         merges |= {(first, second): None, (first + second, third): None}
     pieces += [left + right for left, right in merges]
     backend = Tokenizer(models.BPE({piece: index for index, piece in enumerate(pieces)}, list(merges)))

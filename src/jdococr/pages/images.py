@@ -1,78 +1,43 @@
 """Reading a page's image as upright RGB with its ink intact, whatever the scanner wrote."""
 
-import io
 import warnings
-import zlib
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from typing import IO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from jdococr.errors import UserError, first_line
 from jdococr.pages.page import Page
-from jdococr.progress import progress
 
 # An A2 sheet at 600 dpi has 139 million.
 MAX_PIXELS = 150_000_000
 FORMATS = ("PNG", "JPEG", "TIFF", "JPEG2000", "WEBP", "BMP", "GIF", "PPM")
-_PAGES_PER_TASK = 64
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS decides
 
 
-@dataclass(frozen=True, slots=True)
-class ImageInfo:
-    """An image as stored, before any EXIF rotation."""
-
-    width: int
-    height: int
-    checksum: int
-
-
 def read_image(page: Page) -> Image.Image:
-    with _opened(page) as (image, _):
+    with opened(page) as (image, _):
         ImageOps.exif_transpose(image, in_place=True)
         return _to_rgb(image)
 
 
-def inspect_image(page: Page) -> ImageInfo:
-    """Prove that the image is whole, with as little decoding as its format allows."""
-    with _opened(page) as (image, data):
-        info = ImageInfo(image.width, image.height, zlib.crc32(data))
-        if image.format == "PNG":
-            image.verify()
-        else:
-            image.draft(None, (1, 1))
-            image.load()
-        return info
-
-
-def inspect_images(pages: Sequence[Page], show_progress: bool = True) -> list[ImageInfo]:
-    tasks = [pages[start : start + _PAGES_PER_TASK] for start in range(0, len(pages), _PAGES_PER_TASK)]
-    infos: list[ImageInfo] = []
-    with ThreadPoolExecutor() as pool, progress("checking", len(pages), show=show_progress, delay_s=2) as bar:
-        for done in pool.map(lambda task: [inspect_image(page) for page in task], tasks):
-            infos += done
-            bar.update(len(done))
-    return infos
-
-
 @contextmanager
-def _opened(page: Page) -> Iterator[tuple[Image.Image, bytes]]:
+def opened(page: Page) -> Iterator[tuple[Image.Image, IO[bytes]]]:
+    """The image with only its header read, and its file. Whatever then goes wrong is put into words."""
     if page.image is None:
         raise UserError(f"{page.place}: the image of page '{page.id}' is not there; add it or remove the page")
     too_large = UserError(f"{page.image}: the image has over {MAX_PIXELS:,} pixels; scale it down")
     try:
-        data = page.image.read_bytes()
-        image = Image.open(io.BytesIO(data), formats=FORMATS)
-        if isinstance(image, TiffImagePlugin.TiffImageFile):
-            _seek_frame(image, page)
-        if image.width * image.height > MAX_PIXELS:
-            raise too_large
-        yield image, data
+        with page.image.open("rb") as file:
+            image = Image.open(file, formats=FORMATS)
+            if isinstance(image, TiffImagePlugin.TiffImageFile):
+                _seek_frame(image, page)
+            if image.width * image.height > MAX_PIXELS:
+                raise too_large
+            yield image, file
     except Image.DecompressionBombError:
         raise too_large from None
     except UnidentifiedImageError:

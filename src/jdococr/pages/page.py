@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import IO, Literal, Protocol
 
 from jdococr.errors import UserError
 from jdococr.files import Row
@@ -17,7 +17,7 @@ _SPLIT_KANA = re.compile("[\u3041-\u30ff][\u3099\u309a]")
 class ImageSource(Protocol):
     """An image file, on disk or inside a table. Its `str` says where, for messages."""
 
-    def read_bytes(self) -> bytes: ...
+    def open(self, mode: Literal["rb"], /) -> IO[bytes]: ...
 
 
 @dataclass(frozen=True, slots=True)

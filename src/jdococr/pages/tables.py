@@ -9,6 +9,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Literal, cast
 
 import datasets
 import pyarrow
@@ -26,15 +27,16 @@ class TableImage:
     row: int
     place: str
 
-    def read_bytes(self) -> bytes:
-        cell = self.table.data.fast_slice(self.row, 1).column(self.column)[0].as_py()
-        if isinstance(cell, dict) and cell.get("bytes") is None and cell.get("path"):
-            with datasets.utils.file_utils.xopen(cell["path"], "rb") as file:
-                return bytes(file.read())
-        data = cell.get("bytes") if isinstance(cell, dict) else cell
-        if not isinstance(data, bytes):
+    def open(self, mode: Literal["rb"]) -> IO[bytes]:
+        """Straight from the memory map, so that reading a header touches nothing else."""
+        cell = self.table.data.fast_slice(self.row, 1).column(self.column)[0]
+        if isinstance(cell, pyarrow.StructScalar) and cell.is_valid:
+            if not cell["bytes"].is_valid and cell["path"].is_valid:
+                return cast(IO[bytes], datasets.utils.file_utils.xopen(cell["path"].as_py(), mode))
+            cell = cell["bytes"]
+        if not cell.is_valid or cell.type not in (pyarrow.binary(), pyarrow.large_binary()):
             raise UserError(f"{self.place}: the 'image' cell holds no image; store the file's bytes in it")
-        return data
+        return cast(IO[bytes], pyarrow.BufferReader(cell.as_buffer()))
 
     def __str__(self) -> str:
         return self.place

@@ -7,6 +7,7 @@ from jdococr.models.cost import ModelCost
 from jdococr.models.encoder import Encoder
 from jdococr.models.load import load_encoder, skeleton
 from jdococr.models.machine import Machine
+from jdococr.models.packed import require_packable
 from jdococr.models.spec import resolve
 from jdococr.outputs import Record
 from jdococr.pages.sets import PageSet, open_page_set
@@ -16,7 +17,7 @@ from jdococr.train.ranks import Ranks
 from jdococr.train.settings import TrainConfig
 from jdococr.train.survey import require_within, survey
 
-_HOW = ("save_steps", "keep_checkpoints", "packing", "zero_stage", "processes", "workers", "checkpointing")
+_HOW = ("save_steps", "keep_checkpoints", "packing", "zero_stage", "processes", "workers", "checkpointing", "compile")
 _LIMITS = ("tokens_per_pass", "max_page_tokens", "dry_run", "node")
 # Pages and local weights are known by their contents, so they may move.
 _FREE = (
@@ -58,12 +59,14 @@ def prepare(config: TrainConfig, machine: Machine, ranks: Ranks, processes: int)
         spec = resolve(config.model)
         placement.require_room(spec.base_name, spec.parameters or 0)
         encoder = load_encoder(spec)
-        cost = ModelCost.of(skeleton(encoder))
+        if settings.packing:
+            require_packable(encoder.config)
+        cost = ModelCost.of(skeleton(encoder), encoder.family)
         placement.require_room(spec.base_name, cost.parameters)
         return encoder, cost, local or open_page_set(config.data, "train")
 
     encoder, cost, data = ranks.together(check)
-    found = survey(data.pages, encoder, ranks)
+    found = survey(data.pages, encoder, ranks, thorough=settings.dry_run)
     plan = Plan(found.sizes, settings, config.seed, PassMemory(placement, cost, settings.packing))
 
     def check_lengths() -> None:

@@ -10,6 +10,7 @@ from torch.utils.data import DataLoader, Dataset
 from jdococr.errors import UserError
 from jdococr.models.batches import Inputs
 from jdococr.models.encoder import Encoder
+from jdococr.models.example import Example
 from jdococr.models.machine import cores
 from jdococr.pages.images import read_image
 from jdococr.pages.page import Page
@@ -27,10 +28,13 @@ class PassEncoder(Dataset[tuple[Pass, Inputs] | UserError]):
     objective: type[Objective]
     dtype: torch.dtype
 
+    def examples(self, indices: list[int]) -> list[Example]:
+        pages = [self.pages[index] for index in indices]
+        return [self.encoder.encode(read_image(page), page.text).cast(self.dtype) for page in pages]
+
     def __getitem__(self, work: Pass) -> tuple[Pass, Inputs] | UserError:
         try:
-            pages = [self.pages[index] for index in work.pages]
-            examples = [self.encoder.encode(read_image(page), page.text).cast(self.dtype) for page in pages]
+            examples = self.examples(work.pages)
         except UserError as error:
             return error  # raised here, it would come out of a worker wrapped in its traceback
         return work, self.objective.batch(self.encoder, examples)

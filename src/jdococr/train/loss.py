@@ -1,7 +1,7 @@
 """The loss of a pass, summed over its label tokens: packed, or the plain way that the packed one is held to."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,11 +11,11 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel
 
-from jdococr.models.attention import attend_by_page
-from jdococr.models.batches import Inputs, pack, pad
+from jdococr.models.batches import Inputs, pad
 from jdococr.models.cost import checkpointed_count, tower_layers
 from jdococr.models.encoder import Encoder
 from jdococr.models.example import Example
+from jdococr.models.packed import make_packed, pack, packed_states
 from jdococr.train.memory import tokens_per_loss_chunk
 
 _IGNORED = -100
@@ -27,18 +27,23 @@ class Objective(nn.Module, ABC):
     def __init__(self, model: PreTrainedModel, encoder: Encoder) -> None:
         super().__init__()
         self.model = model.requires_grad_().train()
-        self._towers = [[(layer, layer.forward) for layer in layers] for layers in tower_layers(model)]
+        self._towers = tower_layers(model)
+        self._own_forwards = self._forwards = {layer: layer.forward for layers in self._towers for layer in layers}
 
     @staticmethod
     @abstractmethod
     def batch(encoder: Encoder, examples: Sequence[Example]) -> Inputs:
         """What `forward` takes."""
 
+    def transform_layers(self, transform: Callable[[Callable], Callable]) -> None:
+        """Replaces any earlier transform, from the next `recompute` on."""
+        self._forwards = {layer: transform(forward) for layer, forward in self._own_forwards.items()}
+
     def recompute(self, share: float) -> None:
         """Keep no activations for this share of each tower's layers: the first ones, whose backward comes last."""
         for layers in self._towers:
-            for index, (layer, forward) in enumerate(layers):
-                redone = index < checkpointed_count(len(layers), share)
+            for index, layer in enumerate(layers):
+                forward, redone = self._forwards[layer], index < checkpointed_count(len(layers), share)
                 layer.forward = partial(checkpoint, forward, use_reentrant=False) if redone else forward
 
 
@@ -59,9 +64,9 @@ class PackedLoss(Objective):
     """All pages in one row, with logits only where a label is predicted."""
 
     def __init__(self, model: PreTrainedModel, encoder: Encoder) -> None:
+        make_packed(model, encoder.family)
         super().__init__(model, encoder)
-        attend_by_page(model)
-        encoder.family.speed_up(model)
+        self._family = encoder.family
         # As the head's own forward, the loss runs while ZeRO-3 has the head's weights gathered.
         model.lm_head.__class__ = _LossHead
 
@@ -72,8 +77,7 @@ class PackedLoss(Objective):
         return {**pack(encoder, examples), "predictors": is_answer.nonzero()[:, 0] - 1, "targets": targets}
 
     def forward(self, predictors: Tensor, targets: Tensor, **inputs: Any) -> Tensor:
-        hidden = self.model.model(**inputs, use_cache=False).last_hidden_state[0]
-        loss: Tensor = self.model.lm_head(hidden.index_select(0, predictors), targets)
+        loss: Tensor = self.model.lm_head(packed_states(self.model, self._family, predictors, **inputs), targets)
         return loss
 
 
@@ -106,7 +110,7 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
         return loss
 
     @staticmethod
-    def backward(context: Any, scale: Tensor) -> tuple[Tensor, Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, scale: Tensor) -> tuple[Tensor, Tensor, None]:
         hidden_grad, weight_grad = context.gradients
         del context.gradients
         return hidden_grad.mul_(scale), weight_grad.mul_(scale), None

@@ -1,5 +1,6 @@
 """Where a process's memory goes in training, and how much is left for the pages of a pass."""
 
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,8 @@ from jdococr.models.machine import GB, Machine
 _OPTIMIZER_BYTES = 16
 # CUDA's context, NCCL's buffers, ZeRO's buckets and the allocator's gaps; on a CPU, the rest of the system.
 _RESERVED_SHARE = 0.12
+# Where a norm is not one kernel, on a CPU and on the plain path, it keeps copies of its own.
+_UNFUSED_NORMS = 1.45
 _LOGITS_PER_CHUNK = 1 << 28
 # A logit and its log-probability, then its gradient in fp32 and in bf16. The stock loss keeps more copies.
 _BYTES_PER_CHUNKED_LOGIT, _BYTES_PER_STOCK_LOGIT = 8, 16
@@ -92,9 +95,16 @@ class PassMemory:
             logits = len(pages) * longest * vocabulary * _BYTES_PER_STOCK_LOGIT
         # The head's gradient is whole before it is shared out, and so is a head that ZeRO-3 has gathered.
         head = 2 * vocabulary * self.cost.text.width * itemsize
-        return sum(self.cost.activations(page, checkpointed_share) for page in pages) * itemsize + logits + head
+        return sum(self.activation_bytes(page, checkpointed_share) for page in pages) + logits + head
+
+    def activation_bytes(self, page: PageSize, checkpointed_share: float) -> float:
+        copies = 1 if self.packing and self.placement.machine.gpus else _UNFUSED_NORMS
+        return self.cost.activations(page, checkpointed_share) * self.placement.dtype.itemsize * copies
 
     def least_checkpointing(self, pages: Sequence[PageSize]) -> float:
         """The smallest share of layers to recompute under which the pages fit; all of them if none does."""
-        shares = (count / self.cost.text.layers for count in range(self.cost.text.layers))
-        return next((share for share in shares if self.bytes(pages, share) <= self.room_bytes), 1.0)
+        layers = self.cost.text.layers
+        return bisect(range(layers), False, key=lambda count: self.fits(pages, count / layers)) / layers
+
+    def fits(self, pages: Sequence[PageSize], checkpointed_share: float) -> bool:
+        return self.bytes(pages, checkpointed_share) <= self.room_bytes

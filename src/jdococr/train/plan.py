@@ -19,6 +19,8 @@ from jdococr.train.settings import TrainSettings
 PLAIN_PAGES_PER_PASS = 4
 # A CPU gains nothing from longer passes, and loses its cache.
 _CPU_TOKENS_PER_PASS = 4096
+# The pages of one pass for each rank. Ranks exchange gradients after each, so it takes as long as its slowest.
+Round = list[list[int]]
 
 
 @dataclass(frozen=True)
@@ -69,49 +71,68 @@ class Plan:
             yield from self.share_out(step)[rank]
 
     def share_out(self, step: int) -> list[list[Pass]]:
-        """Each rank's passes: as few as fit without recomputing, all of about the same cost.
-
-        Ranks exchange gradients after every pass, so each round of passes takes as long as its slowest.
-        """
+        """Each rank's passes."""
         pages = self.pages_of(step)
-        costs = [self.memory.cost.flops(self.sizes[page]) for page in pages]
-        for rounds in range(self._fewest_rounds(pages), len(pages) + 1):
-            groups = [[pages[index] for index in group] for group in balance(costs, rounds * self.ranks)]
-            if all(self._fits(group) for group in groups):
-                break
         weight = 1 / sum(self.sizes[page].label_tokens for page in pages)
         filler = [min(pages, key=lambda page: self.sizes[page].tokens)]
+        rounds = self._rounds(pages)
         passes: list[list[Pass]] = [[] for _ in range(self.ranks)]
-        for index, group in enumerate(groups):
-            turn, place = divmod(index, self.ranks)
-            # Groups come heaviest first; dealing them back and forth evens out the ranks' totals.
-            rank = self.ranks - 1 - place if turn % 2 else place
-            share = self.checkpointed_share(group or filler)
-            passes[rank].append(Pass(step, group or filler, weight if group else 0.0, share, turn == rounds - 1))
+        loads = [0.0] * self.ranks
+        for groups in rounds:
+            for rank, group in zip(sorted(range(self.ranks), key=loads.__getitem__), groups, strict=True):
+                loads[rank] += self._flops(group)
+                share = self.checkpointed_share(group or filler)
+                passes[rank].append(Pass(step, group or filler, weight if group else 0.0, share, groups is rounds[-1]))
         return passes
-
-    def _fewest_rounds(self, pages: list[int]) -> int:
-        """A bound to start the search from."""
-        cost, share = self.memory.cost, self._fixed_share or 0
-        numbers = self.memory.room_bytes / self.memory.placement.dtype.itemsize
-        sizes = [self.sizes[page] for page in pages]
-        loads = (max(cost.activations(size, share) / numbers, size.tokens / self._tokens_per_pass) for size in sizes)
-        return max(1, math.ceil(sum(min(1, load) for load in loads) / self.ranks))
-
-    def _fits(self, group: list[int]) -> bool:
-        if len(group) <= 1:
-            return True
-        sizes = [self.sizes[page] for page in group]
-        return (
-            (self.settings.packing or len(group) <= PLAIN_PAGES_PER_PASS)
-            and sum(size.tokens for size in sizes) <= self._tokens_per_pass
-            and self.memory.bytes(sizes, self._fixed_share or 0) <= self.memory.room_bytes
-        )
 
     def checkpointed_share(self, group: list[int]) -> float:
         if self._fixed_share is not None:
             return self._fixed_share
         return self.memory.least_checkpointing([self.sizes[page] for page in group])
+
+    def _rounds(self, pages: list[int]) -> list[Round]:
+        """As few rounds as need no recomputing, or fewer where waiting for the slowest would cost more than that."""
+        share = self._fixed_share or 0
+        count = self._lower_bound(pages, share)
+        while not self._all_fit(rounds := self._divide(pages, count), share):
+            count += 1
+        while self.ranks > 1 and self._fixed_share is None and len(rounds) > 1:
+            fewer = self._divide(pages, len(rounds) - 1)
+            if not self._all_fit(fewer, 1) or self._duration(fewer) >= self._duration(rounds):
+                break
+            rounds = fewer
+        return rounds
+
+    def _divide(self, pages: list[int], count: int) -> list[Round]:
+        """Passes of about the same cost, the heaviest together in the first round."""
+        places = balance([self._flops([page]) for page in pages], count * self.ranks)
+        groups = [[pages[place] for place in group] for group in places]
+        return [groups[start : start + self.ranks] for start in range(0, len(groups), self.ranks)]
+
+    def _duration(self, rounds: list[Round]) -> float:
+        """In FLOPs. Recomputing a layer repeats its forward pass, which is a third of its work."""
+        costs = [[self._flops(g) * (1 + self.checkpointed_share(g) / 3) for g in groups if g] for groups in rounds]
+        return sum(max(passes, default=0) for passes in costs)
+
+    def _flops(self, group: list[int]) -> float:
+        return sum(self.memory.cost.flops(self.sizes[page]) for page in group)
+
+    def _lower_bound(self, pages: list[int], share: float) -> int:
+        loads = (
+            max(self.memory.activation_bytes(size, share) / self.memory.room_bytes, size.tokens / self._tokens_per_pass)
+            for size in map(self.sizes.__getitem__, pages)
+        )
+        return max(1, math.ceil(sum(min(1, load) for load in loads) / self.ranks))
+
+    def _all_fit(self, rounds: list[Round], share: float) -> bool:
+        """A page alone always does: the job was refused otherwise."""
+        passes = ([self.sizes[page] for page in group] for groups in rounds for group in groups if len(group) > 1)
+        return all(
+            (self.settings.packing or len(sizes) <= PLAIN_PAGES_PER_PASS)
+            and sum(size.tokens for size in sizes) <= self._tokens_per_pass
+            and self.memory.fits(sizes, share)
+            for sizes in passes
+        )
 
 
 @lru_cache(maxsize=2)

@@ -1,5 +1,6 @@
 """The processes that train together, and how they agree."""
 
+import atexit
 import os
 import socket
 import sys
@@ -41,6 +42,7 @@ class Ranks:
         state = PartialState(cpu=not machine.gpus, backend="nccl" if machine.gpus else "gloo")
         on_machine = int(os.environ.get("LOCAL_WORLD_SIZE", os.environ.get("LOCAL_SIZE", state.num_processes)))
         group = dist.new_group(backend="gloo", timeout=_PATIENCE)
+        atexit.register(_leave)
         return cls(state.process_index, state.num_processes, on_machine, state.device, group)
 
     @property
@@ -109,7 +111,8 @@ def spawn(work: Callable[[], None], count: int) -> None:
         raise
 
 
-def leave() -> None:
+def _leave() -> None:
+    """Threads of a group that outlives the interpreter abort the process."""
     if dist.is_initialized():
         dist.destroy_process_group()
 
@@ -123,4 +126,4 @@ def _as_rank(rank: int, work: Callable[[], None], count: int, port: int, faults:
     except (UserError, OSError) as error:
         faults.put(error)
         sys.exit(1)
-    leave()
+    _leave()

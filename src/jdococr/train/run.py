@@ -1,5 +1,6 @@
 """`jdococr train`, from the first check to the export."""
 
+import heapq
 import shlex
 import time
 from contextlib import ExitStack
@@ -10,6 +11,7 @@ from jdococr.errors import UserError
 from jdococr.models.load import load_model
 from jdococr.models.machine import Machine
 from jdococr.train.checkpoints import CHECKPOINTS, Checkpoints
+from jdococr.train.compiling import compiled_or_not
 from jdococr.train.export import MODEL, export
 from jdococr.train.forecast import forecast
 from jdococr.train.job import Job, prepare
@@ -62,6 +64,9 @@ def build_learner(job: Job, ranks: Ranks) -> Learner:
     def build() -> Objective:
         sharded = ranks.count > 1 and job.config.train.zero_stage == 3
         model = load_model(job.encoder, job.placement.dtype, job.config.seed, None if sharded else ranks.device)
+        if job.config.train.compile:
+            shortest = heapq.nsmallest(2, range(len(job.data.pages)), key=lambda page: job.plan.sizes[page].tokens)
+            return compiled_or_not(model, job.encoder, _source(job).examples(shortest))
         return objective_of(job)(model, job.encoder)
 
     if ranks.count == 1:
@@ -82,8 +87,7 @@ def _fit(job: Job, checkpoints: Checkpoints, done_steps: int, ranks: Ranks | Non
         ranks.say(_trainable(learner.objective))
         if done_steps:
             checkpoints.load(done_steps, learner)
-        source = PassEncoder(job.data.pages, job.encoder, objective_of(job), job.placement.dtype)
-        passes = load(source, job.plan.passes(ranks.rank, done_steps + 1), settings.workers, ranks)
+        passes = load(_source(job), job.plan.passes(ranks.rank, done_steps + 1), settings.workers, ranks)
         if ranks.is_first:
             checkpoints.folder.mkdir(exist_ok=True)
             report = stack.enter_context(tracking(job.folder, job.plan, done_steps, wandb))
@@ -100,6 +104,10 @@ def _fit(job: Job, checkpoints: Checkpoints, done_steps: int, ranks: Ranks | Non
                 saved_at = time.monotonic()
     weights = learner.weights()
     ranks.first(lambda: export(job.folder / MODEL, learner.objective.model, weights, job.encoder, job.data.name))
+
+
+def _source(job: Job) -> PassEncoder:
+    return PassEncoder(job.data.pages, job.encoder, objective_of(job), job.placement.dtype)
 
 
 def _trainable(objective: Objective) -> str:

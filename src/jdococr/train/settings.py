@@ -30,6 +30,8 @@ class TrainSettings:
     keep_checkpoints: int = 1
     # false is the plain path: the stock model on padded batches. It learns the same, more slowly.
     packing: bool = True
+    # Compile the layers with torch.compile, which takes a minute or two. They are first checked against the plain path.
+    compile: bool = False
     # With several GPUs, 2 shares out the optimizer and gradients, and 3 the weights too.
     zero_stage: int = 2
     # How many processes the bare command starts. None is one a GPU.
@@ -53,6 +55,8 @@ class TrainSettings:
         require_at_least(0, "train", self, "lr", "warmup_steps", "weight_decay", "max_grad_norm", "workers")
         require_choice("train.precision", self.precision, PRECISIONS)
         require_choice("train.zero_stage", self.zero_stage, (2, 3))
+        if self.compile and (self.zero_stage == 3 or not self.packing):
+            raise UserError("train.compile=true works only with packing and ZeRO-2; leave one of the keys out")
         if self.node and not self.dry_run:
             raise UserError("train.node is only for planning; add train.dry_run=true or leave it out")
         if not 0 <= (self.checkpointing or 0) <= 1:

@@ -1,6 +1,7 @@
 """Looking at every page before the weights load: is its image whole, how long is it, will its label survive."""
 
 import logging
+import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,11 +10,13 @@ from jdococr.errors import UserError, and_more
 from jdococr.files import digest
 from jdococr.models.cost import PageSize
 from jdococr.models.encoder import Encoder
-from jdococr.pages.images import inspect_images
+from jdococr.pages.inspection import inspect_images
 from jdococr.pages.page import Page, id_key
 from jdococr.train.ranks import Ranks
 
 _LABELS_PER_CALL = 1024
+# Reading tens of gigabytes to the last byte would keep every GPU waiting for minutes.
+_VERIFY_SECONDS = 8
 log = logging.getLogger(__name__)
 
 
@@ -31,10 +34,11 @@ class _Finding:
     label_survives: bool
 
 
-def survey(pages: Sequence[Page], encoder: Encoder, ranks: Ranks) -> Survey:
-    """The ranks take a share each."""
+def survey(pages: Sequence[Page], encoder: Encoder, ranks: Ranks, thorough: bool = False) -> Survey:
+    """The ranks take a share each. Unless `thorough`, damage inside the images of a large set may show only later."""
+    verify_s = math.inf if thorough else _VERIFY_SECONDS
     share = pages[len(pages) * ranks.rank // ranks.count : len(pages) * (ranks.rank + 1) // ranks.count]
-    shares = ranks.gather(ranks.together(lambda: _look(share, encoder, ranks.is_first)))
+    shares = ranks.gather(ranks.together(lambda: _look(share, encoder, ranks.is_first, verify_s)))
     findings = [finding for share in shares for finding in share]
     changed = [page.id for page, finding in zip(pages, findings, strict=True) if not finding.label_survives]
     if changed and ranks.is_first:
@@ -49,9 +53,9 @@ def require_within(limit: int, why: str, pages: Sequence[Page], sizes: Sequence[
         raise UserError(f"a page may have {limit:,} tokens ({why}), but {names}; split or remove such pages")
 
 
-def _look(pages: Sequence[Page], encoder: Encoder, show_progress: bool) -> list[_Finding]:
-    infos = inspect_images(pages, show_progress)
-    findings = []
+def _look(pages: Sequence[Page], encoder: Encoder, show_progress: bool, verify_s: float) -> list[_Finding]:
+    infos = inspect_images(pages, show_progress, verify_s)
+    findings: list[_Finding] = []
     for start in range(0, len(pages), _LABELS_PER_CALL):
         batch = pages[start : start + _LABELS_PER_CALL]
         answers = encoder.answer_ids([page.text for page in batch])

@@ -34,6 +34,9 @@ class Zero:
         self.objective = ranks.together(build)
         if dividing:
             unset_hf_deepspeed_config()
+            # Loading in parts, transformers notes every renaming it knows as done, and would undo them all on saving.
+            model = self.objective.model
+            model._weight_conversions = [done for done in getattr(model, "_weight_conversions", ()) if done.was_used()]
         optimizer = adamw(self.objective.parameters(), job.config.train)
         self._engine, *_ = deepspeed.initialize(model=self.objective, optimizer=optimizer, config=config)
 

@@ -1,5 +1,8 @@
 """Gemma 3: the page squeezed into one square, whose tokens see each other both ways."""
 
+from typing import Any
+
+import torch
 from torch import Tensor, nn
 from transformers import (
     Gemma3Config,
@@ -18,6 +21,8 @@ from jdococr.models.tiny import tiny_template, tiny_text, tiny_tokenizer, tiny_v
 class Gemma3(Family):
     # A turn does not end with the tokenizer's own end token.
     stop_tokens = ("<end_of_turn>", "<eos>")
+    # Six norms a layer, each in fp32.
+    kept_per_feature = 1.7
 
     def tiny(self) -> tuple[PreTrainedConfig, ProcessorMixin]:
         tokenizer = tiny_tokenizer(
@@ -56,6 +61,19 @@ class Gemma3(Family):
 
     def two_way_blocks(self, example: Example) -> Tensor | None:
         return example.token_types.get("token_type_ids")
+
+    def rotations(self, decoder: Any, hidden: Tensor, positions: Tensor) -> list[tuple[Tensor, Tensor]]:
+        kinds = decoder.config.layer_types
+        by_kind = {kind: decoder.rotary_emb(hidden, positions, kind) for kind in dict.fromkeys(kinds)}
+        return [by_kind[kind] for kind in kinds]
+
+    def finish_layer(self, layer: Any, hidden: Tensor, attended: Tensor) -> Tensor:
+        hidden = hidden + layer.post_attention_layernorm(attended)
+        return hidden + layer.post_feedforward_layernorm(layer.mlp(layer.pre_feedforward_layernorm(hidden)))
+
+    def rms_norm(self, norm: Any, hidden: Tensor) -> Tensor:
+        # The weight is stored less one, and bf16 cannot hold the sum.
+        return torch.rms_norm(hidden.float(), hidden.shape[-1:], 1 + norm.weight.float(), norm.eps).to(hidden.dtype)
 
 
 FAMILY = Gemma3()

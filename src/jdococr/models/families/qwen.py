@@ -1,12 +1,15 @@
 """What Qwen2.5-VL and Qwen3-VL share: the page at its own shape, and positions in three dimensions."""
 
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel, ProcessorMixin, Qwen2VLImageProcessor
 from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
+from transformers.vision_utils import get_vision_position_ids
 
+from jdococr.models.attention import Segments, attend, rotate
 from jdococr.models.example import Example
 from jdococr.models.family import Family, ImageWork
 from jdococr.models.tiny import tiny_template, tiny_tokenizer
@@ -24,6 +27,17 @@ class PatchProduct(nn.Conv3d):
 
     def forward(self, patches: Tensor) -> Tensor:
         return nn.functional.linear(patches.flatten(1), self.weight.flatten(1), self.bias)
+
+
+def _attend_to_patches(
+    attention: Any, patches: Tensor, cu_seqlens: Segments, position_embeddings: tuple[Tensor, Tensor], **_: Any
+) -> Tensor:
+    heads = attention.num_heads
+    turned, value = attention.qkv(patches).view(len(patches), 3 * heads, -1).split([2 * heads, heads], dim=1)
+    cos, sin = position_embeddings
+    query, key = rotate(turned, cos.float(), sin.float()).chunk(2, dim=1)
+    attended: Tensor = attention.proj(attend(query, key, value, cu_seqlens, attention.scaling))
+    return attended
 
 
 class Qwen(Family):
@@ -48,19 +62,36 @@ class Qwen(Family):
         model.model.visual.patch_embed.proj.__class__ = PatchProduct
 
     def positions(self, config: PreTrainedConfig, example: Example) -> Tensor:
-        """Four rows: the place in the sequence, then time, row and column. Text advances all three together."""
+        """Three rows: time, row and column. Text advances all three together."""
         order = torch.arange(len(example))
-        positions = order.repeat(4, 1)
+        positions = order.repeat(3, 1)
         if example.pixels:
-            rows, columns = (
-                example.pixels["image_grid_thw"][0, 1:] // config.vision_config.spatial_merge_size
-            ).tolist()
+            grid = example.pixels["image_grid_thw"][0, 1:] // config.vision_config.spatial_merge_size
+            rows, columns = grid.tolist()
             start = int((example.input_ids == config.image_token_id).int().argmax())
             cell = order[: rows * columns]
             end = start + len(cell)
-            positions[1:, start:end] = start + torch.stack([cell * 0, cell // columns, cell % columns])
-            positions[1:, end:] += max(rows, columns) - len(cell)
+            positions[:, start:end] = start + torch.stack([cell * 0, cell // columns, cell % columns])
+            positions[:, end:] += max(rows, columns) - len(cell)
         return positions[:, None]
+
+    def vision_inputs(self, config: PreTrainedConfig, pixels: dict[str, Tensor]) -> dict[str, Any]:
+        """The tower takes ready-made whatever it would work out from the grid, and hands `cu_seqlens` on unread."""
+        grid = pixels["image_grid_thw"]
+        return {
+            "hidden_states": pixels["pixel_values"],
+            "grid_thw": grid,
+            "position_ids": get_vision_position_ids(grid, config.vision_config.spatial_merge_size),
+            "cu_seqlens": Segments(grid.prod(1).tolist()),
+        }
+
+    def pack_vision(self, model: PreTrainedModel) -> None:
+        for block in model.model.visual.blocks:
+            block.attn.forward = partial(_attend_to_patches, block.attn)
+
+    def see(self, model: PreTrainedModel, inputs: dict[str, Any]) -> list[Tensor]:
+        seen = model.model.visual(**inputs, return_dict=True)
+        return [seen.pooler_output, *seen.get("deepstack_features", ())]
 
     def tiny_parts(self, patch_size: int) -> tuple[dict[str, Any], dict[str, int]]:
         """The tiny processor's arguments, and the config's token ids."""

@@ -1,7 +1,13 @@
 """Qwen2.5-VL: a token for each 28 px square, and a vision tower that mostly attends within windows."""
 
-from transformers import PreTrainedConfig, ProcessorMixin, Qwen2_5_VLConfig, Qwen2_5_VLProcessor, Qwen2VLVideoProcessor
+from typing import Any
 
+import torch
+from torch import Tensor
+from transformers import PreTrainedConfig, ProcessorMixin, Qwen2_5_VLConfig, Qwen2_5_VLProcessor, Qwen2VLVideoProcessor
+from transformers.vision_utils import get_vision_window_index
+
+from jdococr.models.attention import Segments
 from jdococr.models.families.qwen import Qwen
 from jdococr.models.tiny import tiny_text
 
@@ -22,6 +28,23 @@ class Qwen25VL(Qwen):
         whole_layers = len(vision.fullatt_block_indexes)
         window = min(patches, (vision.window_size // vision.patch_size) ** 2)
         return int((whole_layers * patches + (vision.depth - whole_layers) * window) // vision.depth)
+
+    def vision_inputs(self, config: PreTrainedConfig, pixels: dict[str, Tensor]) -> dict[str, Any]:
+        """An image's hundred windows come in at most four sizes. Sorted by size, they take four calls a layer."""
+        vision, patches_per_token = config.vision_config, config.vision_config.spatial_merge_size**2
+        windows: list[Tensor] = []
+        start = 0
+        for grid in pixels["image_grid_thw"].split(1):
+            order, ends = get_vision_window_index(
+                grid, vision.spatial_merge_size, vision.window_size, vision.patch_size
+            )
+            windows += sorted((start + order).split((ends.diff() // patches_per_token).tolist()), key=len)
+            start += len(order)
+        segments = Segments([len(window) * patches_per_token for window in windows])
+        return super().vision_inputs(config, pixels) | {
+            "window_index": torch.cat(windows),
+            "cu_window_seqlens": segments,
+        }
 
 
 FAMILY = Qwen25VL()

@@ -1,6 +1,11 @@
 """Qwen3-VL: a token for each 32 px square, with vision features also fed into the first layers."""
 
+import math
+from typing import Any
+
+from torch import Tensor
 from transformers import PreTrainedConfig, ProcessorMixin, Qwen3VLConfig, Qwen3VLProcessor, Qwen3VLVideoProcessor
+from transformers.vision_utils import get_vision_interpolation_indices_and_weights
 
 from jdococr.models.families.qwen import Qwen
 from jdococr.models.tiny import tiny_text
@@ -24,6 +29,17 @@ class Qwen3VL(Qwen):
         text = tiny_text(parts["tokenizer"], rope_parameters=rope, **sizes)
         config = Qwen3VLConfig(text_config=text, vision_config=vision, **token_ids)
         return config, Qwen3VLProcessor(**parts, video_processor=Qwen3VLVideoProcessor())
+
+    def vision_inputs(self, config: PreTrainedConfig, pixels: dict[str, Tensor]) -> dict[str, Any]:
+        vision = config.vision_config
+        indices, weights = get_vision_interpolation_indices_and_weights(
+            pixels["image_grid_thw"],
+            num_grid_per_side=math.isqrt(vision.num_position_embeddings),
+            mode="bilinear",
+            align_corners=True,
+            spatial_merge_size=vision.spatial_merge_size,
+        )
+        return super().vision_inputs(config, pixels) | {"interp_indices": indices, "interp_weights": weights}
 
 
 FAMILY = Qwen3VL()

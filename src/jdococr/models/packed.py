@@ -1,0 +1,94 @@
+"""Pages packed into one row with no padding, and the forward pass that takes such a row.
+
+It runs the stock model's own modules, but not its `forward`, which builds masks over the whole row and makes the
+host wait for the device to find the image tokens. Here the loader has worked all that out beforehand.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedConfig, PreTrainedModel
+
+from jdococr.errors import UserError
+from jdococr.models.attention import Segments, attend, rotate
+from jdococr.models.batches import Inputs
+from jdococr.models.encoder import Encoder
+from jdococr.models.example import Example
+from jdococr.models.family import Family
+
+_LANGUAGE_MODELS = ("qwen2", "qwen3", "qwen2_5_vl_text", "qwen3_vl_text", "gemma3_text", "llama")
+
+
+def require_packable(config: PreTrainedConfig) -> None:
+    text = config.get_text_config()
+    dropout = any(getattr(part, "attention_dropout", 0) for part in (text, config.vision_config))
+    if text.model_type not in _LANGUAGE_MODELS or dropout:
+        what = "attention dropout" if dropout else f"a '{text.model_type}' language model"
+        raise UserError(f"packed training does not know {what}; set train.packing=false")
+
+
+def pack(encoder: Encoder, examples: Sequence[Example]) -> Inputs:
+    family, config = encoder.family, encoder.config
+    input_ids = torch.cat([example.input_ids for example in examples])
+    blocks = [family.two_way_blocks(example) for example in examples]
+    pixels = family.join_pixels(examples)
+    return {
+        "input_ids": input_ids,
+        "positions": torch.cat([family.positions(config, example) for example in examples], dim=-1),
+        "pages": Segments(list(map(len, examples)), True, blocks if any(b is not None for b in blocks) else []),
+        "image_places": (input_ids == config.image_token_id).nonzero()[:, 0],
+        **(family.vision_inputs(config, pixels) if pixels else {}),
+    }
+
+
+def make_packed(model: PreTrainedModel, family: Family) -> None:
+    """From now on the model runs only through `packed_states`. Its parameters and their names stay as they are."""
+    family.speed_up(model)
+    family.pack_vision(model)
+    for layer in model.get_decoder().layers:
+        layer.forward = partial(_layer, family, layer)
+    for module in model.modules():
+        if type(module).__name__.endswith("RMSNorm"):
+            module.forward = partial(family.rms_norm, module)
+
+
+def packed_states(
+    model: PreTrainedModel,
+    family: Family,
+    wanted: Tensor,
+    input_ids: Tensor,
+    positions: Tensor,
+    pages: Segments,
+    image_places: Tensor,
+    **vision: Any,
+) -> Tensor:
+    """The final hidden states at the `wanted` places of the row."""
+    decoder = model.get_decoder()
+    hidden: Tensor = decoder.embed_tokens(input_ids)
+    features = family.see(model, vision) if vision else []
+    if features:
+        hidden = hidden.index_copy(0, image_places, features.pop(0))
+    for layer, (cos, sin) in zip(decoder.layers, family.rotations(decoder, hidden, positions), strict=True):
+        # Nothing reads the last layer's other tokens, so after its attention they are dropped.
+        hidden = layer(hidden, cos[0], sin[0], pages, wanted if layer is decoder.layers[-1] else None)
+        if features and layer is not decoder.layers[-1]:
+            hidden = hidden.index_add(0, image_places, features.pop(0))
+    return decoder.norm(hidden)
+
+
+def _layer(
+    family: Family, layer: Any, hidden: Tensor, cos: Tensor, sin: Tensor, pages: Segments, wanted: Tensor | None
+) -> Tensor:
+    attention, normed = layer.self_attn, layer.input_layernorm(hidden)
+    projections: tuple[nn.Module, ...] = (attention.q_proj, attention.k_proj, attention.v_proj)
+    query, key, value = [projection(normed).unflatten(1, (-1, attention.head_dim)) for projection in projections]
+    if hasattr(attention, "q_norm"):
+        query, key = attention.q_norm(query), attention.k_norm(key)
+    window = getattr(attention, "sliding_window", None)
+    attended = attend(rotate(query, cos, sin), rotate(key, cos, sin), value, pages, attention.scaling, window)
+    if wanted is not None:
+        hidden, attended = hidden.index_select(0, wanted), attended.index_select(0, wanted)
+    return family.finish_layer(layer, hidden, attention.o_proj(attended))

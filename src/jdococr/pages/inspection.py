@@ -1,0 +1,74 @@
+"""Learning the size of many images, and whether they are whole, long before they are needed."""
+
+import math
+import os
+import time
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+from jdococr.pages.images import opened
+from jdococr.pages.page import Page
+from jdococr.progress import progress
+
+T = TypeVar("T")
+# These formats are one compressed stream, so that a change anywhere shows in its length or its last bytes.
+_END_MARKS = {"PNG": b"IEND", "JPEG": b"\xff\xd9", "JPEG2000": b"\xff\xd9"}
+_END_BYTES = 4096
+_PAGES_PER_TASK = 32
+
+
+@dataclass(frozen=True, slots=True)
+class ImageInfo:
+    """An image as stored, before any EXIF rotation."""
+
+    width: int
+    height: int
+    checksum: int
+
+
+def inspect_images(pages: Sequence[Page], show_progress: bool = True, verify_s: float = math.inf) -> list[ImageInfo]:
+    """Read every header and end, which finds what is not an image or is cut short. Then verify for `verify_s`."""
+    infos = list(_each(_glance, pages, "measuring", show_progress))
+    deadline = time.monotonic() + verify_s
+    for _ in _each(_verify, pages, "checking", show_progress):
+        if time.monotonic() > deadline:
+            break
+    return infos
+
+
+def _glance(page: Page) -> ImageInfo:
+    with opened(page) as (image, file):
+        end_mark, size = _END_MARKS.get(str(image.format)), file.seek(0, os.SEEK_END)
+        file.seek(0)
+        start = file.read(_END_BYTES if end_mark else size)
+        file.seek(max(0, size - _END_BYTES))
+        end = file.read()
+        info = ImageInfo(image.width, image.height, zlib.crc32(end, zlib.crc32(start, size % 2**32)))
+    if end_mark and end_mark not in end:
+        _verify(page)
+    return info
+
+
+def _verify(page: Page) -> None:
+    """With as little decoding as the format allows."""
+    with opened(page) as (image, _):
+        if image.format == "PNG":
+            image.verify()
+        else:
+            image.draft(None, (1, 1))
+            image.load()
+
+
+def _each(look: Callable[[Page], T], pages: Sequence[Page], task: str, show_progress: bool) -> Iterator[T]:
+    parts = [pages[start : start + _PAGES_PER_TASK] for start in range(0, len(pages), _PAGES_PER_TASK)]
+    pool = ThreadPoolExecutor()
+    try:
+        with progress(task, len(pages), show=show_progress, delay_s=2) as bar:
+            for done in pool.map(lambda part: [look(page) for page in part], parts):
+                bar.update(len(done))
+                yield from done
+    finally:
+        pool.shutdown(cancel_futures=True)
