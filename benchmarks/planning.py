@@ -1,31 +1,37 @@
 """How evenly the real planner loads eight GPUs, for the papers' models on pages like the papers'."""
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
-from transformers import AutoModelForImageTextToText
 
-from benchmarks.shapes import published_config, published_processor
+from benchmarks.shapes import published_encoder
+from benchmarks.workload import A4_AT_150_DPI, TOKENS_PER_CHARACTER, log_normal_sizes
 from jdococr.models.cost import ModelCost, PageSize
-from jdococr.models.family import ImageWork, family_named
+from jdococr.models.family import ImageWork
+from jdococr.models.load import skeleton
 from jdococr.models.machine import Machine
 from jdococr.train.memory import PassMemory, Placement
 from jdococr.train.plan import Plan
 from jdococr.train.settings import TrainSettings
 
-A4_AT_150_DPI = (1240, 1754)
-# Qwen's tokenizer on Japanese prose.
-TOKENS_PER_CHARACTER = 0.75
 _PROMPT_TOKENS = 45
 
 
-def log_normal_sizes(count: int, mean: int = 706) -> np.ndarray:
-    """Characters a page. JSSODa has 100 to 3,000, and 706 on average; the spread is our choice."""
-    spread = 0.7
-    lengths = np.random.default_rng(0).lognormal(np.log(mean * 1.01) - spread**2 / 2, spread, count)
-    return lengths.clip(100, 3000).round().astype(int)
+def balance(families: list[str]) -> Iterator[dict[str, str]]:
+    for family in families:
+        plan = paper_plan(family, 18_000 // 32 * 32)
+        loads, passes = rank_loads(plan), list(plan.passes(0, 1))
+        mean = loads.sum(axis=2).mean(axis=1)
+        yield {
+            "Model": family,
+            "Busiest rank over the mean": f"{(loads.sum(axis=2).max(axis=1) / mean).mean() - 1:.1%}",
+            "If every pass waits for its slowest": f"{(loads.max(axis=1).sum(axis=1) / mean).mean() - 1:.1%}",
+            "Passes a step": f"{len(passes) / plan.steps:.1f}",
+            "Layers recomputed": f"{np.mean([work.checkpointed_share for work in passes]):.0%}",
+        }
 
 
 def paper_plan(family: str, pages: int, machine: Machine | None = None, **changes: Any) -> Plan:
@@ -50,7 +56,6 @@ def rank_loads(plan: Plan) -> np.ndarray:
 
 @cache
 def _costs(family: str) -> tuple[ModelCost, ImageWork]:
-    config = published_config(family)
-    with torch.device("meta"):
-        cost = ModelCost.of(AutoModelForImageTextToText.from_config(config))
-    return cost, family_named(family).image_work(config, published_processor(family, config), *A4_AT_150_DPI)
+    encoder = published_encoder(family)
+    image = encoder.family.image_work(encoder.config, encoder.processor, *A4_AT_150_DPI)
+    return ModelCost.of(skeleton(encoder), encoder.family), image

@@ -4,11 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from transformers import PreTrainedConfig, ProcessorMixin
+from transformers import PreTrainedConfig
 
+from jdococr.models.encoder import Encoder
 from jdococr.models.family import family_named
-from jdococr.models.spec import stock_of
+from jdococr.models.settings import ModelSettings
+from jdococr.models.spec import resolve, stock_of
 
+FAMILIES = ("qwen25vl", "qwen3vl", "internvl3", "internvl35", "gemma3")
 Fields = dict[str, Any]
 
 
@@ -54,11 +57,11 @@ def published_config(name: str, scale: Scale = Scale()) -> PreTrainedConfig:
     return config
 
 
-def published_processor(name: str, config: PreTrainedConfig, scale: Scale = Scale()) -> ProcessorMixin:
-    """The paper's resolution, or one that makes pages as much shorter as the model is narrower."""
-    name = name.partition("-")[0]
+def published_encoder(name: str, scale: Scale = Scale(), prompt: str | None = None) -> Encoder:
+    """At the paper's resolution, or at one that makes pages as much shorter as the model is narrower."""
+    config, name = published_config(name, scale), name.partition("-")[0]
     _, processor = family_named(name).tiny()
-    resolution = stock_of(name).resolution
+    resolution: Fields = stock_of(name).resolution
     if "max_pixels" in resolution:
         resolution["max_pixels"] //= scale.width
     else:
@@ -68,8 +71,7 @@ def published_processor(name: str, config: PreTrainedConfig, scale: Scale = Scal
         tokens = getattr(config, "mm_tokens_per_image", None) or config.image_seq_length
         parts = {part: getattr(processor, part) for part in processor.get_attributes()}
         processor = type(processor)(**parts, chat_template=processor.chat_template, image_seq_length=tokens)
-    family_named(name).set_resolution(processor, resolution)
-    return processor
+    return Encoder(resolve(ModelSettings(name, size="tiny", prompt=prompt, **resolution)), config, processor)
 
 
 def _qwen3vl(scale: Scale, small: bool = False) -> Fields:

@@ -61,7 +61,8 @@ class ModelCost:
         """The arithmetic that training on a page needs: no padding, no recomputing, logits for the label alone."""
         head = 6 * self.text.width * self.vocabulary * page.label_tokens
         vision = self.vision.flops(page.image.patches, page.image.patches_attended)
-        return vision + self.text.flops(page.tokens, page.tokens / 2) + head
+        unread = 6 * self.text.weights * (page.tokens - page.label_tokens)  # the prompt's part of the last layer
+        return vision + self.text.flops(page.tokens, page.tokens / 2) - unread + head
 
     def activations(self, page: PageSize, checkpointed_share: float) -> float:
         vision = self.vision.activations(page.image.patches, checkpointed_share)

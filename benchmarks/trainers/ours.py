@@ -1,0 +1,16 @@
+"""`jdococr train`."""
+
+from benchmarks.trainers.task import PAGES_PER_STEP, Task
+from jdococr.files import read_log
+from jdococr.models.settings import ModelSettings
+from jdococr.pages.sets import PageSetSettings
+from jdococr.train.run import train
+from jdococr.train.settings import TrainConfig, TrainSettings
+from jdococr.train.tracking import METRICS
+
+if __name__ == "__main__":
+    task = Task.given()
+    model = ModelSettings(path=task.model, prompt=task.prompt, max_pixels=task.max_pixels)
+    settings = TrainSettings(epochs=task.epochs, pages_per_step=PAGES_PER_STEP, processes=1, **task.options)
+    rows = read_log(train(TrainConfig(task.out, None, model, PageSetSettings(path=task.pages), settings)) / METRICS)
+    task.answer(sum(row["pages"] / row["pages_per_s"] for row in rows[len(rows) // task.epochs :]))

@@ -1,0 +1,67 @@
+"""Pages and random weights to time trainers on. Nothing is downloaded."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from transformers import AutoModelForImageTextToText
+
+from jdococr.files import write_rows
+from jdococr.models.encoder import Encoder
+
+A4_AT_150_DPI = (1240, 1754)
+# Qwen's tokenizer on Japanese prose.
+TOKENS_PER_CHARACTER = 0.75
+# Mean characters a page. JSSODa's is 706.
+LENGTHS = {"short": 200, "usual": 706, "long": 2000}
+_KANA = [chr(code) for code in range(0x3042, 0x3094)]
+
+
+def log_normal_sizes(count: int, mean: int = LENGTHS["usual"]) -> np.ndarray:
+    """Characters a page, from 100 to 3,000 as in JSSODa: the distribution's quantiles, shuffled. The spread is ours."""
+    spread, lengths = 0.7, np.zeros(count)
+    deviations = torch.special.ndtri((torch.arange(count) + 0.5) / count).numpy()
+    median = float(mean)
+    for _ in range(30):  # clipping moves the mean
+        lengths = (median * np.exp(spread * deviations)).clip(100, 3000)
+        median *= mean / lengths.mean()
+    return np.random.default_rng(0).permutation(lengths.round().astype(int))
+
+
+def kana(count: int, seed: int = 0) -> str:
+    """The tiny tokenizers have a token for each."""
+    return "".join(np.random.default_rng(seed).choice(_KANA, count))
+
+
+def draw_page(seed: int, shrink: float = 1) -> Image.Image:
+    """Columns of specks on A4. As in Synth-JDoc, three pages in five are noisy, which makes a PNG of about 4 MB."""
+    chance = np.random.default_rng(seed)
+    width, height = (round(side / shrink) for side in A4_AT_150_DPI)
+    ink = Image.fromarray(chance.random((height // 2, width // 2)) < 0.3).convert("L").resize((width, height))
+    page = 255 - np.asarray(ink, dtype=float)[..., None].repeat(3, axis=2) * (np.arange(width) % 36 < 20)[:, None]
+    if seed % 5 < 3:
+        page = page * 0.93 + chance.normal(0, 5, page.shape)
+    return Image.fromarray(page.clip(0, 255).astype(np.uint8))
+
+
+def write_pages(folder: Path, texts: list[str], shrink: float = 1, pictures: int = 10) -> Path:
+    """The pages take turns at a few pictures."""
+    folder.mkdir(parents=True)
+    for seed in range(pictures):
+        draw_page(seed, shrink).save(folder / f"{seed}.png", compress_level=3)
+    rows = [{"id": index, "file_name": f"{index % pictures}.png", "text": text} for index, text in enumerate(texts)]
+    write_rows(folder / "metadata.jsonl", rows)
+    return folder
+
+
+def write_model(folder: Path, encoder: Encoder) -> Path:
+    torch.manual_seed(0)
+    with torch.device("cuda" if torch.cuda.is_available() else "cpu"):
+        model = AutoModelForImageTextToText.from_config(encoder.config, dtype=torch.bfloat16)
+    encoder.family.randomise(model)
+    model.save_pretrained(folder)
+    encoder.processor.save_pretrained(folder)
+    del model
+    torch.cuda.empty_cache()
+    return folder
