@@ -17,13 +17,20 @@ from tests.samples import picture
 SCALE = Scale(8, 4)
 
 
-def one_pass(family, kind):
+def one_pass(family, kind, dtype=torch.float32):
     encoder = published_encoder(family, SCALE)
-    objective = kind(AutoModelForImageTextToText.from_config(encoder.config, dtype=torch.bfloat16), encoder)
-    examples = [encoder.encode(picture(440, 620), "あ" * length).cast(torch.bfloat16) for length in (70, 71)]
+    objective = kind(AutoModelForImageTextToText.from_config(encoder.config, dtype=dtype), encoder)
+    examples = [encoder.encode(picture(440, 620), "あ" * length).cast(dtype) for length in (70, 71)]
     image = encoder.family.image_work(encoder.config, encoder.processor, 440, 620)
     sizes = [PageSize(len(example), len(example.answer_ids), image) for example in examples]
     return objective, kind.batch(encoder, examples), sizes, ModelCost.of(objective.model, encoder.family)
+
+
+class Product(torch.autograd.Function):
+    @staticmethod
+    def forward(context, rows, weight):
+        context.save_for_backward(rows)
+        return rows.new_zeros(*rows.shape[:-1], len(weight))
 
 
 class NormAsOnCuda(torch.autograd.Function):
@@ -38,9 +45,11 @@ class NormAsOnCuda(torch.autograd.Function):
 @pytest.mark.parametrize(("kind", "gpus"), [(PackedLoss, 1), (PackedLoss, 0), (PlainLoss, 0)])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_memory_estimate_covers_what_autograd_keeps(family, kind, gpus, monkeypatch):
+    # Many CPUs multiply bf16 a hundred times slower than fp32, and only shapes matter here.
+    monkeypatch.setattr(torch.nn.functional, "linear", lambda rows, weight, bias=None: Product.apply(rows, weight))
     if gpus:
         monkeypatch.setattr(torch, "rms_norm", NormAsOnCuda.apply)
-    objective, batch, sizes, cost = one_pass(family, kind)
+    objective, batch, sizes, cost = one_pass(family, kind, torch.bfloat16)
     weights = {parameter.untyped_storage().data_ptr() for parameter in objective.parameters()}
     kept = {}
     with torch.autograd.graph.saved_tensors_hooks(lambda t: kept.setdefault(t.untyped_storage().data_ptr(), t), id):
@@ -55,7 +64,8 @@ def test_the_flop_estimate_is_what_pytorch_counts(family):
     objective, batch, sizes, cost = one_pass(family, PackedLoss)
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         objective(**batch).backward()
-    assert sum(map(cost.flops, sizes)) == pytest.approx(counter.get_total_flops(), rel=0.1)
+    # PyTorch also counts the half of causal attention that a fused kernel skips.
+    assert 0.85 < sum(map(cost.flops, sizes)) / counter.get_total_flops() < 1.01
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -69,8 +69,8 @@ class Machine:
         if listed:
             return listed * 1e12 / (1 if dtype == torch.bfloat16 else 16)  # fp32 does not use the tensor cores
         matrix = torch.randn(2 * [8192 if self.gpus else 1536], dtype=dtype, device=self.device)
-        seconds = []
-        for _ in range(6):
+        seconds: list[float] = []
+        while len(seconds) < 20 and sum(seconds) < 2:
             started = time.perf_counter()
             (matrix @ matrix)[0, 0].item()
             seconds.append(time.perf_counter() - started)

@@ -18,7 +18,7 @@ from jdococr.train.settings import TrainSettings
 # The paper's micro-batch.
 PLAIN_PAGES_PER_PASS = 4
 # A CPU gains nothing from longer passes, and loses its cache.
-_CPU_TOKENS_PER_PASS = 4096
+_CPU_TOKENS_PER_PASS = 1024
 # The pages of one pass for each rank. Ranks exchange gradients after each, so it takes as long as its slowest.
 Round = list[list[int]]
 
