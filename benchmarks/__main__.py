@@ -20,10 +20,10 @@ def main() -> None:
     parser.add_argument("what", nargs="?", default="training", choices=["training", "balance", "loading", "starting"])
     parser.add_argument("--models", nargs="+", choices=[*FAMILIES, "qwen3vl-2b"])
     parser.add_argument("--lengths", nargs="+", choices=LENGTHS, default=["usual"])
-    parser.add_argument("--trainers", nargs="+", choices=training.SYSTEMS)
+    parser.add_argument("--trainers", nargs="+", choices=training.SYSTEMS, help="default: all but compiled")
     parser.add_argument("--width", type=int, help="divide width and page length by this (CPU: 8)")
     parser.add_argument("--depth", type=int, help="divide the number of layers by this (a GPU's 8B models: 4)")
-    parser.add_argument("--epochs", type=int, default=3, help="all but the first are timed")
+    parser.add_argument("--epochs", type=int, default=2, help="all but the first are timed")
     parser.add_argument("--pages", type=Path, help="loading: a page set of your own")
     parser.add_argument("--model-path", type=Path, help="starting: a model of your own")
     given = parser.parse_args()
@@ -40,7 +40,7 @@ def main() -> None:
             show(feeding.starting(given.model_path, folder))
         else:
             on_gpu = machine.gpus > 0
-            systems = given.trainers or [system for system in training.SYSTEMS if on_gpu or system != "compiled"]
+            systems = given.trainers or [system for system in training.SYSTEMS if system != "compiled"]
             for name in given.models or (["qwen3vl-2b", "qwen3vl"] if on_gpu else ["qwen3vl"]):
                 # Whole, an 8B model's training state would not fit one GPU.
                 depth = given.depth or (4 if on_gpu and name != "qwen3vl-2b" else 1)

@@ -4,11 +4,13 @@ import subprocess
 import sys
 import sysconfig
 import venv
+from functools import cache
 from pathlib import Path
 
 REQUIREMENTS = {"trl": ["trl==1.21.0"], "ms-swift": ["ms-swift==4.6.0", "qwen-vl-utils", "timm"]}
 
 
+@cache
 def python_of(peer: str) -> Path | None:
     """Installs the peer on first use. None if that fails, as it does with no network."""
     home = Path(sys.prefix, "peers", peer)
