@@ -8,6 +8,10 @@ class UserError(Exception):
     """Names what is wrong and the way out. The command line prints it without a traceback."""
 
 
+class ToldElsewhere(UserError):
+    """A fault that several processes share, and another of them reports."""
+
+
 def nearest(word: str, choices: Iterable[str]) -> str:
     """The choice that `word` was most likely meant to be; for dotted keys, the last part counts too."""
 

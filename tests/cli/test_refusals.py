@@ -95,3 +95,11 @@ def test_a_missing_image_is_never_skipped_in_training(pages, refusal):
 def test_a_model_of_another_family(pages, refusal):
     tiny_encoder("gemma3").config.save_pretrained("gemma")
     assert "use model=gemma3" in refusal("train", "model=qwen3vl", "model.path=gemma", "data.path=pages")
+
+
+def test_a_model_that_packing_does_not_know(pages, refusal):
+    encoder = tiny_encoder("internvl35")
+    encoder.config.text_config.attention_dropout = 0.1
+    encoder.config.save_pretrained("start")
+    encoder.processor.save_pretrained("start")
+    assert refusal("train", "model.path=start", "data.path=pages").endswith("set train.packing=false")

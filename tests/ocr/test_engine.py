@@ -9,7 +9,7 @@ from jdococr.models.spec import resolve
 from jdococr.ocr.engine import Engine
 from jdococr.ocr.settings import DecodeSettings, EngineSettings
 from jdococr.pages.sets import PageSetSettings, open_page_set
-from tests.samples import FAMILIES, tiny_encoder, tiny_model
+from tests.samples import FAMILIES, picture, tiny_encoder, tiny_model, write_jsonl
 
 
 def engine_for(encoder, batch_size=None):
@@ -31,8 +31,6 @@ def test_any_batch_and_order_gives_each_page_its_own_text(family, pages):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_trained_model_reads_its_pages_and_stops_at_the_end_of_the_turn(family, jdococr, tmp_path):
-    from tests.samples import picture, write_jsonl
-
     write_jsonl(tmp_path / "metadata.jsonl", [{"file_name": "p.png", "text": "たてがき"}])
     picture(60, 60).save(tmp_path / "p.png")
     training = ("train.max_steps=40", "train.lr=5e-3", "model.prompt=", "data.path=.", "out=run")

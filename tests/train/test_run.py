@@ -5,10 +5,14 @@ import shutil
 import pytest
 import torch
 import yaml
+from tokenizers import normalizers
 
+from jdococr.models.load import load_model
+from jdococr.pages.images import read_image
+from jdococr.pages.sets import PageSetSettings, open_page_set
 from jdococr.train import run
 from jdococr.train.learner import OneDevice
-from jdococr.train.loss import PackedLoss
+from jdococr.train.loss import PackedLoss, PlainLoss
 from jdococr.train.settings import TrainSettings
 from tests.samples import (
     FAMILIES,
@@ -42,11 +46,6 @@ def test_a_step_does_not_depend_on_its_passes_or_workers(pages, jdococr, tmp_pat
 
 
 def test_training_is_what_a_textbook_loop_does(pages, jdococr, tmp_path):
-    from jdococr.models.load import load_model
-    from jdococr.pages.images import read_image
-    from jdococr.pages.sets import PageSetSettings, open_page_set
-    from jdococr.train.loss import PlainLoss
-
     jdococr(*TINY, "train.max_steps=3", "train.lr=1e-3", "out=run")
     encoder = tiny_encoder()
     model = load_model(encoder, torch.float32, 42)
@@ -90,7 +89,7 @@ def test_updates_too_small_for_bf16_add_up_in_the_master_weights():
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
-def test_a_stopped_job_resumes_to_the_same_weights(precision, pages, jdococr, tmp_path, monkeypatch):
+def test_a_stopped_job_resumes_to_the_same_weights(precision, pages, jdococr, tmp_path):
     common = (*TINY, "train.pages_per_step=4", "train.epochs=3", "train.lr=1e-3", f"train.precision={precision}")
     jdococr(*common, "out=whole")
     jdococr(*common, "train.save_steps=4", "out=stopped")
@@ -157,3 +156,12 @@ def test_a_dry_run_states_memory_disk_and_time_and_writes_nothing(real_models, r
     assert "122.7 GB a checkpoint" in lines["Disk"]
     assert "minutes" in lines["Time"]
     assert not (tmp_path / "runs").exists()
+
+
+def test_a_label_that_the_tokenizer_would_rewrite_is_reported(pages, jdococr, caplog):
+    encoder = tiny_encoder()
+    encoder.tokenizer.backend_tokenizer.normalizer = normalizers.Lowercase()
+    encoder.config.save_pretrained("start")
+    encoder.processor.save_pretrained("start")
+    jdococr("train", "model.path=start", "data.path=pages", "train.dry_run=true")
+    assert "cannot spell these pages' labels exactly: p5" in caplog.text

@@ -8,7 +8,7 @@ from importlib import metadata
 
 from jdococr.cli.help import overview, verb_help
 from jdococr.cli.verbs import VERBS
-from jdococr.errors import UserError, nearest
+from jdococr.errors import ToldElsewhere, UserError, nearest
 
 _HELP = {"-h", "--help"}
 
@@ -17,6 +17,8 @@ def main(verb: str | None = None, words: list[str] | None = None) -> None:
     logging.basicConfig(format="%(message)s")
     try:
         _run([*([verb] if verb else []), *(sys.argv[1:] if words is None else words)])
+    except ToldElsewhere:
+        sys.exit(1)
     except (UserError, OSError) as error:
         if os.environ.get("JDOCOCR_TRACEBACK"):
             raise

@@ -45,7 +45,7 @@ class ModelSettings:
     max_tiles: int | None = None
     # SmolVLM: tiles along the page's longer side.
     max_tiles_per_side: int | None = None
-    # sdpa or eager. Packed training attends page by page whichever is set.
+    # sdpa or eager, wherever transformers' own attention runs. Packed training has its own.
     attention: str = "sdpa"
     stock: Stock | None = None
 

@@ -2,19 +2,22 @@
 
 import atexit
 import os
+import pickle
 import socket
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
 from multiprocessing.queues import SimpleQueue
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
 from accelerate import PartialState
 
-from jdococr.errors import UserError
+from jdococr.errors import ToldElsewhere, UserError
 from jdococr.models.machine import Machine
 
 T = TypeVar("T")
@@ -35,10 +38,10 @@ class Ranks:
     @classmethod
     def join(cls, machine: Machine) -> "Ranks":
         """The processes that a launcher started, or this one alone."""
-        if not launched():
-            return cls(device=machine.device)
         if not machine.gpus:
             os.environ["DS_ACCELERATOR"] = "cpu"
+        if not launched():
+            return cls(device=machine.device)
         state = PartialState(cpu=not machine.gpus, backend="nccl" if machine.gpus else "gloo")
         on_machine = int(os.environ.get("LOCAL_WORLD_SIZE", os.environ.get("LOCAL_SIZE", state.num_processes)))
         group = dist.new_group(backend="gloo", timeout=_PATIENCE)
@@ -70,7 +73,7 @@ class Ranks:
         except UserError as error:
             fault = str(error)
         if fault := next(filter(None, self.gather(fault)), None):
-            self._stop(fault)
+            raise UserError(fault) if self.rank % self.on_machine == 0 else ToldElsewhere(fault)
         return result
 
     def first(self, work: Callable[[], T]) -> T:
@@ -81,15 +84,6 @@ class Ranks:
     def say(self, text: str) -> None:
         if self.is_first:
             print(text, flush=True)
-
-    def _stop(self, fault: str) -> None:
-        if self.rank % self.on_machine == 0:
-            raise UserError(fault)
-        # A launcher ends every process once one has left, so let the one that reports go first.
-        try:
-            dist.barrier(self.group)
-        finally:
-            sys.exit(1)
 
 
 def launched() -> bool:
@@ -104,7 +98,11 @@ def spawn(work: Callable[[], None], count: int) -> None:
         port = probe.getsockname()[1]
     faults = torch.multiprocessing.get_context("spawn").SimpleQueue()
     try:
-        torch.multiprocessing.spawn(_as_rank, (work, count, port, faults), count)
+        # Through a pipe, each process would have to import torch and read all this before the next could start.
+        with tempfile.NamedTemporaryFile() as file:
+            pickle.dump(work, file)
+            file.flush()
+            torch.multiprocessing.spawn(_as_rank, (Path(file.name), count, port, faults), count)
     except (torch.multiprocessing.ProcessExitedException, torch.multiprocessing.ProcessRaisedException):
         if not faults.empty():
             raise faults.get() from None
@@ -117,13 +115,13 @@ def _leave() -> None:
         dist.destroy_process_group()
 
 
-def _as_rank(rank: int, work: Callable[[], None], count: int, port: int, faults: "SimpleQueue[Exception]") -> None:
+def _as_rank(rank: int, work: Path, count: int, port: int, faults: "SimpleQueue[Exception]") -> None:
     numbers = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count, "MASTER_PORT": port}
     os.environ.update({name: str(number) for name, number in numbers.items()}, MASTER_ADDR="127.0.0.1")
     torch.set_num_threads(max(1, torch.get_num_threads() // count))
     try:
-        work()
+        pickle.loads(work.read_bytes())()
     except (UserError, OSError) as error:
-        faults.put(error)
+        faults.put(UserError(*error.args) if isinstance(error, ToldElsewhere) else error)
         sys.exit(1)
     _leave()

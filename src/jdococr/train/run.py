@@ -1,6 +1,7 @@
 """`jdococr train`, from the first check to the export."""
 
 import heapq
+import os
 import shlex
 import time
 from contextlib import ExitStack
@@ -28,6 +29,9 @@ _SECONDS_BETWEEN_CHECKPOINTS = 15 * 60
 
 def train(config: TrainConfig) -> Path:
     """Train, or go on training, and return the job's folder."""
+    if "PYTORCH_CUDA_ALLOC_CONF" not in os.environ:
+        # Passes fill the GPU and no two are of one length, which fragments memory that is handed out in fixed blocks.
+        os.environ.setdefault("PYTORCH_ALLOC_CONF", "expandable_segments:True")
     machine = Machine.here()
     ranks = Ranks.join(machine)
     node = config.train.node or ("8xh100" if config.train.dry_run and not machine.gpus else "here")
@@ -56,18 +60,18 @@ def train(config: TrainConfig) -> Path:
     return job.folder
 
 
-def objective_of(job: Job) -> type[Objective]:
+def _objective_of(job: Job) -> type[Objective]:
     return PackedLoss if job.config.train.packing else PlainLoss
 
 
-def build_learner(job: Job, ranks: Ranks) -> Learner:
+def _build_learner(job: Job, ranks: Ranks) -> Learner:
     def build() -> Objective:
         sharded = ranks.count > 1 and job.config.train.zero_stage == 3
         model = load_model(job.encoder, job.placement.dtype, job.config.seed, None if sharded else ranks.device)
         if job.config.train.compile:
             shortest = heapq.nsmallest(2, range(len(job.data.pages)), key=lambda page: job.plan.sizes[page].tokens)
             return compiled_or_not(model, job.encoder, _source(job).examples(shortest))
-        return objective_of(job)(model, job.encoder)
+        return _objective_of(job)(model, job.encoder)
 
     if ranks.count == 1:
         return OneDevice(build(), job.config.train)
@@ -83,7 +87,7 @@ def _fit(job: Job, checkpoints: Checkpoints, done_steps: int, ranks: Ranks | Non
         wandb = ranks.together(
             lambda: ranks.is_first and stack.enter_context(wandb_run(job.config.wandb, job.folder, job.record.settings))
         )
-        learner = build_learner(job, ranks)
+        learner = _build_learner(job, ranks)
         ranks.say(_trainable(learner.objective))
         if done_steps:
             checkpoints.load(done_steps, learner)
@@ -107,7 +111,7 @@ def _fit(job: Job, checkpoints: Checkpoints, done_steps: int, ranks: Ranks | Non
 
 
 def _source(job: Job) -> PassEncoder:
-    return PassEncoder(job.data.pages, job.encoder, objective_of(job), job.placement.dtype)
+    return PassEncoder(job.data.pages, job.encoder, _objective_of(job), job.placement.dtype)
 
 
 def _trainable(objective: Objective) -> str:
