@@ -62,6 +62,7 @@ def test_a_page_without_a_prediction_scores_as_empty(jdococr, tmp_path):
     [
         ([*PREDS, PREDS[0]], "preds.jsonl:4: duplicate id '007'"),
         ([{"id": "007", "text": "x"}], "preds.jsonl:1: 'pred' is missing"),
+        ([], "preds.jsonl: this file is empty"),
         ([{"pred": "x"}], "preds.jsonl:1: this row has no 'id'"),
         ([{"id": "other", "pred": "x"}], "check that they belong together"),
     ],

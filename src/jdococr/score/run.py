@@ -55,6 +55,8 @@ def read_predictions(files: list[Path]) -> list[Row]:
             pred = "" if row.get("finish") == "error" else text_of(row, place, ("pred",))
             rows.append({"id": page_id, "pred": pred, **finish})
             places.append((page_id, place))
+    if not rows:
+        raise UserError(f"{files[0]}: this file is empty; give each page a row with 'id' and 'pred'")
     require_unique(places)
     return rows
 

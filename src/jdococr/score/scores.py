@@ -27,9 +27,8 @@ def score_predictions(rows: Sequence[Row], benchmark: PageSet, *, needs_images: 
     known = {id_key(page.id) for page in benchmark.pages}
     strays = [row["id"] for row in rows if id_key(row["id"]) not in known]
     if len(strays) == len(rows):
-        sample = f"such as '{strays[0]}'" if strays else "there are none"
         raise UserError(
-            f"no prediction ({sample}) has the id of a page of {benchmark.name} "
+            f"no prediction (such as '{strays[0]}') has the id of a page of {benchmark.name} "
             f"(such as '{benchmark.pages[0].id}'); check that they belong together"
         )
     if strays:
