@@ -21,7 +21,9 @@ _TYPES = {"qwen25vl": "qwen2_5_vl", "qwen3vl": "qwen3_vl", "gemma3": "gemma3_vis
 
 
 def by_page(module: Any, query: Any, key: Any, value: Any, mask: Any, *, scaling: float, **rest: Any) -> Any:
-    lengths = [end - start for start, end in pairwise(rest["cu_seq_lens_q"].tolist())]
+    # As for flash-attn, the boundaries are either given or read from where the positions start again.
+    starts = rest["cu_seq_lens_q"][:-1] if "cu_seq_lens_q" in rest else (rest["position_ids"][0] == 0).nonzero()[:, 0]
+    lengths = [end - start for start, end in pairwise([*starts.tolist(), query.size(2)])]
     pages = zip(*(states.split(lengths, dim=2) for states in (query, key, value)), strict=True)
     attend = torch.nn.functional.scaled_dot_product_attention
     return torch.cat(
