@@ -24,8 +24,8 @@ def score_predictions(rows: Sequence[Row], benchmark: PageSet, *, needs_images: 
     and it is left out. `needs_images=False` is for references that come without images.
     """
     predicted = {id_key(row["id"]): row["pred"] for row in rows if row.get("finish") != "error"}
-    known = {id_key(page.id) for page in benchmark.pages}
-    strays = [row["id"] for row in rows if id_key(row["id"]) not in known]
+    pages = {id_key(page.id): page for page in benchmark.pages}
+    strays = [row["id"] for row in rows if id_key(row["id"]) not in pages]
     if len(strays) == len(rows):
         raise UserError(
             f"no prediction (such as '{strays[0]}') has the id of a page of {benchmark.name} "
@@ -33,12 +33,11 @@ def score_predictions(rows: Sequence[Row], benchmark: PageSet, *, needs_images: 
         )
     if strays:
         log.warning("Predictions for pages that are not in %s are not scored: %s", benchmark.name, and_more(strays))
-    pages = {id_key(page.id): page for page in benchmark.pages}
     scored = sorted(key for key, page in pages.items() if not needs_images or page.image or key in predicted)
     references = [pages[key].text for key in scored]
     raw, trimmed = measure([predicted.get(key, "") for key in scored], references)
     missing = [pages[key].id for key in scored if key not in predicted]
-    unavailable = [pages[key].id for key in sorted(known.difference(scored))]
+    unavailable = [pages[key].id for key in sorted(pages.keys() - scored)]
     return {
         "pages": len(scored),
         "missing": len(missing),

@@ -16,9 +16,8 @@ def forecast(job: Job) -> str:
     memory, parameters = plan.memory, plan.memory.cost.parameters
     steps = [plan.share_out(step) for step in range(1, min(plan.steps, _SAMPLED_STEPS) + 1)]
     passes = [work for step in steps for own in step for work in own]
-    largest = plan.checkpointed_share([plan.sizes.index(plan.largest_page)])
     pass_bytes = max(
-        memory.bytes([plan.largest_page], largest),
+        memory.bytes([plan.sizes[plan.largest_page]], plan.checkpointed_share([plan.largest_page])),
         *(memory.bytes([plan.sizes[page] for page in work.pages], work.checkpointed_share) for work in passes),
     )
     state_bytes, checkpoint_bytes = placement.state_bytes(parameters), placement.checkpoint_bytes(parameters)

@@ -73,9 +73,9 @@ def prepare(config: TrainConfig, machine: Machine, ranks: Ranks, processes: int)
         require_within(encoder.context_tokens, "the model's context", data.pages, found.sizes)
         if settings.max_page_tokens:
             require_within(settings.max_page_tokens, "train.max_page_tokens", data.pages, found.sizes)
-        largest = data.pages[found.sizes.index(plan.largest_page)]
-        name = f"{encoder.spec.base_name} on the {plan.largest_page.tokens:,} tokens of page '{largest.id}'"
-        placement.require_room(name, cost.parameters, plan.memory.bytes([plan.largest_page], 1))
+        page, size = data.pages[plan.largest_page], found.sizes[plan.largest_page]
+        name = f"{encoder.spec.base_name} on the {size.tokens:,} tokens of page '{page.id}'"
+        placement.require_room(name, cost.parameters, plan.memory.bytes([size], 1))
 
     ranks.together(check_lengths)
     record = {

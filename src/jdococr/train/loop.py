@@ -32,7 +32,7 @@ def run_steps(learner: Learner, passes: Iterable[tuple[Pass, Inputs]], plan: Pla
             continue
         lr = plan.lr(work.step)
         grad_norm = learner.update(lr)
-        (loss,) = ranks.add_up(torch.stack(losses).sum().item())
+        loss = ranks.add_up(torch.stack(losses).sum().item())
         if not (math.isfinite(loss) and 0 <= grad_norm < math.inf):  # ZeRO reports a broken norm as -1
             raise UserError(f"training diverged in step {work.step} (loss {loss:.3g}); lower train.lr")
         pages = len(plan.pages_of(work.step))

@@ -44,11 +44,11 @@ class Plan:
         self.steps = settings.max_steps or settings.epochs * self.steps_per_epoch
         on_gpu = memory.placement.machine.gpus > 0
         self._tokens_per_pass = settings.tokens_per_pass or (math.inf if on_gpu else _CPU_TOKENS_PER_PASS)
-        self.largest_page = max(sizes, key=lambda size: memory.cost.activations(size, 0))
+        self.largest_page = max(range(len(sizes)), key=lambda page: memory.cost.activations(sizes[page], 0))
         self._fixed_share = settings.checkpointing
         if self._fixed_share is None and self.ranks > 1 and memory.placement.zero_stage == 3:
             # ZeRO-3 gathers weights layer by layer, so all ranks must always run the same layers in the same order.
-            self._fixed_share = memory.least_checkpointing([self.largest_page])
+            self._fixed_share = memory.least_checkpointing([sizes[self.largest_page]])
 
     def pages_of(self, step: int) -> list[int]:
         """Steps count from 1. An epoch's last step takes what is left of it."""

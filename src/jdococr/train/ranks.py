@@ -59,11 +59,11 @@ class Ranks:
         dist.all_gather_object(values, value, self.group)
         return values
 
-    def add_up(self, *numbers: float) -> list[float]:
-        totals = torch.tensor(numbers, dtype=torch.float64)
+    def add_up(self, number: float) -> float:
+        total = torch.tensor([number], dtype=torch.float64)
         if self.count > 1:
-            dist.all_reduce(totals, group=self.group)
-        return totals.tolist()
+            dist.all_reduce(total, group=self.group)
+        return total.item()
 
     def together(self, work: Callable[[], T]) -> T:
         """Each does `work`. If it fails for any, all stop, and each machine says why once."""

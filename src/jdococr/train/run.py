@@ -102,7 +102,7 @@ def _fit(job: Job, checkpoints: Checkpoints, done_steps: int, ranks: Ranks | Non
             if settings.save_steps:
                 due = row["step"] % settings.save_steps == 0
             else:
-                due = ranks.add_up(time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS)[0] > 0
+                due = ranks.add_up(time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS) > 0
             if due:
                 checkpoints.save(row["step"], learner, ranks, settings.keep_checkpoints)
                 saved_at = time.monotonic()
