@@ -11,7 +11,7 @@ import torch
 
 from benchmarks.shapes import published_encoder
 from benchmarks.workload import kana, log_normal_sizes, write_pages
-from jdococr.models.machine import cores
+from jdococr.host import cores
 from jdococr.pages.sets import PageSetSettings, open_page_set
 from jdococr.train.loader import PassEncoder, load
 from jdococr.train.loss import PackedLoss

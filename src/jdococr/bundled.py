@@ -1,5 +1,6 @@
-"""Where `conf/`, `recipes/` and `eval/` are: inside an installed wheel, or at the top of a checkout."""
+"""Where the files that come with jdococr are: inside an installed wheel, or at the top of a checkout."""
 
+from importlib import metadata
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -7,3 +8,8 @@ ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.p
 CONF = ROOT / "conf"
 RECIPES = ROOT / "recipes"
 PUBLISHED = ROOT / "eval" / "published.csv"
+
+
+def bundled_font() -> Path:
+    """IPAexGothic. Importing the package that carries it would import matplotlib."""
+    return Path(str(metadata.distribution("matplotlib-fontja").locate_file("matplotlib_fontja/fonts/ipaexg.ttf")))

@@ -1,6 +1,7 @@
 """Faults that a user can put right, each told in one sentence."""
 
 import difflib
+import importlib.util
 from collections.abc import Iterable, Sequence
 
 
@@ -10,6 +11,17 @@ class UserError(Exception):
 
 class ToldElsewhere(UserError):
     """A fault that several processes share, and another of them reports."""
+
+
+class Halt(UserError):
+    """A fault that every remaining input would meet too, so a bulk job stops instead of recording it for each."""
+
+
+def require_extra(extra: str, module: str, purpose: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise Halt(
+            f"{purpose} needs packages that are not installed; in jdococr's folder, run pip install '.[{extra}]'"
+        )
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
@@ -38,6 +50,12 @@ def require_at_least(minimum: float, section: str, settings: object, *names: str
         if value is not None and not minimum <= value < float("inf"):
             key = f"{section}.{name}" if section else name
             raise UserError(f"{key}={value} is out of range; give a number of at least {minimum}")
+
+
+def require_share(section: str, settings: object, *names: str) -> None:
+    for name in names:
+        if not 0 <= (value := getattr(settings, name)) <= 1:
+            raise UserError(f"{section}.{name}={value} is out of range; give a share from 0 to 1")
 
 
 def first_line(error: BaseException) -> str:

@@ -4,12 +4,14 @@ import hashlib
 import json
 import os
 import shutil
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import charset_normalizer
+import platformdirs
 
 from jdococr.errors import UserError
 
@@ -30,39 +32,64 @@ def read_text(path: Path) -> str:
     return str(match).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_rows(path: Path) -> Iterator[tuple[str, Row]]:
-    """Each row of a user's JSON Lines file with its place, such as `preds.jsonl:7`. Keys are lower-cased."""
+def read_lines(path: Path) -> Iterator[tuple[str, str]]:
+    """Each line of a user's file that is not blank, with its place, such as `preds.jsonl:7`."""
     if not path.is_file():
         raise UserError(f"{path}: there is no such file; check the path")
     for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not line.strip():
-            continue
-        place = f"{path}:{number}"
-        try:
-            row = json.loads(line.strip().removeprefix("\ufeff"), strict=False)
-        except json.JSONDecodeError as error:
-            raise UserError(f"{place}: this is not valid JSON ({error.msg}); put one whole object a line") from None
-        if not isinstance(row, dict):
-            raise UserError(f"{place}: this is not a JSON object; put one whole object a line")
-        yield place, {key.strip().lower(): value for key, value in row.items()}
+        if line := line.strip().removeprefix("\ufeff"):
+            yield f"{path}:{number}", line
+
+
+def read_rows(path: Path) -> Iterator[tuple[str, Row]]:
+    """Each row of a user's JSON Lines file with its place."""
+    return ((place, parse_row(place, line)) for place, line in read_lines(path))
+
+
+def parse_row(place: str, line: str) -> Row:
+    """Keys are lower-cased."""
+    try:
+        row = json.loads(line, strict=False)
+    except json.JSONDecodeError as error:
+        raise UserError(f"{place}: this is not valid JSON ({error.msg}); put one whole object a line") from None
+    if not isinstance(row, dict):
+        raise UserError(f"{place}: this is not a JSON object; put one whole object a line")
+    return {key.strip().lower(): value for key, value in row.items()}
 
 
 def read_log(path: Path) -> list[Row]:
-    """The rows of a log of ours, without a last one that a kill cut short."""
-    lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
-    try:
-        return [json.loads(line) for line in lines if line.strip()]
-    except ValueError:
-        raise UserError(f"{path}: this log is damaged; remove the broken line or choose another out=") from None
+    return [row for _, _, row in scan_log(path)]
+
+
+def scan_log(path: Path) -> Iterator[tuple[int, int, Row]]:
+    """The rows of a log of ours, each after where it starts and ends, without a last one that a kill cut short."""
+    if not path.exists():
+        return
+    with path.open("rb") as log:
+        end = 0
+        for line in log:
+            start, end = end, end + len(line)
+            if line.endswith(b"\n") and line.strip():
+                try:
+                    yield start, end, json.loads(line)
+                except ValueError:
+                    raise UserError(
+                        f"{path}: this log is damaged; remove the broken line or choose another out="
+                    ) from None
 
 
 def append_rows(path: Path, rows: Iterable[Row]) -> None:
     with path.open("ab") as log:
-        log.write(_encode(_lines(rows)))
+        log.write(b"".join(map(row_line, rows)))
 
 
 def write_rows(path: Path, rows: Iterable[Row]) -> None:
-    write_text(path, _lines(rows))
+    with whole_file(path) as file:
+        file.writelines(map(row_line, rows))
+
+
+def row_line(row: Row) -> bytes:
+    return _encode(json.dumps(row, ensure_ascii=False, allow_nan=False) + "\n")
 
 
 def read_json(path: Path) -> Row:
@@ -87,11 +114,24 @@ def write_json(path: Path, record: Row) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
-    partial = partial_name(path)
-    with partial.open("wb") as file:
+    with whole_file(path) as file:
         file.write(_encode(text))
-        os.fsync(file.fileno())
-    partial.replace(path)
+
+
+@contextmanager
+def whole_file(path: Path, *, sync: bool = True, shared: bool = False) -> Iterator[IO[bytes]]:
+    """A scratch file that becomes `path` once the block has filled it. Others may write a `shared` one meanwhile."""
+    partial = partial_name(path.with_name(f"{path.name}.{uuid.uuid4().hex}") if shared else path)
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with partial.open("wb") as file:
+            yield file
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -108,13 +148,13 @@ def partial_name(path: Path) -> Path:
     return path.with_name(f".{path.name}.partial")
 
 
+def cache_folder(name: str) -> Path:
+    return Path(os.environ.get("JDOCOCR_CACHE") or platformdirs.user_cache_dir("jdococr"), name).expanduser().absolute()
+
+
 def digest(value: object) -> str:
     """A stable SHA-256 of anything that JSON can hold."""
     return hashlib.sha256(_encode(json.dumps(value, ensure_ascii=False, sort_keys=True))).hexdigest()
-
-
-def _lines(rows: Iterable[Row]) -> str:
-    return "".join(json.dumps(row, ensure_ascii=False, allow_nan=False) + "\n" for row in rows)
 
 
 def _encode(text: str) -> bytes:

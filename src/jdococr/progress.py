@@ -6,13 +6,15 @@ from typing import NoReturn
 from tqdm import tqdm
 
 
-def progress(task: str, pages: int, done: int = 0, *, show: bool = True, delay_s: float = 0) -> "tqdm[NoReturn]":
+def progress(
+    task: str, total: int, done: int = 0, *, unit: str = "pages", show: bool = True, delay_s: float = 0
+) -> "tqdm[NoReturn]":
     return tqdm(
         desc=task,
-        total=pages,
+        total=total,
         initial=done,
-        unit=" pages",
-        bar_format="{desc}: {n:,}/{total:,} pages |{bar:20}| {rate_noinv_fmt}, {remaining} left{postfix}",
+        unit=f" {unit}",
+        bar_format="{desc}: {n:,}/{total:,}{unit} |{bar:20}| {rate_noinv_fmt}, {remaining} left{postfix}",
         disable=not show,
         delay=delay_s,
         # A scheduler's log keeps every redraw.

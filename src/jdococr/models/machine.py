@@ -1,18 +1,15 @@
 """The devices at hand, how much each can hold, and how fast it multiplies."""
 
-import os
 import re
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
-import psutil
 import torch
 
 from jdococr.errors import UserError
+from jdococr.host import host_memory_bytes
 
 GB = 10**9
-_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 # From NVIDIA's data sheets: memory in GiB that CUDA can use, and dense bf16 TFLOPS. Longer names come first.
 _GPUS = {
     "h100-pcie": (79, 756),
@@ -40,8 +37,7 @@ class Machine:
         if gpus := [torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())]:
             memory_bytes = min(gpu.total_memory for gpu in gpus)
             return cls(len(gpus), memory_bytes, all(gpu.major >= 8 for gpu in gpus), gpus[0].name)
-        limits = [file.read_text().strip() for file in _CONTAINER_LIMITS if file.exists()]
-        return cls(0, min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())]))
+        return cls(0, host_memory_bytes())
 
     @classmethod
     def described(cls, node: str) -> "Machine":
@@ -79,8 +75,3 @@ class Machine:
     def __str__(self) -> str:
         memory = f"{self.memory_bytes / GB:.0f} GB"
         return f"{self.gpus} x {self.name} of {memory}" if self.gpus else f"no GPU and {memory} of memory"
-
-
-def cores() -> int:
-    """Those that this process may use, which under a scheduler are not all."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -11,7 +11,7 @@ from jdococr.errors import UserError
 from jdococr.models.batches import Inputs
 from jdococr.models.encoder import Encoder
 from jdococr.models.example import Example
-from jdococr.models.machine import cores
+from jdococr.host import cores
 from jdococr.pages.images import read_image
 from jdococr.pages.page import Page
 from jdococr.train.loss import Objective

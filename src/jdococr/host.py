@@ -1,0 +1,17 @@
+"""The cores and memory that this process may use, which under a scheduler or in a container are not all."""
+
+import os
+from pathlib import Path
+
+import psutil
+
+_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def host_memory_bytes() -> int:
+    limits = [file.read_text().strip() for file in _CONTAINER_LIMITS if file.exists()]
+    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])
