@@ -43,6 +43,22 @@ VERBS = {
         "jdococr.report.settings:ReportConfig",
         "jdococr.report.run:report",
     ),
+    "synth": Verb(
+        "Make labelled pages from your texts, in vertical and horizontal layouts, with figures and noise.",
+        (
+            "texts.jsonl preset=synthjdoc pages=1000 seed=0",
+            "books/ figures=photos/ splits.test=0.05 parquet=true out=my_pages",
+            "nouns=nouns.txt models.url=http://localhost:8000/v1 models.model=Qwen/Qwen3-VL-8B-Instruct",
+        ),
+        "jdococr.synth.settings:SynthConfig",
+        "jdococr.synth.run:synthesise",
+    ),
+    "fonts": Verb(
+        "Fetch the paper's 49 fonts for synth.",
+        ("", "'only=Noto Serif JP,Klee One'"),
+        "jdococr.fonts.settings:FontsConfig",
+        "jdococr.fonts.run:fetch_fonts",
+    ),
     "demo": Verb(
         "Teach a tiny model to read on a CPU: a toy-sized run of train, eval and report.",
         ("seed=1",),

@@ -1,0 +1,4 @@
+defaults:
+  - fonts_schema
+  - _self_
+  - cli

@@ -1,0 +1,2 @@
+# The Synth-JDoc paper's pages.
+name: synthjdoc

@@ -1,0 +1,5 @@
+defaults:
+  - synth_schema
+  - _self_
+  - preset: synthjdoc
+  - cli

@@ -1,0 +1,94 @@
+"""Which fonts a job uses: those that the user names, else the fetched ones, else those installed."""
+
+import logging
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from jdococr.bundled import bundled_font
+from jdococr.errors import UserError, nearest
+from jdococr.files import cache_folder
+from jdococr.fonts.font import Font, family_of
+from jdococr.pages.folders import Folder
+
+_SUFFIXES = (".ttf", ".otf", ".ttc")
+# These cover Japanese too, with the glyph forms of Chinese or Korean.
+_NOT_JAPANESE = re.compile(r"\b(SC|TC|HK|KR|CN|TW)\b|WenQuanYi|AR PL|Droid|Nanum|Baekmuk|Unifont")
+_SERIF = re.compile("Mincho|Serif|Kaisei|Yuji|Tegomin|Zen Antique", re.IGNORECASE)
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Library:
+    # Pages are set in these.
+    fonts: tuple[Font, ...]
+    # These supply what a page's font lacks, the fullest first.
+    spares: tuple[Font, ...]
+
+    def fallbacks(self, font: Font) -> list[Font]:
+        """The font itself, and then the others, those of its own kind first."""
+        serif = bool(_SERIF.search(font.name))
+        return [font, *sorted(self.spares, key=lambda spare: bool(_SERIF.search(spare.name)) != serif)]
+
+
+def find_fonts(asked: str | None) -> Library:
+    """`asked` is a font file, a folder of them, "installed", or family names separated by commas."""
+    always = Font("IPAexGothic", bundled_font())
+    fetched = [Font(path.stem, path) for path in sorted(cache_folder("fonts").glob("*.ttf"))]
+    if asked is None and fetched:
+        fonts = fetched
+    elif asked in (None, "installed"):
+        fonts = _unique([always, *_installed()])
+        if asked is None:
+            log.warning("Using the %d Japanese fonts of this machine. `jdococr fonts` fetches 49.", len(fonts))
+    elif (path := Path(str(asked)).expanduser().absolute()).exists():
+        fonts = _from_files(path)
+    else:
+        known = _unique([*fetched, always, *_installed()])
+        fonts = _unique([_named(name.strip(), known) for name in str(asked).split(",")])
+    return Library(tuple(fonts), tuple(sorted(_unique([*fonts, always]), key=lambda font: -font.character_count)))
+
+
+def _from_files(path: Path) -> list[Font]:
+    files = (
+        [path / name for name in Folder(path).names if name.suffix.lower() in _SUFFIXES] if path.is_dir() else [path]
+    )
+    fonts = [Font(file.stem, file) for file in files]
+    unfit = [font for font in fonts if not _is_japanese(font)]
+    if len(unfit) == len(fonts):
+        raise UserError(
+            f"{path}: there is no Japanese font here; give fonts= a .ttf, .otf or .ttc, or a folder of them"
+        )
+    for font in unfit:
+        log.warning("%s is not used, because it is damaged or has no Japanese", font.path)
+    return _unique([font for font in fonts if font not in unfit])
+
+
+def _installed() -> list[Font]:
+    """The regular weight of each family. Of a collection, a browser takes the first face."""
+    if not shutil.which("fc-list"):
+        return []
+    command = ["fc-list", "--format=%{file}\n", ":lang=ja:index=0:slant=0:weight=[80 100]"]
+    listed = subprocess.run(command, capture_output=True, text=True, errors="surrogateescape").stdout.splitlines()
+    files = sorted({Path(line).resolve() for line in listed if line.lower().endswith(_SUFFIXES)})
+    fonts = [Font(family_of(file) or file.stem, file) for file in files]
+    return [font for font in fonts if _is_japanese(font) and not _NOT_JAPANESE.search(font.name)]
+
+
+def _named(name: str, known: list[Font]) -> Font:
+    for font in known:
+        if font.name.casefold() == name.casefold():
+            return font
+    meant = nearest(name, [font.name for font in known])
+    raise UserError(f"fonts={name} is neither a path nor a font here; did you mean {meant}, or to run `jdococr fonts`?")
+
+
+def _is_japanese(font: Font) -> bool:
+    return all(font.draws(character) for character in "あア日本")
+
+
+def _unique(fonts: list[Font]) -> list[Font]:
+    first = {font.name: font for font in reversed(fonts)}
+    return sorted(first.values(), key=lambda font: font.name)

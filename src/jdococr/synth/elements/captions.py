@@ -1,0 +1,59 @@
+"""Captions: how they are numbered, and what they say when no model writes them."""
+
+import random
+import re
+
+_JAPANESE = ("図{} ", "図{}　", "図{}：", "図{}．", "【図{}】", "第{}図　")
+_PREFIXES = (
+    *((prefix, numerals) for prefix in _JAPANESE for numerals in ("half", "full", "kanji")),
+    *((prefix, "half") for prefix in ("Figure {}: ", "Fig. {} ", "▲", "▶")),
+)
+_KANJI = "〇一二三四五六七八九"
+_KEYWORD = re.compile(r"[一-鿿々]{2,8}(?![一-鿿々])|[ァ-ヶ][ァ-ヶー]{2,11}(?![ァ-ヶー])")
+_TITLES = {
+    "bars": ("{}の比較", "{}の内訳", "年度別にみた{}", "{}の件数"),
+    "lines": ("{}の推移", "{}の変化", "{}の動向と見通し"),
+    "pie": ("{}の構成比", "{}の割合", "{}の内訳"),
+    "scatter": ("{}の分布", "{}と{}の関係"),
+    "diagram": ("{}の仕組み", "{}の流れ", "{}の概念図", "{}から{}まで"),
+    "map": ("{}の位置", "{}の周辺図", "{}にかかわる地域"),
+    "landscape": ("{}を思わせる山並み", "{}のある風景", "{}の遠景"),
+    "town": ("{}ゆかりの街並み", "{}と町の様子", "{}のころの市街"),
+    "picture": ("{}", "{}の様子", "{}の一例", "{}と{}", "{}のイメージ"),
+}
+_SENTENCES = (
+    "{}とのかかわりがよく分かる。",
+    "本文で述べた{}もあわせて参照されたい。",
+    "細部は省略し、{}を中心に示した。",
+    "{}については、資料によって違いがある。",
+    "ここから{}の特徴を読み取ることができる。",
+)
+
+
+class Numbering:
+    """One style for all the captions of a page."""
+
+    def __init__(self, chance: random.Random) -> None:
+        self._prefix, self._numerals = chance.choice(_PREFIXES)
+        self._number = 0 if chance.random() < 0.7 else chance.randint(1, 20)
+
+    def next(self, caption: str) -> str:
+        self._number += 1
+        number = str(self._number)
+        if self._numerals == "full":
+            number = "".join(chr(ord("０") + int(digit)) for digit in number)
+        elif self._numerals == "kanji":
+            tens, units = divmod(self._number, 10)
+            number = _KANJI[tens] * (tens > 1) + "十" * (tens > 0) + _KANJI[units] * (units > 0)
+        return self._prefix.format(number) + caption
+
+
+def caption_from(paragraph: str, kind: str, long: bool, chance: random.Random) -> str:
+    """Words of the paragraph in stock phrases. Copying its sentences would teach a model to repeat itself."""
+    words = list(dict.fromkeys(_KEYWORD.findall(paragraph))) or ["本文", "全体"]
+    chance.shuffle(words)
+    phrases = [phrase for phrase in _TITLES[kind] if phrase.count("{}") <= len(words)]
+    title = chance.choice(phrases).format(*words)
+    if not long:
+        return title
+    return f"{title}。" + "".join(sentence.format(chance.choice(words)) for sentence in chance.sample(_SENTENCES, 2))

@@ -1,0 +1,153 @@
+"""One run of the generator: what is checked before it starts, how pages flow through it, and what it leaves."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+from jdococr.client import Refused
+from jdococr.errors import UserError, require_extra
+from jdococr.files import Row, digest
+from jdococr.fonts.library import find_fonts
+from jdococr.jobs.bulk import ERRORS, Faults, each
+from jdococr.jobs.workers import Workers
+from jdococr.outputs import Record
+from jdococr.progress import progress
+from jdococr.synth.elements.composer import Composer
+from jdococr.synth.elements.page import Elements
+from jdococr.synth.layout.browser import find_chromium
+from jdococr.synth.output import exclusions
+from jdococr.synth.output.sheet import SHEET, SHEET_PARTS, write_sheet
+from jdococr.synth.output.store import PRODUCTS, Listing, Printed, Store
+from jdococr.synth.plan import Earlier, Plan, Planner
+from jdococr.synth.press import Press
+from jdococr.synth.settings import SynthConfig
+from jdococr.synth.texts.sources import read_texts
+
+PARQUET = "parquet"
+# Python, Playwright's driver, and a Chromium that has loaded every font.
+_WORKER_BYTES = 1_500_000_000
+_PAGE_TIMEOUT_S = 180
+_Renderer = Callable[[tuple[Plan, Elements]], Printed]
+
+
+class Job:
+    def __init__(self, config: SynthConfig) -> None:
+        self.config, self.faults = config, Faults()
+        self.composer = Composer(config)
+        self.planner = Planner(read_texts(config, self.faults), config)
+        self.in_browser = config.preset.renderer == "chromium"
+        self.library = find_fonts(config.fonts) if self.in_browser else None
+        if not self.in_browser:
+            require_extra("gemini", "google.genai", "preset=nanobanana")
+        elif config.ray in (None, "local"):
+            find_chromium(config.chromium)
+
+    def run(self) -> Path:
+        config, pages = self.config, self.planner.pages
+        struck = exclusions.read_ids(Path(config.exclude).expanduser(), pages) if config.exclude else None
+        record = self._record()
+        folder = record.folder(config)
+        with record.resume(folder, (*PRODUCTS, SHEET, SHEET_PARTS, PARQUET, ERRORS)):
+            store = Store(folder)
+            earlier = store.earlier()
+            self.planner.require_covers(earlier, folder)
+            excluded = exclusions.in_force(folder, struck, pages)
+            done = self._make(store, earlier)
+            listing = store.listing(excluded)
+            listing.publish()
+            write_sheet(listing)
+            # Files that are left as they were would still hold the pages that have been struck out since.
+            if config.parquet or (folder / PARQUET).exists():
+                from jdococr.synth.output.parquet import write_parquet  # `datasets` takes a second to import
+
+                write_parquet(listing, PARQUET)
+            print(self._summary(listing))
+            self.faults.settle(folder, done)
+        return folder
+
+    def _make(self, store: Store, earlier: Mapping[str, Earlier]) -> int:
+        """Returns how many pages are done, in this run or before."""
+        done = sum(page.present for page in earlier.values())
+        if done == self.planner.pages:
+            return done
+        with self._renderer(earlier) as (render, at_once), progress("making", self.planner.pages, done) as bar:
+
+            def make(plan: Plan) -> tuple[Printed | None, list[str]]:
+                elements, rejections = self.composer.compose(plan)
+                try:
+                    return (render((plan, elements)) if elements else None), rejections
+                except Refused:
+                    return None, [*rejections, "page"]
+
+            for plan, outcome in each(make, self.planner.remaining(earlier), at_once):
+                if isinstance(outcome, UserError):
+                    self.faults.add(plan.id, outcome)
+                else:
+                    store.add(plan, *outcome)
+                    done += 1
+                bar.update()
+        return done
+
+    @contextmanager
+    def _renderer(self, earlier: Mapping[str, Earlier]) -> Iterator[tuple[_Renderer, int]]:
+        """The renderer, and how many pages keep it busy."""
+        config = self.config
+        if self.library:
+            build = partial(Press.with_browser, config.preset, self.library, config.image_format, config.chromium)
+            with Workers(build, config, _WORKER_BYTES, _PAGE_TIMEOUT_S) as workers:
+                yield workers, config.models.concurrency if self.composer.models else len(workers) + 2
+            return
+        from jdococr.synth.baseline import Baseline
+
+        baseline = Baseline(config)
+        if not config.confirm:
+            drafts = each(self.composer.compose, self.planner.remaining(earlier), config.models.concurrency)
+            unpaid = sum(
+                isinstance(draft, UserError) or bool(draft[0] and not baseline.is_paid_for(plan, draft[0]))
+                for plan, draft in drafts
+            )
+            if unpaid:
+                raise UserError(
+                    f"this takes {unpaid:,} paid requests to {config.gemini.model}; add confirm=true to go on"
+                )
+        yield baseline, config.models.concurrency
+
+    def _record(self) -> Record:
+        """Only what decides the pages, so that the folder is the same however the work was shared out."""
+        config = self.config
+        settings: Row = {"preset": asdict(config.preset), "splits": asdict(config.splits), **self.composer.record()}
+        settings |= {key: getattr(config, key) for key in ("seed", "max_characters", "image_format")}
+        if self.library:
+            fonts = [(font.name, font.path.stat().st_size) for font in self.library.fonts]
+            settings["fonts"] = f"{len(fonts)} fonts, {digest(fonts)[:16]}"
+        else:
+            settings["gemini"] = {
+                "model": config.gemini.model,
+                "size": config.gemini.size,
+                "safety": config.models.safety,
+            }
+        # Texts may move and grow, so a folder checks them page by page. A default name has to tell them apart.
+        sources = [*config.paths, *filter(None, [config.nouns])]
+        if config.out is None or config.sweep is not None:
+            settings |= {"texts": sources, "table": asdict(config.table)}
+        return Record("synth", f"{Path(sources[0]).stem}-{config.preset.name}", settings)
+
+    def _summary(self, listing: Listing) -> str:
+        folder = listing.store.folder
+        counts = ", ".join(f"{len(pages):,} {split or 'pages'}" for split, pages in listing.splits.items())
+        lines = [f"{counts or 'No pages'} in {folder}. Look them over in {folder / SHEET}."]
+        if listing.excluded:
+            lines.append(f"{len(listing.excluded):,} pages are left out by {folder / exclusions.EXCLUDED}.")
+        if self.planner.unused:
+            lines.append(f"{self.planner.unused:,} more passages of these texts are not used; raise pages= for them.")
+        if listing.replaced:
+            common = "".join(character for character, _ in listing.replaced.most_common(12))
+            lines.append(
+                f"{listing.replaced.total():,} characters that cannot be set are 〓 in picture and label: {common}"
+            )
+        if listing.rejections:
+            stages = ", ".join(f"{stage} {count:,}" for stage, count in sorted(listing.rejections.items()))
+            lines.append(f"Rejected as unsafe or empty: {stages}. That left {listing.declined:,} pages unmade.")
+        return "\n".join(lines)

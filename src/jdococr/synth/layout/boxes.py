@@ -1,0 +1,97 @@
+"""Where each character, line and figure is, kept as corners so that they can follow a warp."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from jdococr.files import Row
+from jdococr.synth.layout.markup import Block, characters_of
+
+
+@dataclass(frozen=True)
+class Line:
+    block: Block
+    # Its characters are those from `start` up to `end`.
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Boxes:
+    characters: tuple[str, ...]
+    lines: tuple[Line, ...]
+    # Four corners for each character and each figure, clockwise from the top left.
+    character_corners: np.ndarray
+    figure_corners: np.ndarray
+
+    @classmethod
+    def measured(cls, blocks: Sequence[Block], cells: np.ndarray, pictures: np.ndarray) -> "Boxes":
+        characters: list[str] = []
+        rectangles, lines, rest = [], [], iter(cells.tolist())
+        for block in blocks:
+            starts, last = [], None
+            for cell, (x0, y0, x1, y1) in zip(block.cells, rest, strict=False):
+                along, across = (y0, (x0 + x1) / 2) if block.vertical else (x0, (y0 + y1) / 2)
+                if last is None or abs(across - last[1]) > block.font_px / 2 or along < last[0] - block.font_px:
+                    starts.append(len(characters))
+                last = along, across
+                parts = characters_of(cell)  # upright digits share their square
+                width = (x1 - x0) / len(parts)
+                rectangles += [(x0 + width * n, y0, x0 + width * (n + 1), y1) for n in range(len(parts))]
+                characters += parts
+            lines += [Line(block, *ends) for ends in pairwise([*starts, len(characters)])]
+        return cls(tuple(characters), tuple(lines), corners_of(np.array(rectangles)), corners_of(pictures))
+
+    def warped(self, move: Callable[[np.ndarray], np.ndarray]) -> "Boxes":
+        """`move` takes rows of x and y to where they end up."""
+        corners = np.concatenate([self.character_corners, self.figure_corners])
+        moved = move(corners.reshape(-1, 2)).reshape(-1, 4, 2)
+        count = len(self.characters)
+        return replace(self, character_corners=moved[:count], figure_corners=moved[count:])
+
+    def without(self, figures: bool, captions: bool) -> "Boxes":
+        kept: list[int] = []
+        lines = []
+        for line in self.lines:
+            if not (captions and line.block.role == "caption"):
+                lines.append(Line(line.block, len(kept), len(kept) + line.end - line.start))
+                kept += range(line.start, line.end)
+        characters = tuple(self.characters[index] for index in kept)
+        return Boxes(
+            characters, tuple(lines), self.character_corners[kept], self.figure_corners[: 0 if figures else None]
+        )
+
+    def line_bounds(self) -> np.ndarray:
+        bounds, starts = bounds_of(self.character_corners), [line.start for line in self.lines]
+        return np.hstack([np.minimum.reduceat(bounds[:, :2], starts), np.maximum.reduceat(bounds[:, 2:], starts)])
+
+    def record(self) -> Row:
+        """Boxes are upright, as x0, y0, x1, y1 in whole pixels."""
+        characters, figures = (
+            whole_pixels(bounds_of(c)).tolist() for c in (self.character_corners, self.figure_corners)
+        )
+        lines = [
+            {
+                "role": line.block.role,
+                "is_vertical": line.block.vertical,
+                "bbox": bbox,
+                "characters": self.characters[line.start : line.end],
+                "character_boxes": characters[line.start : line.end],
+            }
+            for line, bbox in zip(self.lines, whole_pixels(self.line_bounds()).tolist(), strict=True)
+        ]
+        return {"lines": lines, "figures": [{"bbox": bbox} for bbox in figures]}
+
+
+def corners_of(bounds: np.ndarray) -> np.ndarray:
+    return bounds[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)
+
+
+def bounds_of(corners: np.ndarray) -> np.ndarray:
+    return np.hstack([corners.min(axis=1), corners.max(axis=1)])
+
+
+def whole_pixels(bounds: np.ndarray, margin: float | np.ndarray = 0) -> np.ndarray:
+    return np.hstack([np.floor(bounds[:, :2] - margin), np.ceil(bounds[:, 2:] + margin)]).astype(int)

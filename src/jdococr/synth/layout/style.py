@@ -1,0 +1,85 @@
+"""A page's measurements, drawn from the paper's ranges, and the size of each figure within them."""
+
+import math
+import random
+from dataclasses import dataclass
+
+from jdococr.synth.elements.page import Figure
+
+_CAPTION_SCALE, _CAPTION_LINE_HEIGHT = 0.85, 1.5
+_WIDE = 1.25
+
+
+@dataclass(frozen=True)
+class FigureStyle:
+    width: int
+    height: int
+    spans: bool
+    # A vertical page's caption runs either across, under the picture, or down its left side.
+    vertical_caption: bool
+
+
+@dataclass(frozen=True)
+class Style:
+    vertical: bool
+    columns: int
+    font_px: int
+    line_height: float
+    padding_px: int
+    gap_px: int
+    # Paragraphs are told apart by an indent, by space, or by both.
+    indent: bool
+    spacing_em: float
+    title_scale: float
+    title_centred: bool
+    column_rule: bool
+    ink: int
+    # In vertical text, years and acronyms stand upright, a character to a square, instead of lying sideways.
+    stacked: bool
+
+    @classmethod
+    def drawn(cls, vertical: bool, columns: int, black_ink: bool, chance: random.Random) -> "Style":
+        indent = chance.random() < 0.8
+        return cls(
+            vertical,
+            columns,
+            font_px=chance.randint(16, 22),
+            line_height=round(chance.uniform(1.6, 2.0), 2),
+            padding_px=chance.randint(30, 60),
+            gap_px=chance.randint(30, 60),
+            indent=indent,
+            spacing_em=chance.choice([0, 0, 1] if indent else [1, 1.5]),
+            title_scale=round(chance.uniform(1.3, 1.9), 2),
+            title_centred=chance.random() < 0.5,
+            column_rule=chance.random() < 0.15,
+            ink=chance.choice([0, 0, 0x11, 0x22, 0x33]) * (not black_ink),
+            stacked=chance.random() < 0.7,
+        )
+
+    @property
+    def extent_px(self) -> int:
+        """The page's size along its lines. Across them it is as long as its text needs."""
+        return 800 + 200 * (self.columns - 1)
+
+    @property
+    def caption_px(self) -> int:
+        return max(15, round(self.font_px * _CAPTION_SCALE))
+
+    def fit(self, figure: Figure, chance: random.Random) -> FigureStyle:
+        # Measured along the lines, and across them.
+        ratio = min(4, max(0.25, 1 / figure.aspect if self.vertical else figure.aspect))
+        spans = self.columns > 1 and ratio >= _WIDE and chance.random() < 0.5
+        room = self.extent_px - 2 * self.padding_px
+        room = room if spans else (room - self.gap_px * (self.columns - 1)) // self.columns
+        along = min(room * chance.uniform(0.75, 1), ratio * chance.uniform(340, 480))
+        vertical_caption = self.vertical and chance.random() < 0.35
+        if self.vertical and not vertical_caption:
+            # The picture shrinks to leave its caption room in the tier, and must stay wide enough for it.
+            line_px = self.caption_px * _CAPTION_LINE_HEIGHT
+            shrunk = min(along, room - 2 * line_px - self.caption_px)
+            if math.ceil((len(figure.caption) + 2) * self.caption_px / (shrunk / ratio)) <= 2:
+                along = shrunk
+            else:
+                vertical_caption = True
+        sides = round(along), round(along / ratio)
+        return FigureStyle(*(sides[::-1] if self.vertical else sides), spans, vertical_caption)

@@ -1,0 +1,73 @@
+"""Augraphy, with the inner loops that it compiles replaced by array arithmetic that gives the same result.
+
+Compiling them takes each new environment 15 s, writes into site-packages, and draws from a random stream that
+Python cannot seed.
+"""
+
+import random
+import warnings
+from typing import Any
+
+import cv2
+import numba
+import numpy as np
+
+numba.config.DISABLE_JIT = True
+with warnings.catch_warnings():  # importing it would silence every warning
+    import augraphy
+    from augraphy.augmentations import lib, markup, shadowcast
+
+_LIGHT_SCALE = 8
+
+
+class PatternGenerator(augraphy.PatternGenerator):
+    @staticmethod
+    def apply_augmentation(size: Any, _: np.ndarray, frequency: float, phase: float, n_rotation: int) -> np.ndarray:
+        """A sum of plane waves, and so a product of one matrix for the rows and one for the columns."""
+        xs, ys = (np.linspace(-2 * np.pi, 2 * np.pi, side) * frequency for side in size)
+        angles = np.arange(n_rotation) * 2 * np.pi / n_rotation
+        waves = np.exp(1j * (np.outer(ys, np.cos(angles)) + phase)) @ np.exp(1j * np.outer(np.sin(angles), xs))
+        return cv2.cvtColor((255 * waves.real / n_rotation).round().astype(int).astype(np.uint8), cv2.COLOR_GRAY2BGR)
+
+
+class VoronoiTessellation(augraphy.VoronoiTessellation):
+    def apply_augmentation(self) -> np.ndarray:
+        """Without Perlin noise, and without the file that Augraphy writes into the working folder."""
+        from scipy.spatial import KDTree
+
+        ranges = ((0, self.width), (0, self.height), self.background_value)
+        xs, ys, greys = ([random.randrange(*ends) for _ in range(self.num_cells)] for ends in ranges)
+        _, nearest = KDTree(np.column_stack([ys, xs])).query(np.indices((self.height, self.width)).transpose(1, 2, 0))
+        return np.array(greys, np.uint8)[nearest]
+
+
+class DirtyRollers(augraphy.DirtyRollers):
+    @staticmethod
+    def create_scanline_mask(width: int, height: int, line_width: int) -> np.ndarray:
+        """Every row is the same, and one row broadcasts."""
+        return augraphy.DirtyRollers.create_scanline_mask(width, 1, line_width)
+
+
+class LightingGradient(augraphy.LightingGradient):
+    def generate_parallel_light_mask(self, mask_size: tuple[int, int], position: Any = None, **rest: Any) -> np.ndarray:
+        small = tuple(side // _LIGHT_SCALE for side in mask_size)
+        position = position and tuple(place // _LIGHT_SCALE for place in position)
+        return cv2.resize(super().generate_parallel_light_mask(small, position, **rest), mask_size)
+
+
+def smooth(points: np.ndarray, iterations: int) -> np.ndarray:
+    """Chaikin's corner cutting. Past eight rounds a curve only gains points within the same pixels."""
+    for _ in range(min(iterations, 8)):
+        cuts = points[:-1, None] + np.diff(points, axis=0)[:, None] * [[0.25], [0.75]]
+        points = np.concatenate([points[:1], cuts.reshape(-1, 2), points[-1:]])
+    return points
+
+
+def add_folding_noise(image: np.ndarray, side: int, p: float) -> np.ndarray:
+    nearness = np.arange(image.shape[1]) / image.shape[1]
+    image[np.random.random(image.shape[:2]) < (nearness if side else 1 - nearness) ** 3 * p] = 0
+    return image
+
+
+markup.smooth = shadowcast.smooth = smooth
+lib.add_folding_noise = add_folding_noise

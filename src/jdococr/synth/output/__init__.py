@@ -1,0 +1,1 @@
+"""The page set on disk, its contact sheet and its Parquet files."""

@@ -1,0 +1,144 @@
+"""Which text goes on which page, in which layout, font and noise. A page's plan follows from the seed and its number."""
+
+import random
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count, cycle, islice
+
+from jdococr.errors import UserError
+from jdococr.files import digest
+from jdococr.synth.settings import SplitSettings, SynthConfig
+from jdococr.synth.texts.text import Text, passages_of
+
+CLEAN, SCAN, AUGRAPHY = range(3)
+NOISE_NAMES = ("clean", "scan", "augraphy")
+
+
+@dataclass(frozen=True)
+class Plan:
+    seed: int
+    index: int
+    text: Text
+    # The passage, and which of its uses this is.
+    key: str
+    split: str | None
+    vertical: bool
+    columns: int
+    titled: bool
+    noise: int
+
+    @property
+    def id(self) -> str:
+        return f"{self.index:06}"
+
+    def chance(self, purpose: str) -> random.Random:
+        """A stream of its own for each purpose, so that no choice moves another."""
+        return random.Random(f"{self.seed}/{self.index}/{purpose}")
+
+    def choose_evenly(self, purpose: str, choices: int) -> int:
+        return int(_spread(self.seed, self.index, purpose, choices) * choices)
+
+
+@dataclass(frozen=True, slots=True)
+class Earlier:
+    """A page that an earlier run made."""
+
+    index: int
+    split: str | None
+    # False if its image has since been deleted.
+    present: bool
+
+
+class Planner:
+    def __init__(self, texts: Sequence[Text], config: SynthConfig) -> None:
+        self._config = config
+        passages = list(_in_rounds([passages_of(text, config.max_characters) for text in texts]))
+        self.pages = config.pages or len(passages)
+        self.unused = max(0, len(passages) - self.pages)
+        self._passages = [(passage, passage.fingerprint) for passage in passages[: self.pages]]
+        self._groups = _groups(self._passages)
+        self._splits = _splits(sorted(set(self._groups.values())), config.splits, config.seed)
+
+    def require_covers(self, earlier: Mapping[str, Earlier], folder: object) -> None:
+        if gone := len(earlier) - sum(key in earlier for _, key in self._uses()):
+            raise UserError(
+                f"{folder} has {gone:,} pages that these texts and pages={self.pages} would not make; "
+                "texts and pages may only be added, so choose another out="
+            )
+
+    def remaining(self, earlier: Mapping[str, Earlier]) -> Iterator[Plan]:
+        """Pages that were made keep their numbers and splits, and the others take the free numbers in order."""
+        kept = {self._groups[text.document]: earlier[key].split for text, key in self._uses() if key in earlier}
+        taken = {page.index for page in earlier.values()}
+        free = (index for index in count() if index not in taken)
+        for text, key in self._uses():
+            page, group = earlier.get(key), self._groups[text.document]
+            if page is None or not page.present:
+                yield self._plan(page.index if page else next(free), text, key, kept.get(group, self._splits[group]))
+
+    def _uses(self) -> Iterator[tuple[Text, str]]:
+        uses: Counter[str] = Counter()
+        for passage, fingerprint in islice(cycle(self._passages), self.pages):
+            uses[fingerprint] += 1
+            yield passage, f"{fingerprint}/{uses[fingerprint]}"
+
+    def _plan(self, index: int, text: Text, key: str, split: str | None) -> Plan:
+        seed, preset = self._config.seed, self._config.preset
+        directions = {"vertical": [True], "horizontal": [False], "both": [False, True]}[preset.direction]
+        layouts = [(way, n) for way in directions for n in range(preset.min_columns, preset.max_columns + 1)]
+        vertical, columns = layouts[int(_spread(seed, index, "layout", len(layouts)) * len(layouts))]
+        draw = _spread(seed, index, "noise", 10)
+        noise = (
+            SCAN
+            if draw < preset.scan_share
+            else AUGRAPHY
+            if draw < preset.scan_share + preset.augraphy_share
+            else CLEAN
+        )
+        titled = _spread(seed, index, "title", 4) < preset.title_share
+        return Plan(seed, index, text, key, split, vertical, columns, titled, noise)
+
+
+def _spread(seed: int, index: int, purpose: str, block: int) -> float:
+    """Uniform from 0 to 1, with each run of `block` pages meeting each `block`th of that range once.
+
+    So shares come out exactly, and asking for more pages changes none of the first.
+    """
+    chance = random.Random(f"{seed}/{purpose}/{index // block}")
+    return (chance.sample(range(block), block)[index % block] + chance.random()) / block
+
+
+def _in_rounds(passages: list[list[Text]]) -> Iterator[Text]:
+    """The first passage of every text, then the second of those that have one, and so on."""
+    turns = deque(map(iter, passages))
+    while turns:
+        rest = turns.popleft()
+        if passage := next(rest, None):
+            yield passage
+            turns.append(rest)
+
+
+def _groups(passages: list[tuple[Text, str]]) -> dict[str, str]:
+    """Documents with a passage in common count as one, or a copy of a test page would be trained on."""
+    leaders = {passage.document: passage.document for passage, _ in passages}
+
+    def leader(document: str) -> str:
+        while leaders[document] != document:
+            leaders[document] = document = leaders[leaders[document]]
+        return document
+
+    owners: dict[object, str] = {}
+    for passage, _ in passages:
+        owner = owners.setdefault((passage.paragraphs, passage.noun), passage.document)
+        leaders[leader(passage.document)] = leader(owner)
+    return {document: leader(document) for document in leaders}
+
+
+def _splits(documents: list[str], settings: SplitSettings, seed: int) -> dict[str, str | None]:
+    shares = {name: share for name, share in vars(settings).items() if share}
+    held = [name for name, share in shares.items() for _ in range(max(1, round(share * len(documents))))]
+    if len(held) >= len(documents):
+        raise UserError(f"{len(documents)} documents are too few for these splits; add texts or hold out less")
+    ranked = sorted(documents, key=lambda document: digest([seed, document]))
+    return dict.fromkeys(ranked, "train" if shares else None) | dict(zip(ranked, held, strict=False))

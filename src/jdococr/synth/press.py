@@ -1,0 +1,131 @@
+"""What a worker does: a page's elements are set, proved, illustrated, masked, given noise and encoded."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from jdococr.errors import UserError
+from jdococr.fonts.font import Font
+from jdococr.fonts.library import Library
+from jdococr.pages.images import read_image
+from jdococr.synth.elements.album import picture_at
+from jdococr.synth.elements.drawings import draw
+from jdococr.synth.elements.page import Drawing, Elements, Figure
+from jdococr.synth.layout.boxes import Boxes, bounds_of, whole_pixels
+from jdococr.synth.layout.browser import Browser, Shot
+from jdococr.synth.layout.markup import Markup, typeset
+from jdococr.synth.layout.proof import Misprint, line_areas, prove, require_inside
+from jdococr.synth.layout.style import Style
+from jdococr.synth.noise.scan import scanned
+from jdococr.synth.output.store import Printed
+from jdococr.synth.plan import AUGRAPHY, SCAN, Plan
+from jdococr.synth.settings import Preset
+
+_ATTEMPTS = 4
+# Ink that Augraphy has bled reaches this far.
+_BLEED_PX = 4
+
+
+@dataclass(frozen=True)
+class Proof:
+    """A page's text, set and checked."""
+
+    font: Font
+    markup: Markup
+    pixels: np.ndarray
+    boxes: Boxes
+    # Why earlier settings of it were thrown away.
+    misprints: list[str]
+
+
+@dataclass
+class Press:
+    preset: Preset
+    library: Library
+    image_format: str
+    shoot: Callable[[Markup], Shot]
+
+    @classmethod
+    def with_browser(cls, preset: Preset, library: Library, image_format: str, chromium: str | None) -> "Press":
+        return cls(preset, library, image_format, Browser(chromium).shoot)
+
+    def __call__(self, order: tuple[Plan, Elements]) -> Printed:
+        plan, proof = order[0], self.proof(*order)
+        pixels, boxes = self.finish(plan, proof)
+        facts = {"font": proof.font.name, "num_figures": len(boxes.figure_corners)}
+        label = proof.markup.elements.label(captions=not self.preset.hide_captions)
+        geometry = {"width": pixels.shape[1], "height": pixels.shape[0], **boxes.record()}
+        notes = {"replaced": proof.markup.replaced, "misprints": proof.misprints}
+        return Printed(encode(pixels, self.image_format), self.image_format, label, facts, geometry, notes)
+
+    def proof(self, plan: Plan, elements: Elements) -> Proof:
+        """A page that fails its check is set again, in other measurements and the next font."""
+        fonts, misprints = self.library.fonts, []
+        for attempt in range(_ATTEMPTS):
+            chance = plan.chance(f"style/{attempt}")
+            font = fonts[(plan.choose_evenly("font", len(fonts)) + attempt) % len(fonts)]
+            style = Style.drawn(plan.vertical, plan.columns, self.preset.black_ink, chance)
+            markup = typeset(elements, style, self.library.fallbacks(font), chance)
+            shot = self.shoot(markup)
+            boxes = Boxes.measured(markup.blocks, shot.cells, shot.pictures)
+            try:
+                prove(shot.pixels, boxes, markup.elements.label(), style)
+                return Proof(font, markup, shot.pixels, boxes, misprints)
+            except Misprint as misprint:
+                misprints.append(f"{font.name}: {misprint}")
+        raise UserError(f"{plan.text.document} could not be set faithfully ({misprints[-1]}); check its odd characters")
+
+    def finish(self, plan: Plan, proof: Proof) -> tuple[np.ndarray, Boxes]:
+        pixels, boxes = illustrated(proof), proof.boxes
+        if pixels.ndim == 2 and plan.noise in (SCAN, AUGRAPHY):
+            pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
+        if plan.noise == AUGRAPHY:
+            from jdococr.synth.noise import worn  # Augraphy takes two seconds to import
+
+            pixels = worn.inked(pixels, plan.vertical, plan.chance("ink"))
+        pixels, boxes = self._masked(pixels, boxes)
+        if plan.noise == AUGRAPHY:
+            pixels, boxes = worn.worn(pixels, boxes, plan.chance("wear"))
+        elif plan.noise == SCAN:
+            pixels, boxes = scanned(pixels, boxes, plan.chance("scan"))
+        require_inside(pixels, boxes)
+        return pixels, boxes
+
+    def _masked(self, pixels: np.ndarray, boxes: Boxes) -> tuple[np.ndarray, Boxes]:
+        figures, captions = self.preset.hide_figures, self.preset.hide_captions
+        areas = list(whole_pixels(bounds_of(boxes.figure_corners), _BLEED_PX)) if figures else []
+        if captions:
+            areas += [
+                area for area, line in zip(line_areas(boxes), boxes.lines, strict=True) if line.block.role == "caption"
+            ]
+        for left, top, right, bottom in areas:
+            pixels[top:bottom, left:right] = 255
+        return pixels, (boxes.without(figures, captions) if areas else boxes)
+
+
+def illustrated(proof: Proof) -> np.ndarray:
+    """Pictures are pasted here: a browser would decode, scale and encode them again, at several times the cost."""
+    figures = [block for block in proof.markup.elements.blocks if isinstance(block, Figure)]
+    if not figures:
+        return proof.pixels
+    pixels = cv2.cvtColor(proof.pixels, cv2.COLOR_GRAY2BGR)
+    for figure, (left, top, right, bottom) in zip(
+        figures, whole_pixels(bounds_of(proof.boxes.figure_corners)), strict=True
+    ):
+        pixels[top:bottom, left:right] = picture_of(figure, int(right - left), int(bottom - top))
+    return pixels
+
+
+def picture_of(figure: Figure, width: int, height: int) -> np.ndarray:
+    if isinstance(figure.picture, Drawing):
+        return draw(figure.picture, width, height)
+    image = read_image(picture_at(figure.picture))
+    return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=2))[..., ::-1]
+
+
+def encode(pixels: np.ndarray, image_format: str) -> bytes:
+    options = [cv2.IMWRITE_JPEG_QUALITY, 95] if image_format == "jpeg" else []
+    return cv2.imencode(f".{image_format}", pixels, options)[1].tobytes()

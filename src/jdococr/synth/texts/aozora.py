@@ -1,0 +1,58 @@
+"""Aozora Bunko's markup: the work as it would be printed, without ruby, typists' notes or the colophon."""
+
+import re
+import unicodedata
+
+# What printers set for a character that they lack.
+GETA = "〓"
+_LEGEND = re.compile(r"^-{10,}\n+[^\n]*テキスト中に現れる記号.*?^-{10,}$", re.MULTILINE | re.DOTALL)
+_COLOPHON = re.compile(r"^(?:底本[：:]|［＃本文終わり］)", re.MULTILINE)
+_NOTE = re.compile(r"(※?)［＃([^［］\n]*)］")
+_RUBY = re.compile(r"｜([^｜《》\n]*)《[^《》\n]*》|(?<=[^\s｜])《[^《》\n]*》")
+_KANA_RUBY = re.compile(r"[一-鿿々]《[ぁ-ゖー]+》")
+_JIS_CODE = re.compile(r"(?<![\d-])([12])-(\d{1,2})-(\d{1,2})(?![\d-])")
+_ACCENTED = re.compile(r"〔([ -~]*[A-Za-z][`'^~:_&,][ -~]*)〕")
+_ACCENTS = dict(zip("`'^~:_&,", "\u0300\u0301\u0302\u0303\u0308\u0304\u030a\u0327", strict=True))
+_ACCENT = re.compile(r"[AEIOUaeiou][`'^:_]|[AONaon]~|[Aa]&|[Cc],|[Yy][':]")
+
+
+def is_aozora(text: str) -> bool:
+    """《》 alone is not enough: ordinary prose puts the names of works in it."""
+    return bool("［＃" in text or _LEGEND.search(text) or _COLOPHON.search(text) or _KANA_RUBY.search(text))
+
+
+def read_aozora(text: str) -> tuple[str | None, list[str]]:
+    """The title, if the text is a whole published file, and the paragraphs."""
+    title = None
+    body, *colophon = _COLOPHON.split(text, maxsplit=1)
+    head, *rest = _LEGEND.split(body, maxsplit=1)
+    if not rest and colophon:
+        head, *rest = re.split(r"\n\s*\n", body.strip(), maxsplit=1)
+    if rest:
+        title, body = _printed(head).strip().partition("\n")[0], rest[0]
+    return title, _printed(body).split("\n")
+
+
+def _printed(text: str) -> str:
+    # A note may quote a missing character, whose own note is then inside it. Ruby goes first, because a note may
+    # stand for a real 《.
+    text = _RUBY.sub(lambda ruby: ruby[1] or "", text)
+    for _ in range(2):
+        text = _NOTE.sub(lambda note: _missing_character(note[2]) if note[1] else "", text)
+    text = _ACCENTED.sub(lambda span: _ACCENT.sub(_accented, span[1]), text)
+    return text.replace("／″＼", "〴〵").replace("／＼", "〳〵")
+
+
+def _missing_character(note: str) -> str:
+    """Notes name it by its Unicode number, or by its plane, row and cell in JIS X 0213."""
+    code = note.rpartition("」")[2]
+    if match := re.search(r"U\+([0-9A-Fa-f]{4,5})", code):
+        return chr(int(match[1], 16))
+    if (match := _JIS_CODE.search(code)) and all(1 <= int(number) <= 94 for number in match.groups()):
+        plane, row, cell = map(int, match.groups())
+        return (b"\x8f" * (plane - 1) + bytes([0xA0 + row, 0xA0 + cell])).decode("euc_jis_2004", "ignore") or GETA
+    return GETA
+
+
+def _accented(pair: re.Match[str]) -> str:
+    return unicodedata.normalize("NFC", pair[0][0] + _ACCENTS[pair[0][1]])
