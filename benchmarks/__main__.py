@@ -1,6 +1,7 @@
 """Time jdococr. With no arguments: Qwen3-VL against the paper's method, TRL and ms-swift, sized for this machine."""
 
 import argparse
+import pkgutil
 import tempfile
 from collections.abc import Iterable
 from importlib import metadata
@@ -12,12 +13,17 @@ from transformers.utils import logging
 from benchmarks import feeding, planning, training
 from benchmarks.shapes import FAMILIES, Scale
 from benchmarks.workload import LENGTHS
-from jdococr.models.machine import Machine, cores
+from jdococr.host import cores
+from jdococr.models.machine import Machine
+
+SYNTHESIS = {"synth": "speed:against_reference", "synth-growth": "speed:growth", "synth-audit": "faithful:audited"}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("what", nargs="?", default="training", choices=["training", "balance", "loading", "starting"])
+    parser.add_argument(
+        "what", nargs="?", default="training", choices=["training", "balance", "loading", "starting", *SYNTHESIS]
+    )
     parser.add_argument("--models", nargs="+", choices=[*FAMILIES, "qwen3vl-2b"])
     parser.add_argument("--lengths", nargs="+", choices=LENGTHS, default=["usual"])
     parser.add_argument("--trainers", nargs="+", choices=training.SYSTEMS, help="default: all but compiled")
@@ -26,13 +32,18 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=2, help="all but the first are timed")
     parser.add_argument("--pages", type=Path, help="loading: a page set of your own")
     parser.add_argument("--model-path", type=Path, help="starting: a model of your own")
+    parser.add_argument("--texts", nargs="+", help="the synth benchmarks: files or folders of texts")
+    parser.add_argument("--count", type=int, default=200, help="the synth benchmarks: pages")
     given = parser.parse_args()
     logging.disable_progress_bar()
     machine = Machine.here()
     print(f"{machine}, {cores()} cores;", ", ".join(f"{p} {metadata.version(p)}" for p in ("torch", "transformers")))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        if given.what == "balance":
+        if given.what in SYNTHESIS:
+            measure = pkgutil.resolve_name(f"benchmarks.synthesis.{SYNTHESIS[given.what]}")
+            show(measure(given.texts, given.count, folder))
+        elif given.what == "balance":
             show(planning.balance(given.models or FAMILIES))
         elif given.what == "loading":
             show(feeding.loading(given.models or FAMILIES, given.pages, folder))

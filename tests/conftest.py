@@ -1,6 +1,5 @@
 import os
 import shutil
-import threading
 from pathlib import Path
 
 import datasets
@@ -11,6 +10,7 @@ from hypothesis import settings
 from jdococr.cli.main import main
 from tests.hub_server import Hub
 from tests.samples import page_set
+from tests.servers import ModelServer, RealServer, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
@@ -25,6 +25,7 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JDOCOCR_CACHE", str(tmp_path / ".cache"))
     monkeypatch.setenv("HF_DATASETS_CACHE", str(tmp_path / ".tables"))
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / ".tables")
 
@@ -66,10 +67,20 @@ def refusal(capsys):
 
 @pytest.fixture
 def hub():
-    with Hub() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with serving(Hub()) as server:
         yield server
-        server.shutdown()
+
+
+@pytest.fixture
+def model_server():
+    with serving(ModelServer()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def real_server(tmp_path_factory):
+    with RealServer(tmp_path_factory.mktemp("server")) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 """`jdococr demo`: the real `eval`, `train` and `report`, on a model and pages small enough for a laptop."""
 
-import random
 from pathlib import Path
 
 import torch
@@ -15,6 +14,7 @@ from jdococr.outputs import Record
 from jdococr.pages.sets import PageSetSettings
 from jdococr.report.run import report
 from jdococr.report.settings import ReportConfig
+from jdococr.synth.output.store import METADATA
 from jdococr.train.export import MODEL
 from jdococr.train.run import train
 from jdococr.train.settings import TrainConfig, TrainSettings
@@ -41,9 +41,8 @@ def demo(config: DemoConfig) -> Path:
 
     with record.resume(folder, _PRODUCTS):
         print(f"{_DISCLAIMER}\n\n1/5 Drawing vertical pages of random text in {pages}", flush=True)
-        for split, count, growing in (("train", config.steps * _PAGES_PER_STEP, 0.5), ("test", config.test_pages, 0)):
-            if not (pages / split).exists():
-                draw_page_set(pages / split, count, random.Random(f"{split} {config.seed}"), growing)
+        if not (pages / "test" / METADATA).exists():
+            draw_page_set(pages, config.steps * _PAGES_PER_STEP, config.test_pages, config.seed)
 
         print("\n2/5 Scoring the untuned model", flush=True)
         tiny = ModelSettings("qwen3vl", size="tiny", prompt="")

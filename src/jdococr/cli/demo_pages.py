@@ -1,33 +1,50 @@
-"""The demo's pages: random hiragana in vertical lines, each character on one of the model's image tokens."""
+"""The demo's pages: random hiragana in vertical lines, each character on one of the model's image tokens.
 
+Only the drawing is the demo's own, so that it needs no browser. The pages are labelled and stored as `synth`'s are.
+"""
+
+import io
 import random
+from collections.abc import Iterator
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from jdococr.files import whole_folder, write_rows
+from jdococr.bundled import bundled_font
+from jdococr.synth.elements.page import Elements
+from jdococr.synth.output.store import Printed, Store
+from jdococr.synth.plan import CLEAN, Plan
+from jdococr.synth.texts.text import Text
 
 KANA = "あいうえおかきくけこさしすせそたちつてとなにぬねのはひふへほまみむめもやゆよらりるれろわをん"
 _CELL_PX = 32
 _MIN_SIDE, _MAX_SIDE = 2, 4
 
 
-def draw_page_set(folder: Path, count: int, chance: random.Random, growing_share: float = 0) -> None:
+def draw_page_set(folder: Path, train_pages: int, test_pages: int, seed: int) -> None:
+    folder.mkdir(exist_ok=True)
+    store = Store(folder)
+    earlier = store.earlier()
+    pages = [("train", lines) for lines in _texts(train_pages, random.Random(f"train {seed}"), growing_share=0.5)]
+    pages += [("test", lines) for lines in _texts(test_pages, random.Random(f"test {seed}"), growing_share=0)]
+    for index, (split, lines) in enumerate(pages):
+        if (key := str(index)) not in earlier:
+            text, file = Text(key, ("".join(lines),)), io.BytesIO()
+            draw(lines).save(file, "PNG", compress_level=1)
+            plan = Plan(seed, index, text, key, split, vertical=True, columns=1, titled=False, noise=CLEAN)
+            store.add(plan, Printed(file.getvalue(), "png", Elements(None, text.paragraphs).label()))
+    store.listing().publish()
+
+
+def _texts(count: int, chance: random.Random, growing_share: float) -> Iterator[list[str]]:
     """Over the first `growing_share` of the set, pages grow from one character. The model never learns without."""
-    with whole_folder(folder) as partial:
-        rows = []
-        for index in range(count):
-            grown = min(1, index / (count * growing_share)) if growing_share else 1
-            largest = min(_MAX_SIDE, 1 + int(grown * _MAX_SIDE))
-            smallest = _MIN_SIDE if grown == 1 else 1
-            line_count, length = (chance.randint(smallest, largest) for _ in range(2))
-            lines = ["".join(chance.choices(KANA, k=length)) for _ in range(line_count)]
-            name = f"{index:05}.png"
-            draw(lines).save(partial / name, compress_level=1)
-            rows.append({"file_name": name, "text": "".join(lines), "is_vertical": True})
-        write_rows(partial / "metadata.jsonl", rows)
+    for index in range(count):
+        grown = min(1, index / (count * growing_share)) if growing_share else 1
+        largest = min(_MAX_SIDE, 1 + int(grown * _MAX_SIDE))
+        smallest = _MIN_SIDE if grown == 1 else 1
+        line_count, length = (chance.randint(smallest, largest) for _ in range(2))
+        yield ["".join(chance.choices(KANA, k=length)) for _ in range(line_count)]
 
 
 def draw(lines: list[str]) -> Image.Image:
@@ -41,9 +58,7 @@ def draw(lines: list[str]) -> Image.Image:
 
 @cache
 def _glyph(character: str) -> Image.Image:
-    # Importing the package that carries the font would import matplotlib.
-    file = metadata.distribution("matplotlib-fontja").locate_file("matplotlib_fontja/fonts/ipaexg.ttf")
     cell = Image.new("L", (_CELL_PX, _CELL_PX), "white")
-    font = ImageFont.truetype(str(file), _CELL_PX - 4)
+    font = ImageFont.truetype(bundled_font(), _CELL_PX - 4)
     ImageDraw.Draw(cell).text((_CELL_PX / 2, _CELL_PX / 2), character, "black", font, anchor="mm")
     return cell

@@ -27,6 +27,11 @@ class Font:
         return _draws(self.path, cluster, vertical and cluster[0] in _NEED_VERTICAL_FORM)
 
     @property
+    def has_vertical_metrics(self) -> bool:
+        """Without them a browser spaces a vertical line by the font's line height, and it falls apart."""
+        return "vmtx" in _open(self.path).face.table_tags
+
+    @property
     def character_count(self) -> int:
         return len(_open(self.path).face.unicodes)
 
@@ -49,22 +54,31 @@ def _draws(path: Path, cluster: str, turned: bool) -> bool:
     if not all(font.get_nominal_glyph(ord(character)) for character in cluster):
         return False
     glyph = font.get_nominal_glyph(ord(cluster[0]))
-    if turned:
-        buffer = hb.Buffer()
-        buffer.add_str(cluster)
-        buffer.direction, buffer.script, buffer.language = "ttb", "Hani", "ja"
-        hb.shape(font, buffer)
-        level, glyph = glyph, buffer.glyph_infos[0].codepoint
-        if glyph == level:
-            return False
+    if turned and not (glyph := _vertical_form(font, cluster)):
+        return False
     extents = font.get_glyph_extents(glyph)
     if not (extents and extents.width and extents.height):
         return False
+    if cluster in "…‥":  # Japanese sets them in the middle of the line, and Latin on the baseline
+        return extents.y_bearing > 0.3 * font.face.upem
     if turned and cluster in _STROKES:
         return abs(extents.height) > abs(extents.width)
     return not (
         cluster.isalpha() and extents in _stand_ins(path) and _outline(font, glyph) in _stand_ins(path)[extents]
     )
+
+
+def _vertical_form(font: hb.Font, cluster: str) -> int | None:
+    """None unless it is a glyph of its own, and lies within the square that the line gives it."""
+    buffer = hb.Buffer()
+    buffer.add_str(cluster)
+    buffer.direction, buffer.script, buffer.language = "ttb", "Hani", "ja"
+    hb.shape(font, buffer)
+    glyph, place, em = buffer.glyph_infos[0].codepoint, buffer.glyph_positions[0], font.face.upem
+    if glyph == font.get_nominal_glyph(ord(cluster[0])) or not (ink := font.get_glyph_extents(glyph)):
+        return None
+    x, y = place.x_offset + ink.x_bearing + ink.width / 2, place.y_offset + ink.y_bearing + ink.height / 2
+    return glyph if abs(x) < em / 2 and place.y_advance < y < 0 else None
 
 
 @cache

@@ -27,6 +27,9 @@ class Library:
     # These supply what a page's font lacks, the fullest first.
     spares: tuple[Font, ...]
 
+    def for_direction(self, vertical: bool) -> list[Font]:
+        return [font for font in self.fonts if not vertical or font.has_vertical_metrics] or list(self.fonts)
+
     def fallbacks(self, font: Font) -> list[Font]:
         """The font itself, and then the others, those of its own kind first."""
         serif = bool(_SERIF.search(font.name))

@@ -65,6 +65,6 @@ class Faults:
         write_rows(folder / ERRORS, sorted(self.rows, key=lambda row: row["id"]))
         failed = len(self.rows)
         raise UserError(
-            f"{done + failed:,} in, {done:,} done, {failed:,} failed; {folder / ERRORS} lists them and the same command "
-            f"tries them again. The first: {self.rows[0]['error']}"
+            f"{done + failed:,} in, {done:,} done, {failed:,} failed; {folder / ERRORS} lists them and the same "
+            f"command tries them again. The first: {self.rows[0]['error']}"
         )

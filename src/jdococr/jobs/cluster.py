@@ -45,7 +45,7 @@ class RayProcess:
         try:
             return ray.get(self._actor.call.remote(item), timeout=timeout_s)
         except ray.exceptions.RayTaskError as error:
-            raise (error.cause if isinstance(error.cause, UserError) else error) from None
+            raise (error.cause if isinstance(error.cause, UserError | Lost) else error) from None
         except ray.exceptions.RayError:
             raise Lost from None
 

@@ -18,7 +18,10 @@ ONE_THREAD = dict.fromkeys(
 
 
 class Lost(Exception):
-    """The process died or stopped answering. The input may be sound."""
+    """The process died or stopped answering. The input may be sound.
+
+    A worker raises it too, to be replaced. Its argument is then the fault to report if that does not help.
+    """
 
 
 class Process(Protocol):

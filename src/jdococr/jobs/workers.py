@@ -48,9 +48,10 @@ class Workers(Generic[T, R]):
                     raise Halt("the job was stopped")
                 try:
                     return process.call(item, self._timeout_s)
-                except Lost:
+                except Lost as lost:
+                    fault = lost.args[0] if lost.args else None
                     process.kill()
-            raise UserError(
+            raise fault or UserError(
                 f"a worker died or took over {self._timeout_s:.0f} s on this input {_ATTEMPTS} times; "
                 "if memory is short, lower workers="
             )

@@ -105,7 +105,7 @@ class Baseline:
     def _client(self) -> genai.Client:
         if not (key := os.environ.get("GEMINI_API_KEY")):
             raise Halt("preset=nanobanana needs a key for the Gemini API; export it as GEMINI_API_KEY")
-        options = types.HttpOptions(base_url=self._settings.url, timeout=600_000)
+        options = types.HttpOptions(base_url=self._settings.url, api_version="v1beta", timeout=600_000)
         return genai.Client(vertexai=False, api_key=key, http_options=options)
 
 

@@ -1,4 +1,4 @@
-"""Which text goes on which page, in which layout, font and noise. A page's plan follows from the seed and its number."""
+"""Which text goes on which page, in which layout, font and noise. All of it follows from the seed and page number."""
 
 import random
 from collections import Counter, deque
@@ -141,4 +141,5 @@ def _splits(documents: list[str], settings: SplitSettings, seed: int) -> dict[st
     if len(held) >= len(documents):
         raise UserError(f"{len(documents)} documents are too few for these splits; add texts or hold out less")
     ranked = sorted(documents, key=lambda document: digest([seed, document]))
-    return dict.fromkeys(ranked, "train" if shares else None) | dict(zip(ranked, held, strict=False))
+    rest = "train" if shares else None
+    return {document: held[rank] if rank < len(held) else rest for rank, document in enumerate(ranked)}

@@ -63,7 +63,8 @@ class Press:
 
     def proof(self, plan: Plan, elements: Elements) -> Proof:
         """A page that fails its check is set again, in other measurements and the next font."""
-        fonts, misprints = self.library.fonts, []
+        fonts = self.library.for_direction(plan.vertical)
+        misprints: list[str] = []
         for attempt in range(_ATTEMPTS):
             chance = plan.chance(f"style/{attempt}")
             font = fonts[(plan.choose_evenly("font", len(fonts)) + attempt) % len(fonts)]

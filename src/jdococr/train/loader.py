@@ -8,10 +8,10 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from jdococr.errors import UserError
+from jdococr.host import cores
 from jdococr.models.batches import Inputs
 from jdococr.models.encoder import Encoder
 from jdococr.models.example import Example
-from jdococr.host import cores
 from jdococr.pages.images import read_image
 from jdococr.pages.page import Page
 from jdococr.train.loss import Objective

@@ -20,7 +20,10 @@ from jdococr.synth.settings import SynthConfig
 from jdococr.synth.texts.markdown import read_markdown
 from jdococr.synth.texts.text import Text, one_line, passages_of, tidy, whole_sentences
 
-_WRITE = "「{}」について、日本語で解説文を書いてください。いくつかの段落に分け、段落の間には空行を入れてください。本文だけを出力してください。"
+_WRITE = (
+    "「{}」について、日本語で解説文を書いてください。いくつかの段落に分け、段落の間には空行を入れてください。"
+    "本文だけを出力してください。"
+)
 _TITLE = "次の文章に短い題名を一つ付けてください。題名だけを出力してください。\n\n{}"
 _PROMPT = (
     "Write a prompt in English for an image generator, for one picture that illustrates the paragraph below. "

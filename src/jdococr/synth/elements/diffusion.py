@@ -38,7 +38,7 @@ class LocalPainter(ServedModel):
         machine = Machine.here()
         try:
             pipeline = diffusers.DiffusionPipeline.from_pretrained(
-                self.name, torch_dtype=machine.dtype("auto"), use_safetensors=True
+                self.name, dtype=machine.dtype("auto"), use_safetensors=True
             )
         except (OSError, ValueError) as error:
             raise Halt(f"{self.name} could not be loaded ({first_line(error)}); check models.painter.model") from None

@@ -5,7 +5,8 @@ import json
 import os
 import shutil
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ import cv2
 import numpy as np
 
 from jdococr.errors import Halt, UserError, first_line
+from jdococr.jobs.process import Lost
 from jdococr.synth.layout.markup import Markup, family
 
 STAGE = Path(__file__).with_name("stage.html")
@@ -29,7 +31,7 @@ FLAGS = (
     "--disable-partial-raster",
     "--force-color-profile=srgb",
 )
-_ATTEMPTS = 3
+_MAX_TMPDIR_BYTES = 55
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,8 @@ class Shot:
 
     @classmethod
     def of(cls, png: bytes, measured: dict[str, Any]) -> "Shot":
-        cells, pictures = (np.array(measured[key], float).reshape(-1, 4) / 10 for key in ("cells", "pictures"))
-        return cls(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE), cells, pictures.round())
+        cells, pictures = (np.array(measured[key], float).reshape(-1, 4) for key in ("cells", "pictures"))
+        return cls(np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE)), cells, pictures)
 
 
 def find_chromium(asked: str | None) -> str:
@@ -61,55 +63,51 @@ def typesetting(markup: Markup) -> str:
 
 
 class Browser:
+    """Any failure of it raises `Lost`, on which the bulk job replaces the worker and asks again."""
+
     def __init__(self, program: str | None) -> None:
         from playwright.sync_api import sync_playwright
 
-        self._program = find_chromium(program)
+        program = find_chromium(program)
         # Chromium would keep its settings and caches in the user's home.
         self._home = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        self._playwright = sync_playwright().start()
-        self._launch()
-
-    def shoot(self, markup: Markup) -> Shot:
-        from playwright.sync_api import Error
-
-        for _ in range(_ATTEMPTS):
-            try:
-                return self._shoot(markup)
-            except Error as error:
-                cause = first_line(error)
-                with suppress(Error):
-                    self._browser.close()
-                self._launch()
-        raise UserError(f"Chromium failed on this page {_ATTEMPTS} times ({cause}); if memory is short, lower workers=")
-
-    def close(self) -> None:
-        self._browser.close()
-        self._playwright.stop()
-        self._home.cleanup()
-
-    def _launch(self) -> None:
-        from playwright.sync_api import Error
-
-        home = dict.fromkeys(("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "HOME"), self._home.name)
-        try:
+        own = dict.fromkeys(("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "HOME"), self._home.name)
+        # It also puts a socket in TMPDIR, and dies if that path is as long as a scheduler's often is.
+        if len(os.fsencode(tempfile.gettempdir())) > _MAX_TMPDIR_BYTES:
+            own["TMPDIR"] = "/tmp"
+        with _or_lost(Halt, f"{program} did not start ({{}}); set chromium= to one that runs"):
+            self._playwright = sync_playwright().start()
             self._browser = self._playwright.chromium.launch(
-                executable_path=self._program, args=FLAGS, env={**os.environ, **home}, handle_sigint=False
+                executable_path=program, args=FLAGS, env={**os.environ, **own}, handle_sigint=False
             )
             page = self._browser.new_page(offline=True, no_viewport=True)
             page.goto(STAGE.as_uri())
             self._session = page.context.new_cdp_session(page)
-            # A call to a renderer that has crashed would otherwise wait for ever.
-            page.on("crash", lambda page: page.close())
-        except Error as error:
-            raise Halt(f"{self._program} did not start ({first_line(error)}); set chromium= to one that runs") from None
+        # A call to a renderer that has crashed would otherwise wait for ever.
+        page.on("crash", lambda page: page.close())
 
-    def _shoot(self, markup: Markup) -> Shot:
+    def shoot(self, markup: Markup) -> Shot:
         call = {"expression": typesetting(markup), "awaitPromise": True}
-        measured = json.loads(self._session.send("Runtime.evaluate", call)["result"]["value"])
+        measured = json.loads(self._send("Runtime.evaluate", call)["result"]["value"])
         if measured["refused"]:
             raise Halt(f"Chromium will not load the font {measured['refused'][0]}; leave it out of fonts=")
         size = {"width": measured["width"], "height": measured["height"]}
-        self._session.send("Emulation.setDeviceMetricsOverride", size | {"deviceScaleFactor": 1, "mobile": False})
-        png = self._session.send("Page.captureScreenshot", {"optimizeForSpeed": True})["data"]
+        self._send("Emulation.setDeviceMetricsOverride", size | {"deviceScaleFactor": 1, "mobile": False})
+        png = self._send("Page.captureScreenshot", {"optimizeForSpeed": True})["data"]
         return Shot.of(base64.b64decode(png), measured)
+
+    def close(self) -> None:
+        self._playwright.stop()
+        self._home.cleanup()
+
+    def _send(self, method: str, parameters: dict[str, Any]) -> dict[str, Any]:
+        with _or_lost(UserError, "Chromium keeps failing on this page ({}); if memory is short, lower workers="):
+            return self._session.send(method, parameters)
+
+
+@contextmanager
+def _or_lost(kind: type[UserError], sentence: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # when its driver dies, Playwright raises nothing narrower
+        raise Lost(kind(sentence.replace("{}", first_line(error)))) from None

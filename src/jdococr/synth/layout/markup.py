@@ -19,7 +19,7 @@ _CLUSTER = r"\S[\u0300-\u036f\u3099\u309a\uff9e\uff9f]*"
 _ALONE = r"(?<![A-Za-z0-9])(?<![0-9][.,:/])(?<![ -~] )({})(?![A-Za-z0-9]|[.,:/][0-9]| [A-Za-z0-9])"
 _LEVEL, _UPRIGHT, _STACKED = (
     re.compile(rf"{upright}|{_CLUSTER}|\s")
-    for upright in ("((?!))", _ALONE.format("[0-9]{1,3}"), _ALONE.format("[0-9]{1,4}|[A-Z]{1,4}"))
+    for upright in ("((?!))", _ALONE.format("[0-9]{1,3}"), _ALONE.format("[0-9]{1,4}|(?<![!-~])[A-Z]{1,4}(?![!-~])"))
 )
 # Dialogue and bullets start at the margin.
 _UNINDENTED = tuple("「『（【〔・●○■")

@@ -49,7 +49,7 @@ def require_inside(pixels: np.ndarray, boxes: Boxes) -> None:
         ((corners >= 0) & (corners <= size)).all(axis=(1, 2))
         for corners in (boxes.character_corners, boxes.figure_corners)
     ]
-    _require(inside[0], boxes, "is outside the page")
+    _require(np.asarray(inside[0]), boxes, "is outside the page")
     if not inside[1].all():
         raise Misprint("a figure is outside the page")
 

@@ -50,7 +50,7 @@ class Style:
             indent=indent,
             spacing_em=chance.choice([0, 0, 1] if indent else [1, 1.5]),
             title_scale=round(chance.uniform(1.3, 1.9), 2),
-            title_centred=chance.random() < 0.5,
+            title_centred=chance.random() < (0.15 if vertical else 0.6),
             column_rule=chance.random() < 0.15,
             ink=chance.choice([0, 0, 0x11, 0x22, 0x33]) * (not black_ink),
             stacked=chance.random() < 0.7,

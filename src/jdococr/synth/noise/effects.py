@@ -1,10 +1,12 @@
-"""Augraphy, with the inner loops that it compiles replaced by array arithmetic that gives the same result.
+"""Augraphy, with the inner loops that it compiles replaced by array arithmetic to the same effect.
 
 Compiling them takes each new environment 15 s, writes into site-packages, and draws from a random stream that
 Python cannot seed.
 """
 
+import os
 import random
+import tempfile
 import warnings
 from typing import Any
 
@@ -13,6 +15,7 @@ import numba
 import numpy as np
 
 numba.config.DISABLE_JIT = True
+os.environ.setdefault("MPLCONFIGDIR", tempfile.gettempdir())  # Augraphy imports matplotlib, which would make one
 with warnings.catch_warnings():  # importing it would silence every warning
     import augraphy
     from augraphy.augmentations import lib, markup, shadowcast
@@ -69,5 +72,16 @@ def add_folding_noise(image: np.ndarray, side: int, p: float) -> np.ndarray:
     return image
 
 
+def generate_noise_clusters(_: Any, image: np.ndarray, clusters: Any, samples: Any, spreads: Any) -> np.ndarray:
+    """The gaps in a highlighter's stroke. Augraphy's passes floats to `randint`, which Python 3.12 refuses."""
+    centres = np.random.uniform(0, max(image.shape), (random.randint(*clusters), 1, 2))
+    points = np.random.normal(centres, random.uniform(*spreads), (len(centres), random.randint(*samples), 2))
+    rows, columns = points[((points >= 0) & (points < image.shape)).all(axis=2)].astype(int).T
+    gaps = np.zeros(image.shape, np.uint8)
+    gaps[rows, columns] = 1
+    return gaps
+
+
+augraphy.InkGenerator.generate_noise_clusters = generate_noise_clusters
 markup.smooth = shadowcast.smooth = smooth
 lib.add_folding_noise = add_folding_noise

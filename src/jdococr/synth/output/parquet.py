@@ -20,7 +20,7 @@ _FEATURES = datasets.Features(
     | {"is_vertical": datasets.Value("bool")}
     | {name: datasets.Value("int32") for name in ("num_columns", "noise_type")}
 )
-_CARD = "Synthetic Japanese pages with their text, made by jdococr. Add the source and licence of the texts before publishing."
+_CARD = "Synthetic Japanese pages, made by jdococr. Add the source and licence of the texts before publishing."
 
 
 def write_parquet(listing: Listing, name: str) -> None:

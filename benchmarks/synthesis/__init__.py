@@ -1,0 +1,1 @@
+"""The generator against the method of the Synth-JDoc paper, and its pages against independent checks."""

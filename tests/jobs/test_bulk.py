@@ -1,0 +1,50 @@
+import itertools
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from jdococr.errors import Halt, UserError
+from jdococr.jobs.bulk import each
+from jdococr.jobs.settings import BulkConfig
+from jdococr.jobs.workers import Workers
+
+
+def test_inputs_are_drawn_only_as_there_is_room():
+    numbers = itertools.count()
+    assert len(list(itertools.islice(each(abs, numbers, 3), 10))) == 10
+    assert next(numbers) <= 14
+
+
+def test_a_fault_belongs_to_its_input_unless_it_halts():
+    outcomes = dict(each(lambda number: 6 // number, [1, 0, 3], 2))
+    assert (outcomes[1], outcomes[3]) == (6, 2)
+    assert "ZeroDivisionError" in str(outcomes[0])
+
+    def halt(_):
+        raise Halt("no browser")
+
+    with pytest.raises(Halt):
+        list(each(halt, itertools.count(), 2))
+
+
+@pytest.mark.parametrize("ray", [None, pytest.param("local", marks=pytest.mark.slow)])
+def test_a_worker_that_dies_or_hangs_is_replaced(tmp_path, ray):
+    def build():
+        def work(word):
+            first = not Path(tmp_path, word).exists()
+            Path(tmp_path, word).touch()
+            if word == "bad":
+                raise UserError("bad input")
+            if word == "poison" or (word == "crash" and first):
+                os._exit(1)
+            time.sleep(600 if word == "hang" and first else 0)
+            return word.upper()
+
+        return work
+
+    with Workers(build, BulkConfig(workers=1, ray=ray), 1, timeout_s=8) as workers:
+        outcomes = {word: str(outcome) for word, outcome in each(workers, ["crash", "bad", "poison", "hang", "ok"], 2)}
+    assert "a worker died" in outcomes.pop("poison")
+    assert outcomes == {"crash": "CRASH", "bad": "bad input", "hang": "HANG", "ok": "OK"}

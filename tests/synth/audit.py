@@ -1,0 +1,146 @@
+"""A second opinion on a clean page, from its files alone. It shares no code with the generator's own check.
+
+FreeType, through Pillow, draws each character of the label, and the page must show that shape in that box.
+"""
+
+import json
+import subprocess
+import unicodedata
+from functools import cache
+
+import cv2
+import numpy as np
+from fontTools.ttLib import TTFont
+from PIL import Image, ImageDraw, ImageFont
+from rapidfuzz.distance import Levenshtein
+
+LIKENESS = 0.7
+_SLACK_PX = 4
+
+
+def pages_of(folder):
+    with (folder / "metadata.jsonl").open() as rows, (folder / "boxes.jsonl").open() as boxes:
+        for row, geometry in zip(map(json.loads, rows), map(json.loads, boxes), strict=True):
+            yield row, geometry, cv2.imread(str(folder / row["file_name"]), cv2.IMREAD_GRAYSCALE)
+
+
+def outside(geometry, pixels):
+    boxes = [box for line in geometry["lines"] for box in (line["bbox"], *line["character_boxes"])]
+    boxes = np.array(boxes + [figure["bbox"] for figure in geometry["figures"]])
+    return bool((boxes < 0).any() or (boxes[:, 2:] > pixels.shape[::-1]).any())
+
+
+def faults(row, geometry, pixels, fonts):
+    """`fonts` are the files that the job could use, by name. Also returns how many shapes were compared."""
+    found, compared = set(), 0
+    lines = geometry["lines"]
+    if "".join("".join(line["characters"]) for line in lines) != "".join(row["text"].split()):
+        found.add("label")
+    if outside(geometry, pixels):
+        return found | {"clipped"}, 0
+    accounted = np.zeros(pixels.shape, bool)
+    for x0, y0, x1, y1 in (figure["bbox"] for figure in geometry["figures"]):
+        accounted[y0:y1, x0:x1] = True
+    files = [fonts[row["font"]], *fonts.values()]
+    for line in lines:
+        x0, y0, x1, y1 = line["bbox"]
+        if accounted[y0 + 2 : y1 - 2, x0 + 2 : x1 - 2].any():
+            found.add("covered")
+        accounted[y0:y1, x0:x1] = True
+        side = _side(line)
+        for character, (x0, y0, x1, y1) in zip(line["characters"], line["character_boxes"], strict=True):
+            if pixels[y0 : y1 + 5 * (character == "_"), x0 - 5 * (character == "_") : x1].min() > 210:
+                found.add("missing")
+            elif unicodedata.name(character[0], "").startswith(("CJK UNIFIED", "HIRAGANA LETTER", "KATAKANA LETTER")):
+                compared += 1
+                if not _shows(pixels, (x0, y0, x1, y1), character, files, side):
+                    found.add(f"wrong shape {character}")
+    if (pixels[cv2.dilate(accounted.view(np.uint8), np.ones((29, 29))) == 0] < 190).any():
+        found.add("unlabelled ink")
+    if not _in_reading_order(row, geometry):
+        found.add("order")
+    return found, compared
+
+
+def planted_glyphs(row, geometry, pixels, fonts):
+    """How well `faults` tells shapes apart: a kanji of the page is claimed to be the next of its line."""
+    for line in geometry["lines"]:
+        kanji = {
+            c: box for c, box in zip(line["characters"], line["character_boxes"], strict=True) if "一" <= c <= "鿿"
+        }
+        if len(kanji) > 1:
+            (_, box), (other, _), *_ = kanji.items()
+            caught = not _shows(pixels, box, other, [fonts[row["font"]], *fonts.values()], _side(line))
+            return {"wrong kanji planted": 1, "wrong kanji caught": int(caught)}
+    return {}
+
+
+def tesseract_errors(path, row):
+    """Edits and characters, by the scoring rule's normalisation."""
+    language, mode = ("jpn_vert", "5") if row["is_vertical"] else ("jpn", "6")
+    command = ["env", "OMP_THREAD_LIMIT=1", "tesseract", str(path), "-", "-l", language, "--psm", mode]
+    read = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    read, label = ("".join(unicodedata.normalize("NFKC", text).split()) for text in (read, row["text"]))
+    return Levenshtein.distance(read, label), len(label)
+
+
+def _in_reading_order(row, geometry):
+    """No line may come before one that lies wholly behind it in its own column, or in an earlier column beside it."""
+    for line in geometry["lines"]:
+        boxes = np.array(line["character_boxes"])
+        if (np.diff(boxes[:, 1::2].sum(1) if line["is_vertical"] else boxes[:, ::2].sum(1)) < -1).any():
+            return False
+    boxes = np.array([line["bbox"] for line in geometry["lines"] if line["is_vertical"] == row["is_vertical"]])
+    start, near, end, far = (boxes[:, [1, 2, 3, 0]] * (1, -1, 1, -1) if row["is_vertical"] else boxes).T
+    same_column = (start[:, None] < end) & (start < end[:, None])
+    side_by_side = (near[:, None] < far) & (near < far[:, None])
+    later_is_behind = same_column & (far <= near[:, None] + 2) | side_by_side & (end <= start[:, None])
+    return not np.triu(later_is_behind, 1).any()
+
+
+def _side(line):
+    return int(np.median([x1 - x0 if line["is_vertical"] else y1 - y0 for x0, y0, x1, y1 in line["character_boxes"]]))
+
+
+def _shows(pixels, box, character, files, side):
+    x0, y0, x1, y1 = box
+    patch = _strokes(pixels[y0 - _SLACK_PX : y1 + _SLACK_PX, x0 - _SLACK_PX : x1 + _SLACK_PX].astype(np.float32))
+    # A box is up to two pixels more than the type.
+    for file in (file for file in files if ord(character[0]) in _characters(file)):
+        for size in (side, side - 1, side - 2):
+            for turned in (False, True):
+                glyph = _glyph(file, character, size, turned)
+                fits = glyph is not None and all(np.less_equal(glyph.shape, patch.shape))
+                if fits and cv2.matchTemplate(patch, glyph, cv2.TM_CCOEFF_NORMED).max() >= LIKENESS:
+                    return True
+        if file == files[0]:
+            break
+    return False
+
+
+@cache
+def _characters(file):
+    return set(TTFont(file, lazy=True, fontNumber=0).getBestCmap())
+
+
+@cache
+def _font(file, size):
+    return ImageFont.truetype(file, size)
+
+
+def _glyph(file, character, size, turned):
+    """Drawn four times too large and reduced, since the page has no hinting."""
+    image = Image.new("L", (size * 12, size * 12))
+    style = {"direction": "ttb"} if turned else {}
+    ImageDraw.Draw(image).text(
+        (size * 6, size * 6), character, 255, _font(file, size * 4), "mm", language="ja", **style
+    )
+    if not (box := image.getbbox()):
+        return None
+    image = image.crop((box[0] - 4, box[1] - 4, box[2] + 4, box[3] + 4)).reduce(4)
+    return _strokes(255 - np.asarray(image.crop((-3, -3, image.width + 3, image.height + 3)), np.float32))[3:-3, 3:-3]
+
+
+def _strokes(pixels):
+    """Without its overall darkness, in which one dense kanji is like another."""
+    return cv2.GaussianBlur(pixels, (0, 0), 0.8) - cv2.GaussianBlur(pixels, (0, 0), 1.6)

@@ -1,0 +1,55 @@
+import pytest
+
+from jdococr import client
+from jdococr.client import Client, Refused
+from jdococr.errors import Halt, UserError
+from tests.servers import free_port, png
+
+
+def error(status, message="no", code=None, **headers):
+    return status, {"error": {"message": message, "code": code}}, headers
+
+
+def test_the_image_goes_before_the_prompt_with_an_explicit_limit(model_server):
+    assert Client(model_server.url).chat("m", "読め", png(), max_tokens=7).text == "safe"
+    (request,) = model_server.requests
+    image, text = request["body"]["messages"][0]["content"]
+    assert (request["path"], request["body"]["max_tokens"], text["text"]) == ("/v1/chat/completions", 7, "読め")
+    assert image["image_url"]["url"].startswith("data:image/png;base64,iVBOR")
+
+
+def test_a_rate_limit_is_waited_out(model_server, monkeypatch):
+    waits = []
+    monkeypatch.setattr("time.sleep", waits.append)
+    model_server.script = [error(429, **{"Retry-After": "20"}), error(503)]
+    assert Client(model_server.url).chat("m", "?", max_tokens=1).text == "safe"
+    assert len(model_server.requests) == 3
+    assert waits[0] == pytest.approx(20, abs=1)
+
+
+def test_a_key_goes_only_where_it_was_named_and_into_no_message(model_server, monkeypatch):
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "sk-openai")
+    monkeypatch.setenv("MINE", "sk-mine")
+    Client(model_server.url).chat("m", "?", max_tokens=1)
+    assert "sk-" not in str(model_server.requests[0]["headers"])
+    model_server.script = [error(401, "Incorrect key sk-mine")]
+    with pytest.raises(Halt, match="key_env") as fault:
+        Client(model_server.url, "MINE").chat("m", "?", max_tokens=1)
+    assert model_server.requests[1]["headers"]["Authorization"] == "Bearer sk-mine"
+    assert "sk-mine" not in str(fault.value)
+
+
+def test_only_what_every_request_would_meet_stops_a_job(model_server, monkeypatch):
+    monkeypatch.setattr(client, "RETRIES", 0)
+    for reply, kind in [
+        (error(400), UserError),
+        (error(400, code="content_policy_violation"), Refused),
+        (error(404), Halt),
+    ]:
+        model_server.script = [reply]
+        with pytest.raises(UserError) as fault:
+            Client(model_server.url).chat("m", "?", max_tokens=1)
+        assert fault.type is kind
+    with pytest.raises(Halt, match="does not answer"):
+        Client(f"http://127.0.0.1:{free_port()}").chat("m", "?", max_tokens=1)
