@@ -30,11 +30,12 @@ def audited(proof, pixels=None, boxes=None, fonts=(IPA,)):
 
 
 def ink_of(proof, character):
-    """Its box's contents, and the left, top, width and height of the ink in it."""
+    """Its box's contents, and the left, top, width and height of the largest stroke, since a neighbour may reach in."""
     index = proof.boxes.characters.index(character)
     x0, y0, x1, y1 = whole_pixels(bounds_of(proof.boxes.character_corners))[index]
     patch = proof.pixels[y0:y1, x0:x1]
-    return patch, cv2.boundingRect((patch[1:-1, 1:-1] < 170).view(np.uint8))
+    strokes = cv2.connectedComponentsWithStats((patch < 200).view(np.uint8))[2][1:]
+    return patch, strokes[strokes[:, 4].argmax(), :4]
 
 
 def assert_vertical_forms(proof):
