@@ -7,6 +7,7 @@ import pytest
 
 from jdococr.errors import Halt, UserError
 from jdococr.jobs.bulk import each
+from jdococr.jobs.process import Needs
 from jdococr.jobs.settings import BulkConfig
 from jdococr.jobs.workers import Workers
 
@@ -44,7 +45,28 @@ def test_a_worker_that_dies_or_hangs_is_replaced(tmp_path, ray):
 
         return work
 
-    with Workers(build, BulkConfig(workers=1, ray=ray), 1, timeout_s=8) as workers:
+    with Workers(build, BulkConfig(workers=1, ray=ray), Needs(timeout_s=8)) as workers:
         outcomes = {word: str(outcome) for word, outcome in each(workers, ["crash", "bad", "poison", "hang", "ok"], 2)}
     assert "a worker died" in outcomes.pop("poison")
     assert outcomes == {"crash": "CRASH", "bad": "bad input", "hang": "HANG", "ok": "OK"}
+
+
+def test_an_input_that_kills_its_worker_takes_no_other_with_it():
+    def work(number):
+        time.sleep(0.05 if number else 0.01)
+        return number or os._exit(1)
+
+    with Workers(lambda: work, BulkConfig(workers=1), Needs(at_once=4)) as workers:
+        outcomes = dict(each(workers, range(4), workers.capacity))
+    assert "a worker died" in str(outcomes.pop(0))
+    assert outcomes == {1: 1, 2: 2, 3: 3}
+
+
+def test_each_gpu_gets_a_worker_of_its_own(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,2")
+
+    def work(_):
+        return os.environ["CUDA_VISIBLE_DEVICES"]
+
+    with Workers(lambda: work, BulkConfig(), Needs(at_once=2, device=True), gpus=2) as workers:
+        assert (workers.capacity, {gpu for _, gpu in each(workers, range(8), 4)}) == (4, {"5", "2"})

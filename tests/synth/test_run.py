@@ -92,7 +92,7 @@ def test_a_kill_and_a_resume_with_other_workers_give_the_same_bytes(whole, texts
     assert len(read_jsonl(tmp_path / "out/.pages.jsonl")) == 20
 
 
-@pytest.mark.parametrize("victim", ["--type=renderer", "--remote-debugging-pipe", "run-driver", "popen_loky"])
+@pytest.mark.parametrize("victim", ["--type=renderer", "--remote-debugging-pipe", "run-driver", "jobs.local"])
 def test_a_crashed_browser_driver_or_worker_costs_no_page(whole, texts, tmp_path, victim):
     job = started(texts, tmp_path / "out", 4)
     victims = [process for process in job.children(recursive=True) if victim in " ".join(process.cmdline())]
@@ -107,10 +107,7 @@ def test_a_crashed_browser_driver_or_worker_costs_no_page(whole, texts, tmp_path
 def test_ctrl_c_stops_at_once_and_cleanly(texts, tmp_path):
     need_chromium()
     job = started(texts, tmp_path / "out", 2)
-    for process in [job, *job.children(recursive=True)]:
-        with suppress(psutil.NoSuchProcess):
-            if process.name().startswith(("jdococr", "python")):
-                process.send_signal(signal.SIGINT)
+    job.send_signal(signal.SIGINT)
     errors = job.communicate(timeout=30)[1].decode()
     assert job.returncode == 130
     assert "Traceback" not in errors

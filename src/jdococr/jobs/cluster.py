@@ -1,13 +1,15 @@
-"""Worker processes on a Ray cluster. Results come back to this process, which alone writes files."""
+"""Workers on a Ray cluster. Results come back to this process, which alone writes files."""
 
 import logging
 import os
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import ray
 
 from jdococr.errors import Halt, UserError, first_line
-from jdococr.jobs.process import ONE_THREAD, Lost, Resident
+from jdococr.jobs.process import Lost, Needs, Post, Resident, thread_limits
 
 
 class Cluster:
@@ -22,45 +24,41 @@ class Cluster:
             except (ConnectionError, ValueError) as error:
                 raise Halt(f"ray={address}: no cluster answers ({first_line(error)}); check `ray status`") from None
 
-    def processes(self, resident: Resident, asked: int | None) -> list["RayProcess"]:
-        """An actor beyond the free cores would wait for ever."""
-        free = int(ray.available_resources().get("CPU", 0))
+    def posts(self, build: Callable[[], Any], needs: Needs, asked: int | None) -> list[Post]:
+        """An actor beyond what is free would wait for ever."""
+        on_gpus = needs.device and "GPU" in ray.cluster_resources()
+        free = int(ray.available_resources().get("GPU" if on_gpus else "CPU", 0))
         if not free:
             self.leave()
-            raise Halt("the Ray cluster has no free core; check `ray status`")
-        return [RayProcess(resident) for _ in range(min(asked or free, free))]
+            raise Halt(f"the Ray cluster has no free {'GPU' if on_gpus else 'core'}; check `ray status`")
+        machines = [
+            int(node["Resources"]["CPU"]) for node in ray.nodes() if node["Alive"] and "CPU" in node["Resources"]
+        ]
+        cores = min(free, *machines, free // (asked or 1) or 1) if needs.device and not on_gpus else 1
+        options = {
+            "num_cpus": 0 if on_gpus else cores,
+            "num_gpus": int(on_gpus),
+            "max_concurrency": needs.at_once,
+            "runtime_env": {"env_vars": thread_limits(cores)},
+        }
+        return [Post(partial(_Actor, build, options)) for _ in range(min(asked or free, free // cores))]
 
     def leave(self) -> None:
         if self._joined:
             ray.shutdown()
 
 
-class RayProcess:
-    def __init__(self, resident: Resident) -> None:
-        self._resident = resident
-        self._actor: Any = None
+class _Actor:
+    def __init__(self, build: Callable[[], Any], options: dict[str, Any]) -> None:
+        self._handle = ray.remote(**options)(Resident).remote(build)
 
-    def call(self, item: Any, timeout_s: float) -> Any:
-        self._actor = self._actor or _Actor.options(runtime_env={"env_vars": ONE_THREAD}).remote(self._resident)
+    def call(self, item: Any, timeout_s: float | None) -> Any:
         try:
-            return ray.get(self._actor.call.remote(item), timeout=timeout_s)
+            return ray.get(self._handle.call.remote(item), timeout=timeout_s)
         except ray.exceptions.RayTaskError as error:
             raise (error.cause if isinstance(error.cause, UserError | Lost) else error) from None
         except ray.exceptions.RayError:
             raise Lost from None
 
     def kill(self) -> None:
-        actor, self._actor = self._actor, None
-        if actor:
-            ray.kill(actor)
-
-
-class _Host:
-    def __init__(self, resident: Resident) -> None:
-        self._resident = resident
-
-    def call(self, item: Any) -> Any:
-        return self._resident(item)
-
-
-_Actor = ray.remote(num_cpus=1)(_Host)
+        ray.kill(self._handle)

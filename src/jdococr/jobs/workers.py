@@ -1,13 +1,17 @@
-"""Worker processes that keep something costly between inputs, such as a browser, and are replaced when they die."""
+"""Worker processes that keep something costly between inputs, such as a browser or a model."""
 
+import os
 import queue
+import threading
 from collections.abc import Callable
-from types import TracebackType
-from typing import Generic, Self, TypeVar
+from contextlib import nullcontext
+from functools import partial
+from typing import Any, Generic, Self, TypeVar
 
 from jdococr.errors import Halt, UserError, require_extra
 from jdococr.host import cores, host_memory_bytes
-from jdococr.jobs.process import LocalProcess, Lost, Process, Resident
+from jdococr.jobs.local import LocalProcess
+from jdococr.jobs.process import Lost, Needs, Post, thread_limits
 from jdococr.jobs.settings import BulkConfig
 
 T = TypeVar("T")
@@ -16,54 +20,61 @@ _ATTEMPTS = 3
 
 
 class Workers(Generic[T, R]):
-    """Call it from many threads. Each process starts when first needed, and calls `build` once for its function."""
+    """Call it from `capacity` threads. Each process calls `build` once for its function. `gpus` are this machine's."""
 
-    def __init__(
-        self, build: Callable[[], Callable[[T], R]], config: BulkConfig, memory_bytes: int, timeout_s: float
-    ) -> None:
-        self._timeout_s, self._closed = timeout_s, False
+    def __init__(self, build: Callable[[], Callable[[T], R]], config: BulkConfig, needs: Needs, gpus: int = 0) -> None:
+        self._timeout_s, self._closed = needs.timeout_s, False
         self._cluster = None
-        self._processes: list[Process]
         if config.ray:
             require_extra("ray", "ray", "ray=")
             from jdococr.jobs.cluster import Cluster
 
             self._cluster = Cluster(config.ray)
-            self._processes = [*self._cluster.processes(Resident(build), config.workers)]
+            self._posts = self._cluster.posts(build, needs, config.workers)
         else:
-            count = config.workers or max(1, min(cores(), host_memory_bytes() // memory_bytes))
-            self._processes = [LocalProcess(Resident(build)) for _ in range(count)]
-        self._idle: queue.LifoQueue[Process] = queue.LifoQueue()
-        for process in self._processes:
-            self._idle.put(process)
-
-    def __len__(self) -> int:
-        return len(self._processes)
+            self._posts = _local_posts(build, needs, config.workers, gpus)
+        self.capacity = len(self._posts) * needs.at_once
+        self._idle: queue.SimpleQueue[Post] = queue.SimpleQueue()
+        for post in self._posts * needs.at_once:
+            self._idle.put(post)
+        self._suspects = threading.Lock()
 
     def __call__(self, item: T) -> R:
-        process = self._idle.get()
+        post = self._idle.get()
         try:
-            for _ in range(_ATTEMPTS):
-                if self._closed:
-                    raise Halt("the job was stopped")
-                try:
-                    return process.call(item, self._timeout_s)
-                except Lost as lost:
-                    fault = lost.args[0] if lost.args else None
-                    process.kill()
+            for attempt in range(1, _ATTEMPTS + 1):
+                # An input that kills its worker takes others with it, so last attempts are made one at a time.
+                with self._suspects if attempt == _ATTEMPTS else nullcontext():
+                    if self._closed:
+                        raise Halt("the job was stopped")
+                    try:
+                        result: R = post.call(item, self._timeout_s)
+                        return result
+                    except Lost as lost:
+                        fault = lost.args[0] if lost.args else None
             raise fault or UserError(
-                f"a worker died or took over {self._timeout_s:.0f} s on this input {_ATTEMPTS} times; "
-                "if memory is short, lower workers="
+                f"a worker died or hung on this {_ATTEMPTS} times; if memory is short, lower workers="
             )
         finally:
-            self._idle.put(process)
+            self._idle.put(post)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         self._closed = True
-        for process in self._processes:
-            process.kill()
+        for post in self._posts:
+            post.vacate()
         if self._cluster:
             self._cluster.leave()
+
+
+def _local_posts(build: Callable[[], Any], needs: Needs, asked: int | None, gpus: int) -> list[Post]:
+    if needs.device and gpus:
+        listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+        visible = listed.split(",") if listed else map(str, range(gpus))
+        own = [{"CUDA_VISIBLE_DEVICES": gpu.strip()} for gpu in visible][: min(asked or gpus, gpus)]
+    else:
+        own = [{}] * (asked or (1 if needs.device else max(1, min(cores(), host_memory_bytes() // needs.memory_bytes))))
+    threads = thread_limits(max(1, cores() // len(own)) if needs.device and not gpus else 1)
+    return [Post(partial(LocalProcess, build, needs.at_once, threads | environment)) for environment in own]

@@ -1,5 +1,6 @@
 """One run of the generator: what is checked before it starts, how pages flow through it, and what it leaves."""
 
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -11,6 +12,7 @@ from jdococr.errors import UserError, require_extra
 from jdococr.files import Row, digest
 from jdococr.fonts.library import find_fonts
 from jdococr.jobs.bulk import ERRORS, Faults, each
+from jdococr.jobs.process import Needs
 from jdococr.jobs.workers import Workers
 from jdococr.outputs import Record
 from jdococr.progress import progress
@@ -27,8 +29,7 @@ from jdococr.synth.texts.sources import read_texts
 
 PARQUET = "parquet"
 # Python, Playwright's driver, and a Chromium that has loaded every font.
-_WORKER_BYTES = 1_500_000_000
-_PAGE_TIMEOUT_S = 180
+_WORKER = Needs(memory_bytes=1_500_000_000, timeout_s=180)
 _Renderer = Callable[[tuple[Plan, Elements]], Printed]
 
 
@@ -72,10 +73,12 @@ class Job:
         done = sum(page.present for page in earlier.values())
         if done == self.planner.pages:
             return done
+        composing = threading.Semaphore(self.config.models.concurrency)
         with self._renderer(earlier) as (render, at_once), progress("making", self.planner.pages, done) as bar:
 
             def make(plan: Plan) -> tuple[Printed | None, list[str]]:
-                elements, rejections = self.composer.compose(plan)
+                with composing:
+                    elements, rejections = self.composer.compose(plan)
                 try:
                     return (render((plan, elements)) if elements else None), rejections
                 except Refused:
@@ -96,8 +99,8 @@ class Job:
         config = self.config
         if self.library:
             build = partial(Press.with_browser, config.preset, self.library, config.image_format, config.chromium)
-            with Workers(build, config, _WORKER_BYTES, _PAGE_TIMEOUT_S) as workers:
-                yield workers, config.models.concurrency if self.composer.models else len(workers) + 2
+            with Workers(build, config, _WORKER) as workers:
+                yield workers, workers.capacity + (config.models.concurrency if self.composer.models else 2)
             return
         from jdococr.synth.baseline import Baseline
 

@@ -93,7 +93,7 @@ class ModelRoles:
     judge: Served = field(default_factory=Served)
     # Paint with diffusers on this machine. models.painter.model may then be a folder.
     diffusers: bool = False
-    # Pages whose requests are under way at once.
+    # Requests under way at once, to all the servers together.
     concurrency: int = 16
     # The limit on a written text.
     max_tokens: int = 1536
