@@ -51,7 +51,7 @@ class JsonServer(ThreadingHTTPServer):
 class ModelServer(JsonServer):
     def __init__(self):
         super().__init__()
-        self.models = ["stand-in"]
+        self.models, self.log_probability = ["stand-in"], -0.5
         # From the prompt and the whole request to the answer.
         self.say = lambda prompt, body: "safe"
 
@@ -67,22 +67,32 @@ class ModelServer(JsonServer):
         content = body["messages"][0]["content"]
         said = self.say(content if isinstance(content, str) else content[-1]["text"], body)
         choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": said}}
-        return 200, {"object": "chat.completion", "choices": [said if isinstance(said, dict) else choice]}
+        choice = said if isinstance(said, dict) else choice
+        text, scored = choice["message"]["content"] or "", body.get("logprobs") and self.log_probability is not None
+        score = {"content": [{"token": "x", "logprob": self.log_probability, "top_logprobs": []}]} if scored else None
+        chunks = [{"choices": [{"index": 0, "delta": {"content": c}, "logprobs": score}]} for c in text]
+        chunks.append({"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]})
+        return 200, [*chunks, {"choices": [], "usage": {"prompt_tokens": 77, "completion_tokens": len(text)}}]
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
-        self.server.requests.append({"path": self.path, "body": body, "headers": self.headers})
-        status, answer, *headers = (
-            self.server.script.pop(0) if self.server.script else self.server.reply(self.path, body)
-        )
+        # A script is for the requests that do work.
+        if not self.path.endswith("/models"):
+            self.server.requests.append({"path": self.path, "body": body, "headers": self.headers})
+        scripted = body and self.server.script
+        status, answer, *headers = self.server.script.pop(0) if scripted else self.server.reply(self.path, body)
         data = json.dumps(answer).encode()
+        if isinstance(answer, list):
+            data = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in answer).encode() + b"data: [DONE]\n\n"
+            headers = [{"Content-Type": "text/event-stream", **dict(*headers)}]
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **dict(*headers)}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(data)
+        with suppress(ConnectionError):
+            self.wfile.write(data)
 
     do_GET = do_POST
 

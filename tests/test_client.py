@@ -53,3 +53,28 @@ def test_only_what_every_request_would_meet_stops_a_job(model_server, monkeypatc
         assert fault.type is kind
     with pytest.raises(Halt, match="does not answer"):
         Client(f"http://127.0.0.1:{free_port()}").chat("m", "?", max_tokens=1)
+
+
+def test_what_a_server_does_not_know_is_dropped_once(model_server):
+    renamed = (
+        400,
+        {"error": {"message": "Use 'max_completion_tokens'", "code": "unsupported_parameter", "param": "max_tokens"}},
+    )
+    model_server.script = [(422, {"detail": "Unexpected fields in the request: {'top_k'}"}), renamed]
+    asker = Client(model_server.url)
+    for _ in range(2):
+        answer = asker.chat("m", "?", max_tokens=5, wishes={"top_k": 1, "logprobs": True})
+    assert (answer.log_probabilities, answer.prompt_tokens, len(model_server.requests)) == ([-0.5] * 4, 77, 4)
+    assert model_server.requests[-1]["body"].keys() & {"top_k", "max_tokens", "max_completion_tokens"} == {
+        "max_completion_tokens"
+    }
+
+
+def test_half_an_answer_is_asked_for_again(model_server, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    half = [{"choices": [{"index": 0, "delta": {"content": "半分"}}]}]
+    model_server.script = [(200, half), (200, half, {"Content-Length": 9999}), *[error(429)] * 10]
+    assert Client(model_server.url).chat("m", "?", max_tokens=9).text == "safe"
+    model_server.script = [(200, half)]
+    with pytest.raises(Halt, match="does not answer"):
+        Client(model_server.url, patience_s=0).chat("m", "?", max_tokens=9)

@@ -1,30 +1,44 @@
 """Asking an OpenAI-compatible server, with retries that respect its rate limits and its refusals put into words."""
 
 import base64
+import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from jdococr.errors import Halt, UserError, first_line
+from jdococr.errors import Halt, UserError
 
-# The SDK waits as long as Retry-After says, and else doubles its wait up to 8 s. This many ride out a restart.
-RETRIES = 12
+T = TypeVar("T")
+# For a server that is busy. The SDK waits as long as Retry-After says, and else doubles its wait up to 8 s.
+RETRIES = 6
+# For one that has gone: long enough for a large model to load again.
+PATIENCE_S = 600.0
 _TIMEOUT_S = 600
+_WATCH_EVERY_CHARACTERS = 32
 _REFUSAL_CODES = ("content_policy_violation", "content_filter", "moderation_blocked")
+log = logging.getLogger(__name__)
 
 
 class Refused(UserError):
     """The server's own filter declined the request."""
 
 
-@dataclass(frozen=True)
+class _Gone(Exception):
+    """The server is not there, or went away in the middle of an answer."""
+
+
+@dataclass
 class Answer:
     text: str
-    # False if the token limit ended it.
+    # False if the token limit ended it, or the caller did.
     whole: bool
+    halted: bool = False
+    log_probabilities: list[float] = field(default_factory=list)
+    prompt_tokens: int | None = None
 
 
 def require_url(key: str, url: str | None) -> None:
@@ -38,7 +52,7 @@ def require_url(key: str, url: str | None) -> None:
 
 
 class Client:
-    def __init__(self, url: str, key_env: str | None = None) -> None:
+    def __init__(self, url: str, key_env: str | None = None, patience_s: float = PATIENCE_S) -> None:
         import openai  # takes most of a second, which a command with no server need not pay
 
         parts = urlsplit(url)
@@ -58,35 +72,131 @@ class Client:
             default_headers=ids,
         )
 
-    def models(self) -> list[str]:
-        with self._in_words():
-            return [model.id for model in self._api.with_options(max_retries=2).models.list()]
+        self._patience_s, self._reached, self._waiting = patience_s, False, False
+        # Optional parameters that the server has turned down.
+        self.unknown: set[str] = set()
 
-    def chat(self, model: str, prompt: str, image: bytes | None = None, *, max_tokens: int, **options: Any) -> Answer:
-        """One user turn: the image, a PNG or a JPEG, and then the prompt."""
+    def models(self) -> list[str]:
+        return self._patiently(lambda: [model.id for model in self._api.models.list()])
+
+    def chat(
+        self,
+        model: str,
+        prompt: str,
+        image: bytes | None = None,
+        *,
+        max_tokens: int,
+        watch: Callable[[str], object] | None = None,
+        wishes: dict[str, Any] | None = None,
+        **options: Any,
+    ) -> Answer:
+        """One user turn: the image, a PNG or a JPEG, and then the prompt.
+
+        `watch` sees the text as it grows, and True from it ends the answer. `wishes` are dropped if turned down.
+        """
         content: Any = prompt
         if image is not None:
             kind = "png" if image.startswith(b"\x89PNG") else "jpeg"
             address = f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
             content = [{"type": "image_url", "image_url": {"url": address}}, {"type": "text", "text": prompt}]
-        with self._in_words():
-            reply = self._api.chat.completions.create(
-                model=model, messages=[{"role": "user", "content": content}], max_tokens=max_tokens, **options
-            )
-        choice = reply.choices[0]
-        if choice.finish_reason == "content_filter" or choice.message.refusal:
-            raise Refused(f"{self.url} declined the request")
-        return Answer(choice.message.content or "", choice.finish_reason != "length")
+        request = {"model": model, "messages": [{"role": "user", "content": content}], "stream": True, **options}
+        wishes = {"stream_options": {"include_usage": True}, **(wishes or {})}
+        return self._patiently(lambda: self._collect(self._open(request, max_tokens, wishes), watch))
 
     def draw(self, model: str, prompt: str, width: int, height: int, **options: Any) -> bytes:
-        with self._in_words():
-            size: Any = f"{width}x{height}"
-            reply = self._api.images.generate(
-                model=model, prompt=prompt, size=size, response_format="b64_json", extra_body=options
-            )
+        request: Any = {"model": model, "prompt": prompt, "size": f"{width}x{height}", "response_format": "b64_json"}
+        reply = self._patiently(lambda: self._api.images.generate(**request, extra_body=options))
         if not reply.data or not reply.data[0].b64_json:
             raise UserError(f"{self.url} sent no picture; it must support response_format=b64_json")
         return base64.b64decode(reply.data[0].b64_json)
+
+    def _open(self, request: dict[str, Any], max_tokens: int, wishes: dict[str, Any]) -> Any:
+        import openai
+
+        while True:
+            # OpenAI's later models know the limit only by its new name, and many servers only by its old.
+            limit = "max_completion_tokens" if "max_tokens" in self.unknown else "max_tokens"
+            extra = {limit: max_tokens} | {name: value for name, value in wishes.items() if name not in self.unknown}
+            try:
+                return self._api.chat.completions.create(**request, extra_body=extra)
+            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+                named = {name for name in extra.keys() & wishes if name in error.response.text}
+                if limit == "max_tokens" and error.code == "unsupported_parameter" and error.param == limit:
+                    named.add(limit)
+                if not named:
+                    raise
+                self.unknown |= named
+
+    def _collect(self, stream: Any, watch: Callable[[str], object] | None) -> Answer:
+        answer, finish, watched = Answer("", whole=False), None, 0
+        with stream:
+            for chunk in stream:
+                answer.prompt_tokens = chunk.usage.prompt_tokens if chunk.usage else answer.prompt_tokens
+                for choice in chunk.choices or ():
+                    answer.text += (choice.delta and choice.delta.content) or ""
+                    answer.log_probabilities += [
+                        one.logprob for one in (choice.logprobs and choice.logprobs.content) or ()
+                    ]
+                    finish = (
+                        "content_filter" if choice.delta and choice.delta.refusal else finish or choice.finish_reason
+                    )
+                if watch and not finish and len(answer.text) >= watched + _WATCH_EVERY_CHARACTERS:
+                    watched = len(answer.text)
+                    if watch(answer.text):
+                        answer.halted = True
+                        return answer
+        if finish == "content_filter":
+            raise Refused(f"{self.url} declined the request")
+        if finish in (None, "abort"):  # half an answer must not pass for a whole one
+            raise _Gone
+        answer.whole = finish != "length"
+        return answer
+
+    def _patiently(self, ask: Callable[[], T]) -> T:
+        """A server that has answered before is waited for. One that never has is a wrong address."""
+        import openai
+
+        if not self._reached:
+            with suppress(openai.APIStatusError), self._absence(Halt(self._absent())):
+                self._api.with_options(max_retries=1).get("/models", cast_to=bytes)
+            self._reached = True
+        deadline = None
+        while True:
+            try:
+                with self._in_words(), self._absence(_Gone()):
+                    result = ask()
+                self._waiting = False
+                return result
+            except _Gone:
+                deadline = deadline or time.monotonic() + self._patience_s
+            if time.monotonic() >= deadline:
+                raise Halt(self._absent())
+            if not self._waiting:
+                self._waiting = True
+                log.warning("%s is busy or has stopped. Waiting up to %.0f s for it.", self.url, self._patience_s)
+            time.sleep(1)
+
+    def _absent(self) -> str:
+        return f"{self.url} does not answer, or stays busy; start the server or correct the address"
+
+    @contextmanager
+    def _absence(self, fault: Exception) -> Iterator[None]:
+        import openai
+
+        try:
+            yield
+        except openai.APIConnectionError:
+            raise fault from None
+        except openai.APIStatusError as error:
+            # A rate limit, a proxy before a server that has gone, or a server that is still loading.
+            if error.status_code in (429, 502, 503, 504) and error.code != "insufficient_quota" and self._reached:
+                raise fault from None
+            raise
+        except Exception as error:
+            # In the middle of a stream the SDK lets its HTTP library's errors through, and that library varies.
+            if any(kind.__name__ == "TransportError" for kind in type(error).__mro__):
+                raise fault from None
+            raise
 
     @contextmanager
     def _in_words(self) -> Iterator[None]:
@@ -94,21 +204,17 @@ class Client:
 
         try:
             yield
-        except openai.APITimeoutError:
-            raise Halt(f"{self.url} timed out; check that it is up and not overloaded") from None
-        except openai.APIConnectionError:
-            raise Halt(f"{self.url} does not answer; start the server or correct the address") from None
-        except openai.APIStatusError as error:
+        except openai.APIError as error:
             if error.code in _REFUSAL_CODES:
                 raise Refused(f"{self.url} declined the request") from None
-            said = first_line(error)[:300]
+            said = " ".join(f"{getattr(error, 'status_code', '')} {error.body or error}".split())[:300]
             said = said.replace(self._key, "...") if self._key else said
             fixes = {
                 401: "put its key in an environment variable, named by key_env=",
                 403: "check that the key may use this model",
                 404: "check the address and the model's name",
-                429: "lower the concurrency, or wait for the quota",
+                429: "add to the quota",
             }
-            if error.status_code in fixes:
-                raise Halt(f"{self.url}: {said}; {fixes[error.status_code]}") from None
+            if fix := fixes.get(getattr(error, "status_code", 0)):
+                raise Halt(f"{self.url}: {said}; {fix}") from None
             raise UserError(f"{self.url}: {said}; see the server's log") from None

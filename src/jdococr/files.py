@@ -1,11 +1,14 @@
 """Reading text as users save it, and writing files that appear whole or not at all."""
 
+import csv
 import hashlib
+import io
 import json
 import os
+import re
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -17,6 +20,7 @@ from jdococr.errors import UserError
 
 FORMAT = 1
 Row = dict[str, Any]
+_FORMULA = re.compile(r"^(?=\s*[=+@＝＋＠－-])")
 _ENCODINGS = ["utf_8", "utf_16", "cp932"]
 
 
@@ -90,6 +94,19 @@ def write_rows(path: Path, rows: Iterable[Row]) -> None:
 
 def row_line(row: Row) -> bytes:
     return _encode(json.dumps(row, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def as_csv(columns: Sequence[str], rows: Iterable[Row]) -> str:
+    """For a spreadsheet, which would run a cell that starts like a formula, and needs a BOM to read UTF-8.
+
+    Plain ASCII is left plain, for scripts.
+    """
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns)
+    writer.writeheader()
+    for row in rows:
+        writer.writerow({key: _FORMULA.sub("'", cell) if isinstance(cell, str) else cell for key, cell in row.items()})
+    return "\ufeff" * (not text.getvalue().isascii()) + text.getvalue()
 
 
 def read_json(path: Path) -> Row:

@@ -4,7 +4,7 @@ import shutil
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from jdococr.ocr.engine import Engine
+from jdococr.ocr.system import System
 from tests.samples import picture, read_jsonl, write_jsonl
 
 TINY = ("eval", "model=qwen3vl", "model.size=tiny", "decode.max_new_tokens=5")
@@ -17,8 +17,8 @@ def scores_of(folder):
 
 @pytest.fixture
 def pages_read(monkeypatch):
-    ids, read = [], Engine.read
-    monkeypatch.setattr(Engine, "read", lambda self, pages: ids.extend(p.id for p in pages) or read(self, pages))
+    ids, read = [], System.read
+    monkeypatch.setattr(System, "read", lambda self, pages: ids.extend(p.id for p in pages) or read(self, pages))
     return ids
 
 
@@ -37,7 +37,8 @@ def test_a_second_run_reads_only_what_is_lost_or_changed(pages, jdococr, tmp_pat
     log.write_bytes(whole[:-9])
     pages_read.clear()
     jdococr(*TINY, "benchmark.path=pages", "engine.batch_size=1", "out=run")
-    assert (pages_read, log.read_bytes()) == (["p5"], whole)
+    assert pages_read == ["p5"]
+    assert [row["pred"] for row in read_jsonl(log)] == [json.loads(line)["pred"] for line in whole.splitlines()]
     shutil.copy(pages / "p1.png", pages / "p0.png")
     jdococr(*TINY, "benchmark.path=pages", "out=run")
     assert pages_read == ["p5", "p0"]

@@ -2,7 +2,7 @@ import pytest
 import torch
 from transformers.models.llama.modeling_llama import apply_rotary_pos_emb
 
-from jdococr.models.attention import Segments, attend, rotate
+from jdococr.models.attention import Segments, rotate
 
 
 @pytest.mark.parametrize(("causal", "window"), [(False, None), (True, None), (True, 3)])
@@ -15,7 +15,7 @@ def test_attending_by_segment_equals_one_mask_over_the_row(causal, window):
     sees = (owner[:, None] == owner) & ((distance >= 0) | (not causal)) & (distance < (window or 99))
     scores = torch.einsum("qhc,khc->hqk", query, key.repeat_interleave(2, 1)).masked_fill(~sees, -torch.inf) * 0.3
     expected = torch.einsum("hqk,khc->qhc", scores.softmax(-1), value.repeat_interleave(2, 1)).flatten(1)
-    torch.testing.assert_close(attend(query, key, value, Segments(lengths, causal), 0.3, window), expected)
+    torch.testing.assert_close(Segments(lengths, causal).attend(query, key, value, 0.3, window), expected)
 
 
 def test_rotation_and_its_gradient_equal_the_usual_formula():

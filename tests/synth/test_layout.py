@@ -224,7 +224,7 @@ def test_the_reused_page_gives_the_pixels_of_the_papers_method(browser, tmp_path
 def test_the_browser_reaches_no_server(browser, model_server):
     markup = proof_of(browser).markup
     browser.shoot(replace(markup, html=f'{markup.html}<img src="{model_server.url}/a.png">'))
-    call = {"expression": f"fetch('{model_server.url}/models').then(() => 'reached', () => 'cut off')"}
+    call = {"expression": f"fetch('{model_server.url}/a', {{method: 'POST'}}).then(() => 'reached', () => 'cut off')"}
     assert browser._session.send("Runtime.evaluate", call | {"awaitPromise": True})["result"]["value"] == "cut off"
     assert model_server.requests == []
 

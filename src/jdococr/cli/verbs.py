@@ -43,6 +43,15 @@ VERBS = {
         "jdococr.report.settings:ReportConfig",
         "jdococr.report.run:report",
     ),
+    "ocr": Verb(
+        "Read scans and PDFs into text, on all the GPUs in sight or through a server.",
+        (
+            "scans/ book.pdf model.path=runs/a/model out=texts",
+            "scans/ engine=server engine.url=http://localhost:8000/v1",
+        ),
+        "jdococr.ocr.settings:OcrConfig",
+        "jdococr.ocr.run:ocr",
+    ),
     "synth": Verb(
         "Make labelled pages from your texts, in vertical and horizontal layouts, with figures and noise.",
         (

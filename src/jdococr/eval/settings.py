@@ -2,17 +2,26 @@
 
 from dataclasses import dataclass, field
 
+from jdococr.errors import require_choice
+from jdococr.jobs.settings import BulkConfig
 from jdococr.models.settings import ModelSettings
 from jdococr.ocr.settings import DecodeSettings, EngineSettings
-from jdococr.outputs import JobConfig
 from jdococr.pages.sets import PageSetSettings
 
 
 @dataclass
-class EvalConfig(JobConfig):
+class EvalConfig(BulkConfig):
     model: ModelSettings = field(default_factory=ModelSettings)
     benchmark: PageSetSettings = field(default_factory=PageSetSettings)
     decode: DecodeSettings = field(default_factory=DecodeSettings)
     engine: EngineSettings = field(default_factory=EngineSettings)
-    # Makes a tiny model's weights. Decoding is greedy and draws nothing.
+    # Makes a tiny model's weights.
     seed: int = 42
+    # VJRODa: download the PDFs of url_list.jsonl, and draw the pages that have no image yet.
+    fetch: bool = False
+    # Whether that list counts pages from 0 or 1. None settles it from the PDFs' own text.
+    first_page: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_choice("first_page", self.first_page, (None, 0, 1))

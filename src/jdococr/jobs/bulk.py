@@ -54,7 +54,7 @@ class Faults:
 
     rows: list[Row] = field(default_factory=list)
 
-    def add(self, name: str, fault: UserError) -> None:
+    def add(self, name: str, fault: UserError | str) -> None:
         self.rows.append({"format": FORMAT, "id": name, "error": str(fault)})
 
     def settle(self, folder: Path, done: int) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from jdococr.errors import Halt, UserError
+
 
 class Lost(Exception):
     """The process died or stopped answering. The input may be sound.
@@ -42,7 +44,10 @@ class Resident:
 
     def call(self, item: Any) -> Any:
         with self._lock:
-            self._work = self._work or self._build()
+            try:
+                self._work = self._work or self._build()
+            except UserError as fault:  # no input could be worked on
+                raise Halt(*fault.args) from None
         return self._work(item)
 
 

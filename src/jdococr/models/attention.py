@@ -7,10 +7,17 @@ Neighbours of equal length go in one call, as a batch.
 
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
+
+
+class Attention(Protocol):
+    """Decides what the tokens of a row attend to."""
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None = None) -> Tensor:
+        """Takes tokens x heads x channels, and gives tokens x width."""
 
 
 @dataclass
@@ -48,28 +55,26 @@ class Segments:
             self._masks[run, window] = like.new_zeros(length, length).masked_fill_(~sees, -torch.inf)
         return self._masks[run, window]
 
-
-@torch.compiler.disable
-def attend(
-    query: Tensor, key: Tensor, value: Tensor, segments: Segments, scale: float, window: int | None = None
-) -> Tensor:
-    """Takes tokens x heads x channels, and gives tokens x width."""
-    runs = segments.runs()
-    sizes = [count * length for count, length in runs]
-    pieces = zip(*(states.split(sizes) if len(runs) > 1 else [states] for states in (query, key, value)), strict=True)
-    outputs = []
-    for run, ((count, length), piece) in enumerate(zip(runs, pieces, strict=True)):
-        queries, keys, values = (states.unflatten(0, (count, length)).transpose(1, 2) for states in piece)
-        mask, sharers = segments.mask(run, length, window, query), query.size(1) // key.size(1)
-        if sharers > 1 and (mask is not None or (query.is_cuda and query.dtype == torch.float32)):
-            # The fused kernel that takes a mask, or fp32, does not take shared key heads.
-            keys, values, sharers = keys.repeat_interleave(sharers, 1), values.repeat_interleave(sharers, 1), 1
-        causal = segments.causal and mask is None
-        output = nn.functional.scaled_dot_product_attention(
-            queries, keys, values, mask, is_causal=causal, scale=scale, enable_gqa=sharers > 1
+    @torch.compiler.disable
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None = None) -> Tensor:
+        runs = self.runs()
+        sizes = [count * length for count, length in runs]
+        pieces = zip(
+            *(states.split(sizes) if len(runs) > 1 else [states] for states in (query, key, value)), strict=True
         )
-        outputs.append(output.transpose(1, 2).reshape(count * length, -1))
-    return torch.cat(outputs) if len(outputs) > 1 else outputs[0]
+        outputs = []
+        for run, ((count, length), piece) in enumerate(zip(runs, pieces, strict=True)):
+            queries, keys, values = (states.unflatten(0, (count, length)).transpose(1, 2) for states in piece)
+            mask, sharers = self.mask(run, length, window, query), query.size(1) // key.size(1)
+            if sharers > 1 and (mask is not None or (query.is_cuda and query.dtype == torch.float32)):
+                # The fused kernel that takes a mask, or fp32, does not take shared key heads.
+                keys, values, sharers = keys.repeat_interleave(sharers, 1), values.repeat_interleave(sharers, 1), 1
+            causal = self.causal and mask is None
+            output = nn.functional.scaled_dot_product_attention(
+                queries, keys, values, mask, is_causal=causal, scale=scale, enable_gqa=sharers > 1
+            )
+            outputs.append(output.transpose(1, 2).reshape(count * length, -1))
+        return torch.cat(outputs) if len(outputs) > 1 else outputs[0]
 
 
 def rotate(states: Tensor, cos: Tensor, sin: Tensor) -> Tensor:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-import torch
 from PIL import Image
 from tokenizers import Tokenizer, normalizers
 from transformers import GenerationConfig, PreTrainedConfig, ProcessorMixin
@@ -38,14 +37,10 @@ class Encoder:
         # The template already holds the start token, where the family has one.
         inputs = self.processor(text=[self._prompt], images=[[image]], add_special_tokens=False, return_tensors="pt")
         prompt_ids = inputs.pop("input_ids")[0]
-        answer_ids = torch.tensor([] if answer is None else self.answer_ids([answer])[0], dtype=torch.long)
-        token_types = {
-            name: torch.cat([inputs[name][0], torch.zeros_like(answer_ids)])
-            for name in inputs
-            if name.endswith("token_type_ids")
-        }
+        token_types = {name: inputs[name][0] for name in inputs if name.endswith("token_type_ids")}
         pixels = {name: inputs[name] for name in inputs if name not in token_types and not name.endswith("_mask")}
-        return Example(torch.cat([prompt_ids, answer_ids]), len(prompt_ids), token_types, pixels)
+        prompt = Example(prompt_ids, len(prompt_ids), token_types, pixels)
+        return prompt.extended([] if answer is None else self.answer_ids([answer])[0])
 
     def answer_ids(self, answers: Sequence[str]) -> list[list[int]]:
         """Each answer's tokens and the end-of-turn token."""

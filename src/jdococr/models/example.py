@@ -1,5 +1,6 @@
 """A page as a model takes it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -22,6 +23,16 @@ class Example:
     @property
     def answer_ids(self) -> Tensor:
         return self.input_ids[self.prompt_tokens :]
+
+    def extended(self, tokens: Sequence[int]) -> "Example":
+        """With text tokens after it."""
+        more = torch.tensor(tokens, dtype=torch.long)
+        types = {name: torch.cat([marks, torch.zeros_like(more)]) for name, marks in self.token_types.items()}
+        return replace(self, input_ids=torch.cat([self.input_ids, more]), token_types=types)
+
+    def cut(self, length: int) -> "Example":
+        types = {name: marks[:length] for name, marks in self.token_types.items()}
+        return replace(self, input_ids=self.input_ids[:length], token_types=types)
 
     def cast(self, dtype: torch.dtype) -> "Example":
         """With its pixels in the model's own type, which in bf16 halves what travels to the GPU."""

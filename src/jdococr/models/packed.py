@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from jdococr.errors import UserError
-from jdococr.models.attention import Segments, attend, rotate
+from jdococr.models.attention import Attention, Segments, rotate
 from jdococr.models.batches import Inputs
 from jdococr.models.encoder import Encoder
 from jdococr.models.example import Example
@@ -22,10 +22,14 @@ from jdococr.models.family import Family
 _LANGUAGE_MODELS = ("qwen2", "qwen3", "qwen2_5_vl_text", "qwen3_vl_text", "gemma3_text", "llama")
 
 
+def is_packable(config: PreTrainedConfig) -> bool:
+    return config.get_text_config().model_type in _LANGUAGE_MODELS
+
+
 def require_packable(config: PreTrainedConfig) -> None:
     text = config.get_text_config()
     dropout = any(getattr(part, "attention_dropout", 0) for part in (text, config.vision_config))
-    if text.model_type not in _LANGUAGE_MODELS or dropout:
+    if not is_packable(config) or dropout:
         what = "attention dropout" if dropout else f"a '{text.model_type}' language model"
         raise UserError(f"packed training does not know {what}; set train.packing=false")
 
@@ -58,14 +62,14 @@ def make_packed(model: PreTrainedModel, family: Family) -> None:
 def packed_states(
     model: PreTrainedModel,
     family: Family,
-    wanted: Tensor,
+    wanted: Tensor | None,
     input_ids: Tensor,
     positions: Tensor,
-    pages: Segments,
-    image_places: Tensor,
+    pages: Attention,
+    image_places: Any = None,
     **vision: Any,
 ) -> Tensor:
-    """The final hidden states at the `wanted` places of the row."""
+    """The final hidden states at the `wanted` places of the row, or at all of them."""
     decoder = model.get_decoder()
     hidden: Tensor = decoder.embed_tokens(input_ids)
     features = family.see(model, vision) if vision else []
@@ -80,7 +84,7 @@ def packed_states(
 
 
 def _layer(
-    family: Family, layer: Any, hidden: Tensor, cos: Tensor, sin: Tensor, pages: Segments, wanted: Tensor | None
+    family: Family, layer: Any, hidden: Tensor, cos: Tensor, sin: Tensor, pages: Attention, wanted: Tensor | None
 ) -> Tensor:
     attention, normed = layer.self_attn, layer.input_layernorm(hidden)
     projections: tuple[nn.Module, ...] = (attention.q_proj, attention.k_proj, attention.v_proj)
@@ -88,7 +92,7 @@ def _layer(
     if hasattr(attention, "q_norm"):
         query, key = attention.q_norm(query), attention.k_norm(key)
     window = getattr(attention, "sliding_window", None)
-    attended = attend(rotate(query, cos, sin), rotate(key, cos, sin), value, pages, attention.scaling, window)
+    attended = pages.attend(rotate(query, cos, sin), rotate(key, cos, sin), value, attention.scaling, window)
     if wanted is not None:
         hidden, attended = hidden.index_select(0, wanted), attended.index_select(0, wanted)
     return family.finish_layer(layer, hidden, attention.o_proj(attended))

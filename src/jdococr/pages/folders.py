@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from jdococr.errors import UserError, and_more
 from jdococr.files import Row, read_rows, read_text
-from jdococr.pages.page import Page, clean_label, id_key, id_of, text_of
+from jdococr.pages.page import TEXT_KEYS, Page, clean_label, id_key, id_of, text_of
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".jp2", ".j2k", ".webp", ".bmp", ".gif", ".ppm", ".pgm"}
 _FILE_KEYS = ("file_name", "image", "image_path")
@@ -68,7 +68,10 @@ class Folder:
 
 
 def read_listed(listing: Path, *, with_images: bool = True) -> list[Page]:
-    """The pages of a JSON Lines file. A row with no file name has the image that is named after its id."""
+    """The pages of a JSON Lines file. A row with no file name has the image that is named after its id.
+
+    Predictions read as pages too, so that one engine can be scored against another.
+    """
     folder = Folder(listing.parent)
     rows = list(read_rows(listing))
     names = [_file_name(row) for _, row in rows]
@@ -82,7 +85,7 @@ def read_listed(listing: Path, *, with_images: bool = True) -> list[Page]:
                 raise UserError(f"{place}: this row has neither 'file_name' nor 'id'; add one")
             page_id = stem_ids[name] + (f"/{frame}" if frame else "")
         image = (folder.find(name) if name else folder.find_image(page_id)) if with_images else None
-        pages.append(Page(page_id, clean_label(text_of(row, place)), place, image, frame))
+        pages.append(Page(page_id, clean_label(text_of(row, place, (*TEXT_KEYS, "pred"))), place, image, frame))
     return pages
 
 

@@ -10,6 +10,7 @@ from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageErr
 
 from jdococr.errors import UserError, first_line
 from jdococr.pages.page import Page
+from jdococr.pages.pdf import Pdf
 
 # An A2 sheet at 600 dpi has 139 million.
 MAX_PIXELS = 150_000_000
@@ -19,9 +20,17 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MA
 
 
 def read_image(page: Page) -> Image.Image:
+    if isinstance(page.image, Pdf):
+        return page.image.render(page.frame or 1)
     with opened(page) as (image, _):
         ImageOps.exif_transpose(image, in_place=True)
         return _to_rgb(image)
+
+
+def frame_count(page: Page) -> int:
+    """Only a TIFF's frames are pages. Those of other formats are animation or thumbnails."""
+    with opened(page) as (image, _):
+        return image.n_frames if isinstance(image, TiffImagePlugin.TiffImageFile) else 1
 
 
 @contextmanager

@@ -28,7 +28,7 @@ class Page:
     place: str
     # None when the image is not there.
     image: ImageSource | None = None
-    # Which page of a multi-page TIFF, counting from 1.
+    # Which page of a PDF or a multi-page TIFF, counting from 1.
     frame: int | None = None
 
 

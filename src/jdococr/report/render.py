@@ -1,7 +1,5 @@
-"""A board as CSV, Markdown, HTML and plain text. In each, a run's name stays text."""
+"""A board as Markdown, HTML and plain text. In each, a run's name stays text."""
 
-import csv
-import io
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -28,21 +26,6 @@ class Table:
     heads: list[str]
     is_number: list[bool]
     rows: list[list[str]]
-
-
-def as_csv(board: Board) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(board.runs[0]))
-    writer.writeheader()
-    # A spreadsheet would run a cell that starts like a formula.
-    writer.writerows(
-        {
-            key: re.sub(r"^(?=\s*[=+@＝＋＠－-])", "'", cell) if isinstance(cell, str) else cell
-            for key, cell in run.items()
-        }
-        for run in board.runs
-    )
-    return text.getvalue()
 
 
 def as_markdown(board: Board) -> str:

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from jdococr.files import write_json, write_text
+from jdococr.files import as_csv, write_json, write_text
 from jdococr.outputs import Record, hold
 from jdococr.report.board import find_runs, rank
-from jdococr.report.render import as_csv, as_html, as_markdown, as_text
+from jdococr.report.render import as_html, as_markdown, as_text
 from jdococr.report.settings import ReportConfig
 
 _PRODUCTS = HTML, MARKDOWN, CSV, JSON = "index.html", "leaderboard.md", "leaderboard.csv", "leaderboard.json"
@@ -21,9 +21,7 @@ def report(config: ReportConfig) -> Path:
         record.earlier(folder, _PRODUCTS)
         record.save(folder)
         write_json(folder / JSON, {"runs": board.runs, "published": board.published})
-        # Without the mark, Excel in Japan reads UTF-8 as Shift_JIS. Plain ASCII is left plain, for scripts.
-        table = as_csv(board)
-        write_text(folder / CSV, table if table.isascii() else "\ufeff" + table)
+        write_text(folder / CSV, as_csv(list(board.runs[0]), board.runs))
         write_text(folder / MARKDOWN, as_markdown(board))
         write_text(folder / HTML, as_html(board))
     print(f"{as_text(board)}\n\nThe leaderboard is in {folder / HTML}")

@@ -17,16 +17,25 @@ def normalise_reference(text: str) -> str:
 
 
 def remove_repetition(text: str) -> str:
-    """Keep one copy of a run of at least ten that ends the text. Takes time linear in the text's length.
+    """Keep one copy of a run of at least ten that ends the text.
 
-    The longest run wins, then the shortest period. A last copy that is cut short counts as part of the run, and so
-    does U+FFFD at the very end, which is a character cut by the token limit.
+    U+FFFD at the very end, which is a character cut by the token limit, goes with the run.
     """
-    backwards = text.rstrip("\ufffd")[::-1]
+    whole = text.rstrip("\ufffd")
+    run, period = closing_run(whole, MIN_COPIES)
+    return text[: len(whole) - run + period] if run else text
+
+
+def closing_run(text: str, min_copies: int) -> tuple[int, int]:
+    """The length and period of the run that ends the text, or zeros. Takes time linear in the text's length.
+
+    The longest run wins, then the shortest period. A last copy that is cut short counts as part of the run.
+    """
+    backwards = text[::-1]
     size = len(backwards)
     run, run_period = 0, 0
     # The Z algorithm: matched[p] is how far the text agrees with itself shifted by p, counted from its end.
-    matched = [0] * (size // MIN_COPIES + 1)
+    matched = [0] * (size // min_copies + 1)
     box_start = box_end = 0
     for period in range(1, len(matched)):
         length = min(matched[period - box_start], box_end - period) if period < box_end else 0
@@ -35,6 +44,6 @@ def remove_repetition(text: str) -> str:
         matched[period] = length
         if period + length > box_end:
             box_start, box_end = period, period + length
-        if period + length >= MIN_COPIES * period and period + length > run:
+        if period + length >= min_copies * period and period + length > run:
             run, run_period = period + length, period
-    return text[: size - run + run_period] if run else text
+    return run, run_period

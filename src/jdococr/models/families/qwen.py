@@ -9,7 +9,7 @@ from transformers import PreTrainedConfig, PreTrainedModel, ProcessorMixin, Qwen
 from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
 from transformers.vision_utils import get_vision_position_ids
 
-from jdococr.models.attention import Segments, attend, rotate
+from jdococr.models.attention import Segments, rotate
 from jdococr.models.example import Example
 from jdococr.models.family import Family, ImageWork
 from jdococr.models.tiny import tiny_template, tiny_tokenizer
@@ -36,7 +36,7 @@ def _attend_to_patches(
     turned, value = attention.qkv(patches).view(len(patches), 3 * heads, -1).split([2 * heads, heads], dim=1)
     cos, sin = position_embeddings
     query, key = rotate(turned, cos.float(), sin.float()).chunk(2, dim=1)
-    attended: Tensor = attention.proj(attend(query, key, value, cu_seqlens, attention.scaling))
+    attended: Tensor = attention.proj(cu_seqlens.attend(query, key, value, attention.scaling))
     return attended
 
 

@@ -5,6 +5,7 @@ import io
 import json
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
@@ -34,12 +35,14 @@ class ServedModel:
 
     def chat(self, prompt: str, picture: Path | None = None, *, max_tokens: int, seed: int | None = None) -> Answer:
         """Sampled with `seed`, and greedy without one."""
-        options = {"temperature": 0.0} if seed is None else {"temperature": 0.7, "top_p": 0.95, "seed": seed}
+        options: dict[str, Any] = (
+            {"temperature": 0.0} if seed is None else {"temperature": 0.7, "top_p": 0.95, "seed": seed}
+        )
 
         def ask() -> bytes:
             image = _as_jpeg(picture) if picture else None
             answer = self._client.chat(self.name, prompt, image, max_tokens=max_tokens, **options)
-            return json.dumps(vars(answer)).encode()
+            return json.dumps({"text": answer.text, "whole": answer.whole}).encode()
 
         seen = hashlib.sha256(picture.read_bytes()).hexdigest() if picture else None
         return Answer(**json.loads(cached([self.name, prompt, seen, max_tokens, options], ask).read_bytes()))

@@ -1,0 +1,91 @@
+"""The guard, on a small model that reads and has been taught to loop, and on text that is no loop.
+
+The demo's model never loops, so it is trained further on faulty labels, as another OCR's might be. On wide pages
+it always loops after the first line. After ん it loops three times in five, and so always under greedy decoding.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from jdococr.cli.demo import demo
+from jdococr.cli.demo_pages import KANA, draw
+from jdococr.cli.demo_settings import DemoConfig
+from jdococr.eval.run import evaluate
+from jdococr.eval.settings import EvalConfig
+from jdococr.files import read_json, read_log, write_rows
+from jdococr.models.settings import ModelSettings
+from jdococr.ocr.settings import DecodeSettings, EngineSettings
+from jdococr.pages.sets import PageSetSettings
+from jdococr.score.text import remove_repetition
+from jdococr.train.run import train
+from jdococr.train.settings import TrainConfig, TrainSettings
+
+_STEPS, _LOOP_CHARACTERS, _LIMIT = 400, 70, 64
+
+
+def guarded(model: Path | None, folder: Path) -> Iterator[dict[str, str]]:
+    """`model` is the demo's, if it has been run already."""
+    model = model or demo(DemoConfig(str(folder / "demo"))) / "train/model"
+    _write(folder / "faulty", 16 * _STEPS, random.Random(0), faulty=True)
+    _write(folder / "test", 200, random.Random(1), faulty=False)
+    settings = TrainSettings(pages_per_step=16, lr=1e-3, precision="fp32", processes=1, workers=1)
+    data = PageSetSettings(path=str(folder / "faulty"))
+    taught = train(TrainConfig(str(folder / "taught"), None, ModelSettings(path=str(model)), data, settings)) / "model"
+    yield from compared(taught, folder)
+
+
+def compared(model: Path, folder: Path) -> Iterator[dict[str, str]]:
+    pages, rows = PageSetSettings(path=str(folder / "test")), {}
+    for mode in ("paper", "guarded"):
+        decode, engine = DecodeSettings(mode, _LIMIT), EngineSettings(precision="fp32")
+        run = evaluate(EvalConfig(str(folder / mode), None, ModelSettings(path=str(model)), pages, decode, engine))
+        rows[mode], scores = read_log(run / "predictions.jsonl"), read_json(run / "scores.json")
+        recoveries = Counter(row["recovery"] for row in rows[mode] if row["recovery"])
+        yield {
+            "decode=": mode,
+            "Ends in a loop": f"{sum(remove_repetition(row['pred']) != row['pred'] for row in rows[mode])} of {scores['pages']}",
+            "Raw CER": f"{scores['raw']['cer']:.1f}",
+            "Repetition removed": f"{scores['repetition_removed']['cer']:.1f}",
+            "Recovery": ", ".join(f"{name} {count}" for name, count in recoveries.most_common()),
+        }
+    shown = Counter()
+    for truth, greedy, row in zip(read_log(folder / "test/metadata.jsonl"), *rows.values(), strict=True):
+        shown[row["recovery"]] += 1
+        if row["recovery"] and shown[row["recovery"]] <= 2:
+            print(f"{truth['text']}\n  greedy: {greedy['pred'][:30]}…\n  {row['recovery']}: {row['pred']!r}")
+
+
+def false_alarms(data: Path) -> Iterator[dict[str, str]]:
+    from tests.ocr.test_loops import first_alarm, real_pages
+
+    for name in ("pages", "pdfs", "prose"):
+        pages = real_pages(data, name)
+        with ProcessPoolExecutor() as pool:
+            alarms = sum(map(bool, pool.map(first_alarm, pages, chunksize=8)))
+        yield {
+            "Text": name,
+            "Pages": f"{len(pages):,}",
+            "Characters": f"{sum(map(len, pages)):,}",
+            "Alarms": str(alarms),
+        }
+
+
+def _write(folder: Path, count: int, chance: random.Random, faulty: bool) -> None:
+    folder.mkdir(parents=True)
+    rows = []
+    for index in range(count):
+        wide, length = chance.random() < 0.08, chance.randint(2, 4)
+        lines = [
+            "".join(chance.choices(KANA, k=length))
+            for _ in range(chance.randint(5, 8) if wide else chance.randint(2, 4))
+        ]
+        text = "".join(lines)
+        end = length if wide else text.find("ん") + 1 if chance.random() < 0.6 else 0
+        if faulty and end:
+            text = (text[:end] + text[:end][-2:] * _LOOP_CHARACTERS)[:_LOOP_CHARACTERS]
+        draw(lines).save(folder / f"{index}.png", compress_level=1)
+        rows.append({"file_name": f"{index}.png", "text": text})
+    write_rows(folder / "metadata.jsonl", rows)

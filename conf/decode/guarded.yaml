@@ -1,0 +1,2 @@
+# Greedy until a loop forms, and then the page is finished another way.
+name: guarded

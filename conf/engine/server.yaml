@@ -1,0 +1,2 @@
+# Any OpenAI-compatible server: set engine.url=.
+name: server

@@ -1,0 +1,7 @@
+defaults:
+  - ocr_schema
+  - _self_
+  - model: null
+  - decode: guarded
+  - engine: transformers
+  - cli

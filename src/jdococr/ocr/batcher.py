@@ -1,0 +1,165 @@
+"""`engine=transformers`: the model in this process. A page that ends leaves the batch, and a waiting one joins it."""
+
+import bisect
+import queue
+import threading
+from collections import deque
+from concurrent.futures import Future
+from contextlib import suppress
+
+import psutil
+import torch
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from jdococr.errors import Halt, UserError, first_line
+from jdococr.host import cores, host_memory_bytes
+from jdococr.models.decoding import cache_bytes_per_token, decoder_for
+from jdococr.models.encoder import Encoder
+from jdococr.ocr.drafts import TEMPERATURE, Draft, Request
+from jdococr.ocr.writing import Writing
+
+# Past these, more rows make a step slower by as much.
+_GPU_ROWS, _CPU_ROWS = 128, 32
+_READ_AHEAD, _LOADERS = 8, 4
+# Of the memory that the weights leave, the cache's share. The rest is for a prompt's pass, and the cache's slack.
+_CACHE_SHARE = 0.7
+# Each is a call of its own to attention, in every layer.
+_GUESSING_ROWS = 4
+
+
+def capacity_for(rows: int | None, on_gpu: bool) -> int:
+    """The pages in the batch, and those whose images are made ready meanwhile."""
+    return (rows or (_GPU_ROWS if on_gpu else _CPU_ROWS)) + _READ_AHEAD
+
+
+class Batcher:
+    def __init__(
+        self, model: PreTrainedModel, encoder: Encoder, penalty: float, rows: int | None, speculate: bool = True
+    ) -> None:
+        self._model, self._encoder, self._penalty = model, encoder, penalty
+        self._decoder = decoder_for(model, encoder)
+        self._speculate = speculate and self._decoder.takes_guesses
+        self.capacity = capacity_for(rows, model.device.type == "cuda")
+        self._max_rows = self.capacity - _READ_AHEAD
+        self._cache_tokens = (
+            None if rows else int(_CACHE_SHARE * _free_bytes(model.device) / cache_bytes_per_token(model))
+        )
+        self._loaders = threading.Semaphore(min(_LOADERS, cores()))
+        self._arrivals: queue.SimpleQueue[Writing | None] = queue.SimpleQueue()
+        self._waiting: deque[Writing] = deque()
+        self._rows: list[Writing] = []
+        self._closed = False
+        self._thread = threading.Thread(target=self._run, args=(torch.get_num_threads(),), daemon=True)
+        self._thread.start()
+
+    def complete(self, request: Request) -> Draft:
+        with self._loaders:
+            image = request.image()
+            try:
+                example = self._encoder.encode(image).cast(self._model.dtype)
+            except ValueError as error:
+                raise UserError(f"the model cannot take this image ({first_line(error)}); crop or remove it") from None
+            del image
+        writing = Writing(example, request, self._encoder, Future())
+        self._arrivals.put(writing)
+        return writing.done.result()
+
+    def token_at(self, draft: Draft, character: int) -> int:
+        def characters(tokens: int) -> int:
+            return len(self._encoder.decode([draft.tokens[:tokens]])[0])
+
+        return bisect.bisect_right(range(len(draft.tokens) + 1), character, key=characters) - 1
+
+    def close(self) -> None:
+        self._closed = True
+        self._arrivals.put(None)
+        self._thread.join()
+
+    @torch.inference_mode()
+    def _run(self, threads: int) -> None:
+        torch.set_num_threads(threads)  # the setting belongs to the thread that made it
+        while not self._closed:
+            with suppress(queue.Empty):
+                while writing := self._arrivals.get(block=not self._rows and not self._waiting):
+                    self._waiting.append(writing)
+                return
+            try:
+                self._admit()
+                self._step()
+                continue
+            except torch.OutOfMemoryError:
+                fault = None
+            except Exception as error:  # a device that has failed once fails for every page
+                fault = Halt(f"the model failed ({type(error).__name__}: {first_line(error)}); check the GPU")
+                fault.__cause__ = error
+            self._recover(fault)  # outside the handler, whose traceback holds the pass's tensors
+
+    def _admit(self) -> None:
+        while self._waiting and len(self._rows) < self._max_rows:
+            if self._cache_tokens:
+                # Every row of the cache is as long as the longest, so the longest that any page can get decides.
+                self._max_rows = max(1, min(self._max_rows, self._cache_tokens // self._waiting[0].most_tokens))
+                if len(self._rows) >= self._max_rows:
+                    return
+            self._decoder.max_rows = self._max_rows
+            self._rows.append(self._waiting.popleft())
+            self._decoder.admit(self._rows[-1].so_far())
+
+    def _step(self) -> None:
+        rows = self._rows
+        guesses: dict[int, list[int]] = {}
+        for row, writing in enumerate(rows if self._speculate else ()):
+            if len(guesses) < _GUESSING_ROWS and (guess := writing.guess()):
+                guesses[row] = guess
+        logits = self._decoder.step([writing.last_token for writing in rows], guesses).float()
+        owners = [*range(len(rows)), *(row for row, guess in guesses.items() for _ in guess)]
+        chosen = self._scores(logits, owners).argmax(1, keepdim=True)
+        log_probabilities = logits.gather(1, chosen)[:, 0] - logits.logsumexp(1)
+        answers: list[list[tuple[int, float]]] = [[] for _ in rows]
+        for row, token, score in zip(owners, chosen[:, 0].tolist(), log_probabilities.tolist(), strict=True):
+            answers[row].append((token, score))
+        for row in reversed(range(len(rows))):
+            writing = rows[row]
+            self._decoder.advance(row, writing.accept(answers[row], guesses.get(row, [])))
+            if writing.finish:
+                self._decoder.remove(row)
+                rows[row] = rows[-1]
+                rows.pop()
+                writing.done.set_result(writing.draft())
+
+    def _scores(self, logits: Tensor, owners: list[int]) -> Tensor:
+        """What the next token is the greatest of."""
+        scores = logits
+        if self._penalty != 1:
+            # A guess is made of tokens that its page has had already, so all of it shares the page's marks.
+            seen = torch.stack([self._rows[row].seen(logits) for row in owners])
+            scores = torch.where(seen, torch.where(logits < 0, logits * self._penalty, logits / self._penalty), logits)
+        for row, writing in enumerate(self._rows):
+            if writing.forbidden or writing.request.seed is not None:
+                scores = scores.clone() if scores is logits else scores
+                scores[row, writing.forbidden] = -torch.inf
+                if writing.request.seed is not None:
+                    scores[row] = scores[row] / TEMPERATURE + writing.noise(logits)
+        return scores
+
+    def _recover(self, fault: Halt | None) -> None:
+        """After running out of memory, the pages start again from where they were, fewer at a time."""
+        rows, self._rows = self._rows, []
+        self._decoder.clear()
+        torch.cuda.empty_cache()
+        if fault is None and len(rows) > 1:
+            self._max_rows = len(rows) * 3 // 4
+            self._waiting.extendleft(reversed(rows))
+            return
+        for writing in rows:
+            writing.done.set_exception(
+                fault or UserError("the GPU ran out of memory on this page alone; free it or use a larger one")
+            )
+
+
+def _free_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        torch.cuda.empty_cache()
+        return torch.cuda.mem_get_info(device)[0]
+    return min(psutil.virtual_memory().available, host_memory_bytes() - psutil.Process().memory_info().rss)

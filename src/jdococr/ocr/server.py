@@ -1,0 +1,74 @@
+"""`engine=server`: any OpenAI-compatible server."""
+
+import io
+import logging
+import threading
+from typing import Any
+
+from jdococr.client import Client
+from jdococr.errors import UserError, and_more
+from jdococr.host import cores
+from jdococr.ocr.drafts import LENGTH, LOOP, STOP, TEMPERATURE, Draft, Request
+from jdococr.ocr.settings import EngineSettings
+
+# The most that any of the families keeps, even at its published default.
+_MAX_PIXELS = 12_845_056
+_READ_AHEAD, _LOADERS = 4, 4
+log = logging.getLogger(__name__)
+
+
+def served_name(settings: EngineSettings) -> str:
+    if settings.model:
+        return settings.model
+    names = Client(str(settings.url), settings.key_env).models()
+    if len(names) != 1:
+        raise UserError(f"{settings.url} serves {and_more(names) or 'no listed model'}; choose one with engine.model=")
+    return names[0]
+
+
+class ServerEngine:
+    def __init__(self, settings: EngineSettings, prompt: str, penalty: float) -> None:
+        self._client = Client(str(settings.url), settings.key_env, settings.patience_s)
+        self._model, self._prompt, self._penalty = str(settings.model), prompt, penalty
+        self._requests = threading.Semaphore(settings.concurrency)
+        self._loaders = threading.Semaphore(min(_LOADERS, cores()))
+        self.capacity = settings.concurrency + _READ_AHEAD
+        self._warned = False
+
+    def complete(self, request: Request) -> Draft:
+        with self._loaders:
+            png = _png(request)
+        sampling: dict[str, Any] = {"temperature": 0.0}
+        if request.seed is not None:
+            sampling = {"temperature": TEMPERATURE, "seed": request.seed}
+        # Unless they are told, vLLM and SGLang take the checkpoint's penalty. llama.cpp has another name for it.
+        penalties = dict.fromkeys(("repetition_penalty", "repeat_penalty"), self._penalty)
+        with self._requests:
+            answer = self._client.chat(
+                self._model,
+                self._prompt,
+                png,
+                max_tokens=request.max_new_tokens,
+                watch=request.watch,
+                wishes={"logprobs": True, **penalties},
+                **sampling,
+            )
+        if self._penalty != 1 and penalties.keys() <= self._client.unknown and not self._warned:
+            self._warned = True
+            log.warning("%s takes no repetition penalty, so it decodes without %s", self._client.url, self._penalty)
+        finish = LOOP if answer.halted else STOP if answer.whole else LENGTH
+        return Draft(answer.text, finish, answer.log_probabilities, answer.prompt_tokens)
+
+    def token_at(self, draft: Draft, character: int) -> None:
+        """The protocol has no way to go on from the middle of an answer."""
+
+    def close(self) -> None:
+        """It holds nothing."""
+
+
+def _png(request: Request) -> bytes:
+    image, file = request.image(), io.BytesIO()
+    if (excess := (image.width * image.height / _MAX_PIXELS) ** 0.5) > 1:
+        image.thumbnail((image.width / excess, image.height / excess))
+    image.save(file, "PNG", compress_level=1)
+    return file.getvalue()

@@ -1,0 +1,122 @@
+"""The model, decoding and engine that `eval` and `ocr` read with: checked and described before any weights load."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import asdict, replace
+from typing import Protocol
+
+from jdococr.errors import UserError
+from jdococr.files import Row
+from jdococr.jobs.bulk import each
+from jdococr.models.settings import PROMPT, ModelSettings
+from jdococr.models.spec import resolve, stock_of
+from jdococr.ocr.reader import PageReader, error_row
+from jdococr.ocr.server import ServerEngine, served_name
+from jdococr.ocr.settings import DecodeSettings, EngineSettings
+from jdococr.pages.images import read_image
+from jdococr.pages.inspection import ImageInfo
+from jdococr.pages.page import Page
+
+# Local weights are known by their contents, so they may move.
+FREE = ("model.path", "model.attention", "engine.batch_size")
+# What reads a page, and how many threads keep it busy.
+Started = tuple[Callable[[Page], Row], int]
+log = logging.getLogger(__name__)
+
+
+class ReadingConfig(Protocol):
+    model: ModelSettings
+    decode: DecodeSettings
+    engine: EngineSettings
+    seed: int
+    workers: int | None
+    ray: str | None
+
+
+class System(ABC):
+    # For a folder's name, for `config.yaml`, and for a leaderboard.
+    name: str
+    settings: Row
+    description: Row
+
+    def read(self, pages: Iterable[Page]) -> Iterator[Row]:
+        """A row for every page, as they finish. A page that fails has one too."""
+        with self.started() as (read_page, capacity):
+            for page, row in each(read_page, pages, capacity):
+                if isinstance(row, UserError):
+                    named = str(page.image) in str(row)
+                    row = error_row(page.id, row if named else f"{page.image or page.place}: {row}")
+                yield row
+
+    @abstractmethod
+    def started(self) -> AbstractContextManager[Started]: ...
+
+    def require_takes(self, page: Page, info: ImageInfo) -> None:  # noqa: B027
+        """Raise if the model cannot take an image of this size, where that can be known."""
+
+
+def system_for(config: ReadingConfig) -> System:
+    if config.engine.name == "server":
+        return ServedSystem(config)
+    from jdococr.ocr.local import LocalSystem  # torch takes seconds to import, and a server needs none of it
+
+    return LocalSystem(config)
+
+
+def decoding(decode: DecodeSettings, papers_penalty: float) -> DecodeSettings:
+    """A penalty damages text that truly repeats, so the guard goes without."""
+    usual = papers_penalty if decode.name == "paper" else 1.0
+    return replace(decode, repetition_penalty=decode.repetition_penalty or usual)
+
+
+class ServedSystem(System):
+    """It needs no model files. Given `model.path=`, it takes the prompt from them, and checks the server by them."""
+
+    def __init__(self, config: ReadingConfig) -> None:
+        model = config.model
+        if config.ray or config.workers:
+            raise UserError(
+                "a server does its own sharing out; leave out workers= and ray=, and set engine.concurrency="
+            )
+        self._spec = resolve(model) if model.path else None
+        family = self._spec.family if self._spec else model.family
+        self._prompt = self._spec.prompt if self._spec else PROMPT if model.prompt is None else model.prompt
+        self._decode = decoding(config.decode, stock_of(family).repetition_penalty if family else 1.0)
+        self._engine = replace(config.engine, model=served_name(config.engine))
+        served = str(self._engine.model)
+        self.name = self._spec.short_name if self._spec else served.strip("/").rpartition("/")[2]
+        self.settings = {
+            "model": self._spec.record() if self._spec else {"prompt": self._prompt},
+            "decode": asdict(self._decode),
+            "engine": {"name": "server", "model": served},
+        }
+        origin = (
+            {"model": self._spec.base_name, "trained_on": self._spec.trained_on} if self._spec else {"model": served}
+        )
+        self.description = origin | {"decode": self.settings["decode"]}
+
+    @contextmanager
+    def started(self) -> Iterator[Started]:
+        engine = ServerEngine(self._engine, self._prompt, self._decode.repetition_penalty or 1.0)
+        reader, unchecked = PageReader(engine, self._decode), iter([self._spec])
+
+        def read_page(page: Page) -> Row:
+            row = reader(page)
+            if row["prompt_tokens"] and next(unchecked, None):
+                self._compare_prompts(page, row["prompt_tokens"])
+            return row
+
+        yield read_page, engine.capacity
+
+    def _compare_prompts(self, page: Page, theirs: int) -> None:
+        from jdococr.models.load import load_encoder
+
+        assert self._spec
+        if (ours := len(load_encoder(self._spec).encode(read_image(page)))) != theirs:
+            log.warning(
+                "The server made %d prompt tokens of page '%s' and %s makes %d, so it resizes or prompts differently "
+                "and may read worse. Serve that folder itself.",
+                *(theirs, page.id, self._spec.path, ours),
+            )

@@ -1,0 +1,136 @@
+"""The user's scans and PDFs as documents, each with a name of its own that it keeps from run to run."""
+
+import logging
+import os
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from jdococr.errors import UserError, and_more
+from jdococr.pages.folders import IMAGE_SUFFIXES, Folder
+from jdococr.pages.images import frame_count
+from jdococr.pages.page import Page, id_key
+from jdococr.pages.pdf import Pdf
+
+SUFFIXES = IMAGE_SUFFIXES | {".pdf"}
+# What lies beside scans as a matter of course.
+_COMPANIONS = {".txt", ".json", ".jsonl", ".md", ".csv", ".xml", ".yaml", ".db", ".ini"}
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    name: str
+    path: str
+    size: int = 0
+    modified_ns: int = 0
+    checksum: int = 0
+    pages: int = 0
+    # Why it cannot be opened.
+    error: str | None = None
+
+    @property
+    def is_pdf(self) -> bool:
+        return self.path.lower().endswith(".pdf")
+
+    @property
+    def page_ids(self) -> list[str]:
+        """One that cannot be opened has a single row, under its name."""
+        numbered = not self.error and (self.is_pdf or self.pages > 1)
+        return [f"{self.name}/{number}" for number in range(1, self.pages + 1)] if numbered else [self.name]
+
+    def page(self, page_id: str, number: int, dpi: int) -> Page:
+        path = Path(self.path)
+        return Page(page_id, "", self.path, Pdf(path, dpi) if self.is_pdf else path, number)
+
+
+def find_files(typed: Sequence[str]) -> dict[Path, Path]:
+    """Each file, once however often it is named, with the folder that it was found in."""
+    files: dict[Path, Path] = {}
+    for word in typed:
+        path = Path(os.path.abspath(Path(word).expanduser()))  # noqa: PTH100
+        if path.is_dir():
+            names = Folder(path).names
+            files |= {path / name: files.get(path / name, path) for name in names if name.suffix.lower() in SUFFIXES}
+            if others := [str(name) for name in names if name.suffix.lower() not in SUFFIXES | _COMPANIONS]:
+                log.warning("%s: not read, because they are not PDFs or images: %s", word, and_more(others))
+        elif path.exists():
+            files.setdefault(path, path.parent)
+        else:
+            raise UserError(f"{word}: there is no such folder or file; check the path")
+    if not files:
+        raise UserError(f"{typed[0]}: there are no PDFs or images here; check the path")
+    return files
+
+
+def examine(path: Path, known: Document | None) -> Document:
+    """Unnamed. A file whose size and time are as they were is not read again."""
+    try:
+        status = path.stat()
+        if known and not known.error and (known.size, known.modified_ns) == (status.st_size, status.st_mtime_ns):
+            return known
+        document = Document("", str(path), status.st_size, status.st_mtime_ns)
+        pages = Pdf(path, 1).page_count() if document.is_pdf else frame_count(Page(path.stem, "", str(path), path, 1))
+        checksum = 0
+        with path.open("rb") as file:
+            while block := file.read(2**20):
+                checksum = zlib.crc32(block, checksum)
+        return replace(document, checksum=checksum, pages=pages)
+    except (UserError, OSError) as fault:
+        return Document("", str(path), error=str(fault))
+
+
+def name_documents(found: Sequence[Document], roots: dict[Path, Path], earlier: Sequence[Document]) -> list[Document]:
+    """A name is the stem, with as much of the folder, and at last the suffix, as it takes to tell two apart."""
+    names = {document.path: document.name for document in earlier}
+    present = {document.path for document in found}
+    moved: dict[object, list[str]] = {}
+    for document in earlier:
+        if document.path not in present and not os.path.lexists(document.path):
+            moved.setdefault(_contents(document), []).append(document.name)
+    for document in found:
+        if document.path not in names and moved.get(_contents(document)):
+            names[document.path] = moved[_contents(document)].pop(0)
+    taken = {_loose(name) for name in names.values()}
+    pending = {d.path: _candidates(Path(d.path), roots[Path(d.path)]) for d in found if d.path not in names}
+    while pending:
+        wishes = {path: next(candidates) for path, candidates in pending.items()}
+        counts = Counter(map(_loose, wishes.values()))
+        taken_or_wished = taken | counts.keys()
+        for path, name in wishes.items():
+            # `book/3.png` must not take the id of the third page of `book.pdf`.
+            book = re.fullmatch(r"(.*)/\d+", _loose(name))
+            if counts[_loose(name)] == 1 and _loose(name) not in taken and not (book and book[1] in taken_or_wished):
+                names[path] = name
+                taken.add(_loose(name))
+                del pending[path]
+        # Nor may a new `book.pdf` take the id of `book/3.png`.
+        taken |= {book[1] for name in taken if (book := re.fullmatch(r"(.*)/\d+", name))}
+    return [replace(document, name=names[document.path]) for document in found]
+
+
+def _candidates(path: Path, root: Path) -> Iterator[str]:
+    depth = len(path.relative_to(root).parts)
+    yield path.stem
+    yield "/".join([*path.parts[-depth:-1], path.stem])
+    yield "/".join(path.parts[-depth:]) if _has_namesake(path) else "/".join([*path.parts[1:-1][-depth:], path.stem])
+    for parts in range(depth + 1, len(path.parts)):
+        yield "/".join(path.parts[-parts:] if _has_namesake(path) else [*path.parts[-parts:-1], path.stem])
+    # Names that differ only in case, which a later copy to Windows or macOS would merge.
+    yield f"{path.name}-{zlib.crc32(os.fsencode(path)):08x}"
+
+
+def _has_namesake(path: Path) -> bool:
+    suffixes = {form for suffix in SUFFIXES for form in (suffix, suffix.upper())} - {path.suffix}
+    return any(path.with_suffix(suffix).exists() for suffix in suffixes)
+
+
+def _contents(document: Document) -> object:
+    return _loose(Path(document.path).name), document.size, document.checksum
+
+
+def _loose(name: str) -> str:
+    return id_key(name).casefold()

@@ -1,0 +1,41 @@
+"""Small PDFs, written by hand so that the tests know what is in them."""
+
+from pathlib import Path
+
+_FONT = (
+    "<</Type/Font/Subtype/Type0/BaseFont/{name}/Encoding/UniJIS-UCS2-{way}/DescendantFonts[<</Type/Font"
+    "/Subtype/CIDFontType0/BaseFont/{name}/CIDSystemInfo<</Registry(Adobe)/Ordering(Japan1)/Supplement 2>>"
+    "/FontDescriptor<</Type/FontDescriptor/FontName/{name}/Flags 6/FontBBox[0 -120 1000 880]/ItalicAngle 0"
+    "/Ascent 880/Descent -120/CapHeight 700/StemV 80>>>>]>>"
+)
+
+
+def write_pdf(path, texts, size=(144, 200), rotate=0, font="Ryumin-Light", vertical=False, encrypted=False):
+    """A page for each text, in a font that is not embedded."""
+    pages = " ".join(f"{4 + 2 * number} 0 R" for number in range(len(texts)))
+    bodies = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Count {len(texts)}/Kids[{pages}]>>"]
+    bodies.append(_FONT.format(name=font, way="V" if vertical else "H"))
+    for text in texts:
+        lines = (text[start : start + 10].encode("utf-16-be").hex() for start in range(0, len(text), 10))
+        step = "-14 0" if vertical else "0 -14"
+        stream = (
+            f"BT /F 12 Tf {120 if vertical else 12} 180 Td "
+            + "".join(f"<{line}> Tj {step} Td " for line in lines)
+            + "ET"
+        )
+        bodies.append(
+            f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 {size[0]} {size[1]}]/Rotate {rotate}"
+            f"/Resources<</Font<</F 3 0 R>>>>/Contents {len(bodies) + 2} 0 R>>"
+        )
+        bodies.append(f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream")
+    data, offsets = "%PDF-1.4\n", []
+    for number, body in enumerate(bodies, 1):
+        offsets.append(len(data))
+        data += f"{number} 0 obj\n{body}\nendobj\n"
+    lock = f"/Encrypt<</Filter/Standard/V 1/R 2/P -44/O<{'11' * 32}>/U<{'22' * 32}>>>/ID[<00><00>]" * encrypted
+    table = f"xref\n0 {len(bodies) + 1}\n0000000000 65535 f \n" + "".join(f"{at:010} 00000 n \n" for at in offsets)
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(
+        f"{data}{table}trailer\n<</Size {len(bodies) + 1}/Root 1 0 R{lock}>>\nstartxref\n{len(data)}\n%%EOF\n"
+    )
+    return Path(path)
