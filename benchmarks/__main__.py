@@ -11,53 +11,71 @@ from typing import Any
 from transformers.utils import logging
 
 from benchmarks import feeding, planning, training
+from benchmarks.reading import looping, speed
 from benchmarks.shapes import FAMILIES, Scale
 from benchmarks.workload import LENGTHS
 from jdococr.host import cores
 from jdococr.models.machine import Machine
 
+TRAINING = ("training", "balance", "loading", "starting")
+READING = ("reading", "reading-growth", "guard", "guard-alarms")
 SYNTHESIS = {"synth": "speed:against_reference", "synth-growth": "speed:growth", "synth-audit": "faithful:audited"}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument(
-        "what", nargs="?", default="training", choices=["training", "balance", "loading", "starting", *SYNTHESIS]
-    )
+    parser.add_argument("what", nargs="?", default="training", choices=[*TRAINING, *SYNTHESIS, *READING])
     parser.add_argument("--models", nargs="+", choices=[*FAMILIES, "qwen3vl-2b"])
     parser.add_argument("--lengths", nargs="+", choices=LENGTHS, default=["usual"])
     parser.add_argument("--trainers", nargs="+", choices=training.SYSTEMS, help="default: all but compiled")
     parser.add_argument("--width", type=int, help="divide width and page length by this (CPU: 8)")
-    parser.add_argument("--depth", type=int, help="divide the number of layers by this (a GPU's 8B models: 4)")
+    parser.add_argument("--depth", type=int, help="divide the number of layers by this (training 8B on a GPU: 4)")
     parser.add_argument("--epochs", type=int, default=2, help="all but the first are timed")
     parser.add_argument("--pages", type=Path, help="loading: a page set of your own")
-    parser.add_argument("--model-path", type=Path, help="starting: a model of your own")
-    parser.add_argument("--texts", nargs="+", help="the synth benchmarks: files or folders of texts")
-    parser.add_argument("--count", type=int, default=200, help="the synth benchmarks: pages")
+    parser.add_argument("--model-path", type=Path, help="starting: a model of your own; guard: the demo's")
+    parser.add_argument("--texts", nargs="+", help="synth: files or folders of texts; guard-alarms: the test data")
+    parser.add_argument("--count", type=int, help="synth and reading: pages")
     given = parser.parse_args()
     logging.disable_progress_bar()
     machine = Machine.here()
     print(f"{machine}, {cores()} cores;", ", ".join(f"{p} {metadata.version(p)}" for p in ("torch", "transformers")))
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
         if given.what in SYNTHESIS:
             measure = pkgutil.resolve_name(f"benchmarks.synthesis.{SYNTHESIS[given.what]}")
-            show(measure(given.texts, given.count, folder))
-        elif given.what == "balance":
-            show(planning.balance(given.models or FAMILIES))
-        elif given.what == "loading":
-            show(feeding.loading(given.models or FAMILIES, given.pages, folder))
-        elif given.what == "starting":
-            show(feeding.starting(given.model_path, folder))
+            show(measure(given.texts, given.count or 200, Path(scratch)))
         else:
-            on_gpu = machine.gpus > 0
-            systems = given.trainers or [system for system in training.SYSTEMS if system != "compiled"]
-            for name in given.models or (["qwen3vl-2b", "qwen3vl"] if on_gpu else ["qwen3vl"]):
-                # Whole, an 8B model's training state would not fit one GPU.
-                depth = given.depth or (4 if on_gpu and name != "qwen3vl-2b" else 1)
-                scale = Scale(given.width or (1 if on_gpu else 8), depth)
-                print(f"\n{name}: width / {scale.width}, depth / {scale.depth}")
-                show(training.measure(name, scale, given.lengths, systems, 2 if on_gpu else 1, given.epochs, folder))
+            (_reading if given.what in READING else _training)(given, machine.gpus > 0, Path(scratch))
+
+
+def _training(given: argparse.Namespace, on_gpu: bool, folder: Path) -> None:
+    if given.what == "balance":
+        show(planning.balance(given.models or FAMILIES))
+    elif given.what == "loading":
+        show(feeding.loading(given.models or FAMILIES, given.pages, folder))
+    elif given.what == "starting":
+        show(feeding.starting(given.model_path, folder))
+    else:
+        systems = given.trainers or [system for system in training.SYSTEMS if system != "compiled"]
+        for name in given.models or (["qwen3vl-2b", "qwen3vl"] if on_gpu else ["qwen3vl"]):
+            # Whole, an 8B model's training state would not fit one GPU.
+            depth = given.depth or (4 if on_gpu and name != "qwen3vl-2b" else 1)
+            scale = Scale(given.width or (1 if on_gpu else 8), depth)
+            print(f"\n{name}: width / {scale.width}, depth / {scale.depth}")
+            show(training.measure(name, scale, given.lengths, systems, 2 if on_gpu else 1, given.epochs, folder))
+
+
+def _reading(given: argparse.Namespace, on_gpu: bool, folder: Path) -> None:
+    if given.what == "guard":
+        show(looping.guarded(given.model_path, folder))
+    elif given.what == "guard-alarms":
+        show(looping.false_alarms(Path(given.texts[0])))
+    elif given.what == "reading-growth":
+        show(speed.growth(given.count or 25, folder))
+    else:
+        for name in given.models or ["qwen3vl"]:
+            scale = Scale(given.width or (1 if on_gpu else 8), given.depth or 1)
+            print(f"\n{name}: width / {scale.width}, depth / {scale.depth}")
+            show(speed.against_reference(name, scale, given.count or 100, folder))
 
 
 def show(results: Iterable[dict[str, Any]]) -> None:

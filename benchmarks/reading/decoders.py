@@ -1,6 +1,6 @@
 """One way of decoding a workload, as a process of its own. Random weights never stop, so each page has its own limit.
 
-python -m benchmarks.reading.decoders FOLDER ours|fixed|reference PAGES BATCH
+python -m benchmarks.reading.decoders FOLDER ours|unguessed|fixed|reference PAGES BATCH
 """
 
 import json
@@ -20,6 +20,7 @@ from jdococr.models.settings import ModelSettings
 from jdococr.models.spec import resolve
 from jdococr.ocr.batcher import Batcher
 from jdococr.ocr.drafts import Request
+from jdococr.ocr.writing import Writing
 
 
 def main(folder: Path, system: str, count: int, batch: int) -> None:
@@ -36,9 +37,11 @@ def main(folder: Path, system: str, count: int, batch: int) -> None:
     def image(page: dict) -> Image.Image:
         return Image.open(folder / page["file"]).convert("RGB")
 
-    if system == "ours":
-        # Random weights repeat themselves far more than a reader does, which would flatter guessing.
-        with closing(Batcher(model, encoder, 1.0, batch, speculate=False)) as engine:
+    if system in ("ours", "unguessed"):
+        # Random weights repeat themselves on every page, which would flatter guessing. Only the loops may guess.
+        guess, limit = Writing.guess, max(page["tokens"] for page in pages)
+        Writing.guess = lambda self: guess(self) if self.request.max_new_tokens == limit else []
+        with closing(Batcher(model, encoder, 1.0, batch, speculate=system == "ours")) as engine:
             drafts = each(lambda p: engine.complete(Request(lambda: image(p), p["tokens"])), pages, engine.capacity)
             tokens = {page["id"]: list(draft.tokens) for page, draft in drafts}
     else:

@@ -23,7 +23,7 @@ from jdococr.score.text import remove_repetition
 from jdococr.train.run import train
 from jdococr.train.settings import TrainConfig, TrainSettings
 
-_STEPS, _LOOP_CHARACTERS, _LIMIT = 400, 70, 64
+_STEPS, _LOOP_CHARACTERS, _LIMIT = 1000, 44, 40
 
 
 def guarded(model: Path | None, folder: Path) -> Iterator[dict[str, str]]:
@@ -43,10 +43,11 @@ def compared(model: Path, folder: Path) -> Iterator[dict[str, str]]:
         decode, engine = DecodeSettings(mode, _LIMIT), EngineSettings(precision="fp32")
         run = evaluate(EvalConfig(str(folder / mode), None, ModelSettings(path=str(model)), pages, decode, engine))
         rows[mode], scores = read_log(run / "predictions.jsonl"), read_json(run / "scores.json")
+        loops = sum(remove_repetition(row["pred"]) != row["pred"] for row in rows[mode])
         recoveries = Counter(row["recovery"] for row in rows[mode] if row["recovery"])
         yield {
             "decode=": mode,
-            "Ends in a loop": f"{sum(remove_repetition(row['pred']) != row['pred'] for row in rows[mode])} of {scores['pages']}",
+            "Ends in a loop": f"{loops} of {scores['pages']}",
             "Raw CER": f"{scores['raw']['cer']:.1f}",
             "Repetition removed": f"{scores['repetition_removed']['cer']:.1f}",
             "Recovery": ", ".join(f"{name} {count}" for name, count in recoveries.most_common()),
@@ -77,7 +78,7 @@ def _write(folder: Path, count: int, chance: random.Random, faulty: bool) -> Non
     folder.mkdir(parents=True)
     rows = []
     for index in range(count):
-        wide, length = chance.random() < 0.08, chance.randint(2, 4)
+        wide, length = chance.random() < (0.08 if faulty else 0.14), chance.randint(2, 4)
         lines = [
             "".join(chance.choices(KANA, k=length))
             for _ in range(chance.randint(5, 8) if wide else chance.randint(2, 4))

@@ -8,19 +8,26 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
-import torch
 
 from benchmarks.shapes import Scale, published_encoder
-from benchmarks.workload import TOKENS_PER_CHARACTER, draw_page, log_normal_sizes, write_model
+from benchmarks.workload import TOKENS_PER_CHARACTER, draw_page, kana, log_normal_sizes, write_model
 from jdococr.models.settings import MAX_NEW_TOKENS
 from tests.pdfs import write_pdf
 
-_SYSTEMS = {"ours": "jdococr", "fixed": "Fixed batches of `generate`", "reference": "The paper's method"}
+# The paper's prompt, in Qwen's tokens.
+_PROMPT_TOKENS = 32
+_SYSTEMS = {
+    "ours": "jdococr",
+    "unguessed": "jdococr, `engine.speculate=false`",
+    "fixed": "Fixed batches of `generate`",
+    "reference": "The paper's method",
+}
 
 
 def prepare(name: str, scale: Scale, count: int, folder: Path) -> None:
     """Answers are as long as JSSODa's texts, and every tenth page runs to the token limit."""
-    write_model(folder / "model", published_encoder(name, scale))
+    encoder = published_encoder(name, scale, kana(max(1, _PROMPT_TOKENS // scale.width)))
+    encoder.spec.save(write_model(folder / "model", encoder), "nothing")
     for seed in range(10):
         draw_page(seed, scale.width**0.5).save(folder / f"{seed}.png", compress_level=3)
     lengths = (log_normal_sizes(count) * TOKENS_PER_CHARACTER).tolist()
@@ -33,7 +40,7 @@ def prepare(name: str, scale: Scale, count: int, folder: Path) -> None:
 
 def against_reference(name: str, scale: Scale, count: int, folder: Path) -> Iterator[dict[str, str]]:
     prepare(name, scale, count, folder)
-    batch, seconds, tokens = 64 if torch.cuda.is_available() else 32, {}, {}
+    batch, seconds, tokens = 64, {}, {}
     for system, title in _SYSTEMS.items():
         started = time.monotonic()
         subprocess.run(

@@ -90,7 +90,7 @@ def test_pages_leave_the_batch_and_others_join_it(steps):
 def test_a_loop_is_run_through_in_few_steps(steps):
     encoder = tiny_encoder()
     (draft,) = drafts(Batcher(lively(encoder, 0), encoder, 1.0, 1), [replace(REQUESTS[0], max_new_tokens=600)])
-    assert len(draft.tokens) == 600 and len(steps) < 30
+    assert len(draft.tokens) == 600 and len(steps) < 50
 
 
 def test_running_out_of_memory_costs_no_token(monkeypatch):

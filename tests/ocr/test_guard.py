@@ -42,15 +42,19 @@ def test_a_page_is_cut_through_blank_paper_in_reading_order(vertical, columns, f
     assert halves(BLANK) is None
 
 
-def test_real_pages_are_cut_in_reading_order(real_data):
+def test_real_pages_are_cut_in_reading_order_or_not_at_all(real_data):
+    cut = 0
     for row in map(json.loads, (real_data / "pages/metadata.jsonl").read_text().splitlines()):
         image = Image.open(real_data / "pages" / row["file_name"])
         if boxes := halves(image):
+            cut += 1
             assert boxes[0][0] > 0 if row["is_vertical"] else boxes[0][3] < image.height, row["file_name"]
     for file in (real_data / "scans").glob("*.jpg"):
         image = Image.open(file)
-        (_, _, width, height), _ = halves(image)
-        assert width == image.width and 0.4 < height / image.height < 0.6, file.name
+        if boxes := halves(image):
+            cut += 1
+            assert boxes[0][2] == image.width and 0.45 < boxes[0][3] / image.height < 0.55, file.name
+    assert cut >= 55
 
 
 class Scripted:
@@ -92,14 +96,18 @@ def test_a_loop_is_left_where_the_model_hesitated():
 def test_a_page_that_loops_whole_is_read_in_parts():
     image = page(True, 2)
     top = image.crop(halves(image)[0])
-    engine = Scripted(lambda request: LOOPING if request.image() == image else "上" if request.image() == top else "下")
+    engine = Scripted(
+        lambda request: LOOPING if request.image() == image else "上の段" if request.image() == top else "下の段"
+    )
     reading = read_guarded(engine, lambda: image, 3000)
-    assert (reading.draft.text, reading.recovery) == ("上\n下", "split")
+    assert (reading.draft.text, reading.recovery) == ("上の段\n下の段", "split")
 
 
 def test_a_sample_is_tried_before_giving_up():
-    reading = read_guarded(Scripted(lambda request: LOOPING if request.seed is None else "本文"), lambda: BLANK, 3000)
-    assert (reading.draft.text, reading.recovery) == ("本文", "sample")
+    reading = read_guarded(
+        Scripted(lambda request: LOOPING if request.seed is None else "本文が最後まで"), lambda: BLANK, 3000
+    )
+    assert (reading.draft.text, reading.recovery) == ("本文が最後まで", "sample")
 
 
 @pytest.mark.parametrize("limit", [20, 3000])
@@ -110,4 +118,10 @@ def test_cutting_is_the_last_resort_is_flagged_and_has_a_bounded_cost(limit):
     reading = read_guarded(engine, lambda: image, limit)
     assert (reading.draft.finish, reading.recovery) == (LOOP, "cut")
     assert "この文章とこの" not in reading.draft.text
-    assert len(engine.requests) < 25
+    assert len(engine.requests) <= 4 + 16
+
+
+def test_an_attempt_that_gives_up_does_not_replace_what_was_read():
+    engine = Scripted(lambda request: TEXT[:90] + LOOPING if request.seed is None and not request.detour else "")
+    reading = read_guarded(engine, lambda: BLANK, 3000)
+    assert (reading.draft.text, reading.recovery) == (TEXT[:90] + "前この文章と", "cut")

@@ -98,7 +98,7 @@ def real_pages(real_data, folder):
     ]
 
 
-@pytest.mark.parametrize(("folder", "step"), [("pages", 1), ("pdfs", 16), ("prose", 64)])
+@pytest.mark.parametrize(("folder", "step"), [("pages", 1), ("pdfs", 4), ("prose", 16)])
 def test_the_guard_fires_on_no_real_text(real_data, folder, step):
     """`python -m benchmarks guard-alarms` feeds all three a character at a time."""
     pages = real_pages(real_data, folder)

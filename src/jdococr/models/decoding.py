@@ -5,6 +5,7 @@ Each page has a row of the cache. A step feeds every page its last token, and so
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 import torch
@@ -56,6 +57,8 @@ class PackedDecoder:
 
     def __init__(self, model: PreTrainedModel, encoder: Encoder) -> None:
         make_packed(model, encoder.family)
+        if (model.device.type, model.dtype) == ("cpu", torch.float32) and torch.backends.mkldnn.is_available():
+            _prepack(model)
         self._model, self._encoder = model, encoder
         self.clear()
 
@@ -145,7 +148,7 @@ class _Step:
         cache = next(self.layers)
         cache[0][self.rows, :, self.places], cache[1][self.rows, :, self.places] = key, value
         outputs, start = [], 0
-        for first, rows, tokens, lengths in self._calls(cache.is_cuda):
+        for first, rows, tokens, lengths in self._calls():
             end = start + rows * tokens
             near, far = max(0, min(lengths) + 1 - window) if window else 0, max(lengths)
             near = near // _ALIGN * _ALIGN
@@ -164,20 +167,11 @@ class _Step:
             start = end
         return torch.cat(outputs) if len(outputs) > 1 else outputs[0]
 
-    def _calls(self, on_gpu: bool) -> Iterator[tuple[int, int, int, Sequence[int]]]:
-        """The first row, how many rows, how many tokens each, and their places.
-
-        Rows in one call are all read as far as the longest. A GPU minds that less than another call; a CPU more.
-        """
-        together = len(self.lengths) if on_gpu else CPU_ROWS
-        for first in range(0, len(self.lengths), together):
-            lengths = self.lengths[first : first + together]
-            yield first, len(lengths), 1, lengths
+    def _calls(self) -> Iterator[tuple[int, int, int, Sequence[int]]]:
+        """The first row, how many rows, how many tokens each, and their places."""
+        yield 0, len(self.lengths), 1, self.lengths
         for row, count in self.guesses.items():
             yield row, 1, count, (self.lengths[row] + 1, self.lengths[row] + count)
-
-
-CPU_ROWS = 8
 
 
 class StockDecoder:
@@ -206,6 +200,19 @@ class StockDecoder:
     def remove(self, row: int) -> None:
         self._caches[row] = self._caches[-1]
         self._caches.pop()
+
+
+def _prepack(model: PreTrainedModel) -> None:
+    """A CPU's matrix product rearranges the weights on every call, which for a few rows is most of its work."""
+    for linear in (module for module in model.modules() if type(module) is nn.Linear):
+        weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 32)
+        linear.forward = partial(_prepacked_product, weight, linear.bias)  # type: ignore[method-assign]
+        linear.weight = nn.Parameter(linear.weight.new_empty(0))
+
+
+def _prepacked_product(weight: Tensor, bias: Tensor | None, rows: Tensor) -> Tensor:
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+    return product
 
 
 def _aligned(tokens: int) -> int:

@@ -20,7 +20,7 @@ from jdococr.ocr.drafts import TEMPERATURE, Draft, Request
 from jdococr.ocr.writing import Writing
 
 # Past these, more rows make a step slower by as much.
-_GPU_ROWS, _CPU_ROWS = 128, 32
+_GPU_ROWS, _CPU_ROWS = 128, 64
 _READ_AHEAD, _LOADERS = 8, 4
 # Of the memory that the weights leave, the cache's share. The rest is for a prompt's pass, and the cache's slack.
 _CACHE_SHARE = 0.7

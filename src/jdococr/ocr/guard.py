@@ -1,5 +1,6 @@
 """`decode=guarded`: when a loop forms, go back and finish the page another way."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -9,7 +10,9 @@ from jdococr.ocr.drafts import LENGTH, LOOP, STOP, Detour, Draft, Engine, Reques
 from jdococr.ocr.halves import Box, halves
 from jdococr.ocr.loops import Loop, find_loop
 
-_DETOURS, _SAMPLES, _SPLITS = 2, 1, 2
+_DETOURS, _SPLITS = 2, 2
+# A detour pays for the one token at which it leaves the likeliest path.
+_SLACK = 2
 
 
 @dataclass(frozen=True)
@@ -24,32 +27,32 @@ def read_guarded(engine: Engine, image: Callable[[], Image.Image], limit: int, s
     first = engine.complete(request)
     if not (loop := _loop_of(first)):
         return Reading(first)
-    failures = [_cut(first, loop, engine)]
+    best = _cut(first, loop, engine)
     for recovery, draft in _attempts(engine, request, first, loop, splits):
-        if draft.finish == STOP:
+        # An attempt may end only because it gave up, or babbled until it did.
+        if draft.finish == STOP and _worth(draft) >= _worth(best) - _SLACK:
             return Reading(replace(draft, prompt_tokens=first.prompt_tokens), recovery)
-        failures.append(draft)
-    longest = max(failures, key=lambda draft: len(draft.text))
-    return Reading(replace(longest, finish=LOOP, prompt_tokens=first.prompt_tokens), "cut")
+        best = max(best, draft, key=_worth)
+    return Reading(replace(best, finish=LOOP, prompt_tokens=first.prompt_tokens), "cut")
 
 
-def _attempts(engine: Engine, request: Request, first: Draft, loop: Loop, splits: int) -> Iterator[tuple[str, Draft]]:
-    """Each with any loop of its own cut off."""
+def _worth(draft: Draft) -> float:
+    """How many more of its tokens the model expects to be right than wrong."""
+    return sum(2 * math.exp(score) - 1 for score in draft.log_probabilities)
+
+
+def _attempts(
+    engine: Engine, request: Request, first: Draft, loop: Loop | None, splits: int
+) -> Iterator[tuple[str, Draft]]:
+    """Each with any loop of its own cut off. A part of a page gets one try besides splitting, to bound the cost."""
     if splits and (boxes := halves(request.image())):
         yield "split", _in_parts(engine, request, boxes, splits - 1)
     draft, detour = first, None
-    for _ in range(_DETOURS):
-        if not (detour := _detour(engine, draft, loop, detour)):
-            break
-        draft = engine.complete(replace(request, detour=detour))
-        again = _loop_of(draft)
-        yield "detour", _cut(draft, again, engine) if again else draft
-        if not again:
-            break
-        loop = again
-    for seed in range(_SAMPLES if first.tokens else _SAMPLES + _DETOURS):
-        draft = engine.complete(replace(request, seed=seed))
-        yield "sample", _cut(draft, again, engine) if (again := _loop_of(draft)) else draft
+    for attempt in range(_DETOURS + 1 if splits == _SPLITS else 1):
+        detour = _detour(engine, draft, loop, detour) if loop and attempt < _DETOURS else None
+        draft = engine.complete(replace(request, detour=detour, seed=None if detour else attempt))
+        loop = _loop_of(draft)
+        yield "detour" if detour else "sample", _cut(draft, loop, engine) if loop else draft
 
 
 def _in_parts(engine: Engine, request: Request, boxes: tuple[Box, Box], splits: int) -> Draft:

@@ -31,6 +31,8 @@ class Loop:
 def find_loop(text: str, at_limit: bool = False) -> Loop | None:
     """The loop that the text ends in."""
     text = text.rstrip("\ufffd")
+    if not at_limit and not _recurs(text):
+        return None
     run, period = closing_run(text, _LAST_COPIES)
     needed = _LAST_RUN if at_limit else max(_LEAST_RUN, min(_SHORT_COPIES * period, _LONG_RUN), _LONG_COPIES * period)
     exact = Loop(len(text) - run + period, len(text) - run + 2 * period)
@@ -38,6 +40,12 @@ def find_loop(text: str, at_limit: bool = False) -> Loop | None:
         return exact
     near = _near_loop(text, *((_LAST_NEAR_RUN, _LAST_COPIES) if at_limit else (_LONG_RUN, _LONG_COPIES)))
     return exact if near and run > (len(text) - near.first_end) / 2 else near
+
+
+def _recurs(text: str) -> bool:
+    """A glance that spares most text the rest: a third of the pieces of its end have stood twice before."""
+    pieces = (text[-end:][:_ANCHOR] for end in range(_ANCHOR, 2 * _BLOCK + 1, _ANCHOR))
+    return len(text) >= _LEAST_RUN and sum(text.count(piece) >= 3 for piece in pieces) >= 4
 
 
 def _near_loop(text: str, least_run: int, least_copies: int) -> Loop | None:

@@ -24,7 +24,7 @@ class DecodeSettings:
 @dataclass
 class EngineSettings:
     name: str = "transformers"
-    # Pages decoded together. None is as many as memory holds, up to 128 on a GPU and 32 on a CPU.
+    # Pages decoded together. None is as many as memory holds, up to 128 on a GPU and 64 on a CPU.
     batch_size: int | None = None
     # bf16 or fp32; auto is bf16 on a GPU that has it.
     precision: str = "auto"
