@@ -51,7 +51,7 @@ class JsonServer(ThreadingHTTPServer):
 class ModelServer(JsonServer):
     def __init__(self):
         super().__init__()
-        self.models, self.log_probability = ["stand-in"], -0.5
+        self.models, self.log_probability, self.streams = ["stand-in"], -0.5, True
         # From the prompt and the whole request to the answer.
         self.say = lambda prompt, body: "safe"
 
@@ -70,6 +70,9 @@ class ModelServer(JsonServer):
         choice = said if isinstance(said, dict) else choice
         text, scored = choice["message"]["content"] or "", body.get("logprobs") and self.log_probability is not None
         score = {"content": [{"token": "x", "logprob": self.log_probability, "top_logprobs": []}]} if scored else None
+        if not (body.get("stream") and self.streams):
+            whole = choice | {"logprobs": score and {"content": score["content"] * len(text)}}
+            return 200, {"object": "chat.completion", "choices": [whole], "usage": {"prompt_tokens": 77}}
         chunks = [{"choices": [{"index": 0, "delta": {"content": c}, "logprobs": score}]} for c in text]
         chunks.append({"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]})
         return 200, [*chunks, {"choices": [], "usage": {"prompt_tokens": 77, "completion_tokens": len(text)}}]

@@ -74,7 +74,15 @@ def test_half_an_answer_is_asked_for_again(model_server, monkeypatch):
     monkeypatch.setattr("time.sleep", lambda _: None)
     half = [{"choices": [{"index": 0, "delta": {"content": "半分"}}]}]
     model_server.script = [(200, half), (200, half, {"Content-Length": 9999}), *[error(429)] * 10]
-    assert Client(model_server.url).chat("m", "?", max_tokens=9).text == "safe"
+    assert Client(model_server.url).chat("m", "?", max_tokens=9, watch=str.isspace).text == "safe"
     model_server.script = [(200, half)]
     with pytest.raises(Halt, match="does not answer"):
-        Client(model_server.url, patience_s=0).chat("m", "?", max_tokens=9)
+        Client(model_server.url, patience_s=0).chat("m", "?", max_tokens=9, watch=str.isspace)
+
+
+@pytest.mark.parametrize("how", ["streams", "ignores", "refuses"])
+def test_an_answer_is_the_same_whether_or_not_the_server_streams(model_server, how):
+    model_server.streams = how == "streams"
+    model_server.script = [error(400, "'stream' is not supported")] * (how == "refuses")
+    answer = Client(model_server.url).chat("m", "?", max_tokens=9, watch=str.isspace, wishes={"logprobs": True})
+    assert answer == client.Answer("safe", True, False, [-0.5] * 4, 77)

@@ -1,11 +1,13 @@
 """Asking an OpenAI-compatible server, with retries that respect its rate limits and its refusals put into words."""
 
 import base64
+import json
 import logging
 import os
+import re
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -71,7 +73,6 @@ class Client:
             timeout=openai.Timeout(_TIMEOUT_S, connect=10),
             default_headers=ids,
         )
-
         self._patience_s, self._reached, self._waiting = patience_s, False, False
         # Optional parameters that the server has turned down.
         self.unknown: set[str] = set()
@@ -99,9 +100,9 @@ class Client:
             kind = "png" if image.startswith(b"\x89PNG") else "jpeg"
             address = f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
             content = [{"type": "image_url", "image_url": {"url": address}}, {"type": "text", "text": prompt}]
-        request = {"model": model, "messages": [{"role": "user", "content": content}], "stream": True, **options}
-        wishes = {"stream_options": {"include_usage": True}, **(wishes or {})}
-        return self._patiently(lambda: self._collect(self._open(request, max_tokens, wishes), watch))
+        request = {"model": model, "messages": [{"role": "user", "content": content}], **options}
+        streaming = {"stream": True, "stream_options": {"include_usage": True}} if watch else {}
+        return self._patiently(lambda: self._answer(self._open(request, max_tokens, streaming | (wishes or {})), watch))
 
     def draw(self, model: str, prompt: str, width: int, height: int, **options: Any) -> bytes:
         request: Any = {"model": model, "prompt": prompt, "size": f"{width}x{height}", "response_format": "b64_json"}
@@ -118,28 +119,28 @@ class Client:
             limit = "max_completion_tokens" if "max_tokens" in self.unknown else "max_tokens"
             extra = {limit: max_tokens} | {name: value for name, value in wishes.items() if name not in self.unknown}
             try:
-                return self._api.chat.completions.create(**request, extra_body=extra)
+                return self._api.chat.completions.create(**request, stream="stream" in extra, extra_body=extra)
             except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                named = {name for name in extra.keys() & wishes if name in error.response.text}
+                named = extra.keys() & wishes & set(re.findall(r"\w+", error.response.text))
                 if limit == "max_tokens" and error.code == "unsupported_parameter" and error.param == limit:
                     named.add(limit)
                 if not named:
                     raise
-                self.unknown |= named
+                self.unknown |= named | ({"stream_options"} if "stream" in named else set())
 
-    def _collect(self, stream: Any, watch: Callable[[str], object] | None) -> Answer:
+    def _answer(self, reply: Any, watch: Callable[[str], object] | None) -> Answer:
         answer, finish, watched = Answer("", whole=False), None, 0
-        with stream:
-            for chunk in stream:
-                answer.prompt_tokens = chunk.usage.prompt_tokens if chunk.usage else answer.prompt_tokens
-                for choice in chunk.choices or ():
-                    answer.text += (choice.delta and choice.delta.content) or ""
-                    answer.log_probabilities += [
-                        one.logprob for one in (choice.logprobs and choice.logprobs.content) or ()
-                    ]
-                    finish = (
-                        "content_filter" if choice.delta and choice.delta.refusal else finish or choice.finish_reason
-                    )
+        with closing(_pieces(reply)) as pieces:
+            for piece in pieces:
+                answer.prompt_tokens = piece.usage.prompt_tokens if piece.usage else answer.prompt_tokens
+                for choice in piece.choices or ():
+                    whole = getattr(choice, "message", None)
+                    if said := whole or choice.delta:
+                        answer.text += said.content or ""
+                        finish = "content_filter" if said.refusal else finish
+                    finish = finish or choice.finish_reason or (whole and "stop")
+                    scores = (choice.logprobs and choice.logprobs.content) or ()
+                    answer.log_probabilities += [score.logprob for score in scores]
                 if watch and not finish and len(answer.text) >= watched + _WATCH_EVERY_CHARACTERS:
                     watched = len(answer.text)
                     if watch(answer.text):
@@ -218,3 +219,17 @@ class Client:
             if fix := fixes.get(getattr(error, "status_code", 0)):
                 raise Halt(f"{self.url}: {said}; {fix}") from None
             raise UserError(f"{self.url}: {said}; see the server's log") from None
+
+
+def _pieces(reply: Any) -> Generator[Any, None, None]:
+    """A stream's chunks, or a whole reply as one. Some servers and proxies send that though asked to stream."""
+    import openai
+
+    if not isinstance(reply, openai.Stream):
+        yield reply
+        return
+    with reply:
+        if "json" in reply.response.headers.get("content-type", ""):
+            yield openai.types.chat.ChatCompletion.construct(**json.loads(reply.response.read()))
+        else:
+            yield from reply

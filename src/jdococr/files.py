@@ -162,7 +162,8 @@ def whole_folder(path: Path) -> Iterator[Path]:
 
 
 def partial_name(path: Path) -> Path:
-    return path.with_name(f".{path.name}.partial")
+    # A Japanese name reaches the file system's limit of 255 bytes in 85 characters.
+    return path.with_name(f".{path.name if len(os.fsencode(path.name)) < 200 else digest(path.name)}.partial")
 
 
 def cache_folder(name: str) -> Path:

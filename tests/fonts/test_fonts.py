@@ -34,7 +34,7 @@ def test_fonts_are_fetched_once_checked_and_then_the_default(jdococr, refusal, t
     assert "IPAexGothic" in [font.name for font in find_fonts(None).fonts]
     handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with serving(ThreadingHTTPServer(("127.0.0.1", 0), handler)) as server:
-        assert "3 in, 1 done, 2 failed" in refusal("fonts", f"registry=http://127.0.0.1:{server.server_port}")
+        assert "2 of 3 fonts were not fetched" in refusal("fonts", f"registry=http://127.0.0.1:{server.server_port}")
     nowhere = f"registry=http://127.0.0.1:{free_port()}"
     assert "does not answer" in refusal("fonts", nowhere)
     assert "1 fonts" in jdococr("fonts", "only=Good Font", nowhere)

@@ -1,10 +1,12 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from jdococr.bundled import bundled_font
+from jdococr.errors import UserError
 from jdococr.ocr.drafts import LENGTH, LOOP, STOP, Draft
 from jdococr.ocr.guard import read_guarded
 from jdococr.ocr.halves import halves
@@ -121,7 +123,17 @@ def test_cutting_is_the_last_resort_is_flagged_and_has_a_bounded_cost(limit):
     assert len(engine.requests) <= 4 + 16
 
 
-def test_an_attempt_that_gives_up_does_not_replace_what_was_read():
-    engine = Scripted(lambda request: TEXT[:90] + LOOPING if request.seed is None and not request.detour else "")
+@pytest.mark.parametrize("scored", [True, False])
+@pytest.mark.parametrize("fails", [True, False])
+def test_an_attempt_that_gives_up_or_fails_does_not_replace_what_was_read(scored, fails):
+    def answer(request):
+        if len(engine.requests) > 1 and fails:
+            raise UserError("too narrow")
+        return TEXT[:90] + LOOPING if len(engine.requests) == 1 else ""
+
+    engine = Scripted(answer)
+    if not scored:
+        complete, engine.token_at = engine.complete, lambda *_: None
+        engine.complete = lambda request: replace(complete(request), log_probabilities=())
     reading = read_guarded(engine, lambda: BLANK, 3000)
     assert (reading.draft.text, reading.recovery) == (TEXT[:90] + "前この文章と", "cut")

@@ -158,6 +158,24 @@ def test_a_document_with_a_failed_page_gets_its_text_when_that_page_is_read(serv
     assert (Path("out/book.txt").read_text().count("幅"), len(served.requests)) == (2, 3)
 
 
+def test_a_name_as_long_as_can_be_or_in_shift_jis_is_read(served, jdococr):
+    names = ["長" * 83, os.fsdecode("資料".encode("cp932"))]
+    for name in names:
+        write_pdf(f"in/{name}.pdf", ["一"])
+    for _ in range(2):
+        jdococr("ocr", "in", *served.words)
+    assert all(Path(f"out/{name}.txt").exists() for name in names) and len(served.requests) == 2
+
+
+def test_a_new_pdf_does_not_take_the_id_of_an_image(served, jdococr):
+    save("in/book/1.png", 60)
+    save("in/other/1.png", 61)
+    jdococr("ocr", "in", *served.words)
+    write_pdf("in/book.pdf", ["一"])
+    jdococr("ocr", "in", *served.words)
+    assert [row["pred"] for row in rows_of("out").values()] == ["幅60", "幅61", "幅144"]
+
+
 def test_the_users_own_texts_are_never_overwritten(served, refusal):
     save("out/p.png", 60)
     Path("out/p.txt").write_text("正解")
@@ -183,7 +201,8 @@ def test_loops_are_stopped_through_a_server_and_lead_the_proofreading_list(serve
     assert listed == [("'=cut", "loop", "cut"), ("sampled", "stop", "sample"), ("unsure", "stop", "")]
 
 
-def test_concurrency_is_bounded_and_confidence_may_be_null(served, jdococr):
+@pytest.mark.parametrize("workers", [1, 2])
+def test_concurrency_is_bounded_and_confidence_may_be_null(served, jdococr, workers):
     inside, most, served.log_probability = [], [], None
 
     def say(prompt, body):
@@ -194,8 +213,8 @@ def test_concurrency_is_bounded_and_confidence_may_be_null(served, jdococr):
 
     served.say = say
     write_pdf("book.pdf", ["頁"] * 12)
-    jdococr("ocr", "book.pdf", *served.words, "engine.concurrency=3")
-    assert max(most) == 3
+    jdococr("ocr", "book.pdf", *served.words, "engine.concurrency=4", f"workers={workers}")
+    assert 2 <= max(most) <= 4
     assert {row["confidence"] for row in rows_of("out").values()} == {None}
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from jdococr.errors import UserError, and_more
 from jdococr.eval.settings import EvalConfig
 from jdococr.files import Row, append_rows, digest, read_log, write_rows
-from jdococr.jobs.bulk import Faults
+from jdococr.jobs.bulk import ERRORS, Faults
 from jdococr.ocr.drafts import ERROR
 from jdococr.ocr.system import FREE, System, system_for
 from jdococr.outputs import Record
@@ -34,7 +34,7 @@ def evaluate(config: EvalConfig) -> Path:
 
     record = _record(config, system, benchmark)
     folder = record.folder(config)
-    with record.resume(folder, (PREDICTIONS, SCORES)):
+    with record.resume(folder, (PREDICTIONS, SCORES, ERRORS)):
         rows = _still_valid(read_log(folder / PREDICTIONS), checksums)
         done = {id_key(row["id"]) for row in rows}
         # Long pages go first, so that none is left to finish alone.

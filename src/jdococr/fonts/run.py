@@ -7,10 +7,10 @@ import tarfile
 from functools import partial
 from pathlib import Path
 
-from jdococr.errors import Halt, UserError, first_line, require_choice, require_extra
+from jdococr.errors import Halt, UserError, and_more, first_line, require_choice, require_extra
 from jdococr.files import cache_folder, whole_file
 from jdococr.fonts.settings import FontsConfig
-from jdococr.jobs.bulk import Faults, each
+from jdococr.jobs.bulk import each
 from jdococr.progress import progress
 
 CATALOGUE = Path(__file__).with_name("catalogue.csv")
@@ -24,13 +24,13 @@ def fetch_fonts(config: FontsConfig) -> Path:
     for family in families:
         require_choice("only", family, list(entries))
     absent = [entries[family] for family in families if not (folder / f"{family}.ttf").exists()]
-    faults = Faults()
+    faults = []
     with progress("fetching", len(families), len(families) - len(absent), unit="fonts") as bar:
-        for entry, fault in each(partial(_fetch, config.registry, folder), absent, 4):
-            if fault:
-                faults.add(entry["family"], fault)
+        for _, fault in each(partial(_fetch, config.registry, folder), absent, 4):
+            faults += [str(fault)] if fault else []
             bar.update()
-    faults.settle(folder, len(families) - len(faults.rows))
+    if faults:
+        raise UserError(f"{len(faults)} of {len(families)} fonts were not fetched: {and_more(sorted(faults), 1)}")
     print(f"{len(families)} fonts are in {folder}")
     return folder
 

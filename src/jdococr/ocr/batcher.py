@@ -96,7 +96,7 @@ class Batcher:
             self._recover(fault)  # outside the handler, whose traceback holds the pass's tensors
 
     def _admit(self) -> None:
-        while self._waiting and len(self._rows) < self._max_rows:
+        while self._waiting and len(self._rows) < self._max_rows and not (self._closed and self._rows):
             if self._cache_tokens:
                 # Every row of the cache is as long as the longest, so the longest that any page can get decides.
                 self._max_rows = max(1, min(self._max_rows, self._cache_tokens // self._waiting[0].most_tokens))

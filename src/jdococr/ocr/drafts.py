@@ -8,6 +8,8 @@ from typing import Protocol
 from PIL import Image
 
 STOP, LENGTH, LOOP, ERROR = "stop", "length", "loop", "error"
+# Of a sampled attempt.
+TEMPERATURE = 0.7
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,3 @@ class Engine(Protocol):
         """How many tokens lie wholly before a character. None if the engine cannot take a detour."""
 
     def close(self) -> None: ...
-
-
-TEMPERATURE = 0.7

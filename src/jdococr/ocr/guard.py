@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 
 from PIL import Image
 
+from jdococr.errors import Halt, UserError
 from jdococr.ocr.drafts import LENGTH, LOOP, STOP, Detour, Draft, Engine, Request
 from jdococr.ocr.halves import Box, halves
 from jdococr.ocr.loops import Loop, find_loop
+from jdococr.score.text import remove_repetition
 
 _DETOURS, _SPLITS = 2, 2
 # A detour pays for the one token at which it leaves the likeliest path.
@@ -28,16 +30,24 @@ def read_guarded(engine: Engine, image: Callable[[], Image.Image], limit: int, s
     if not (loop := _loop_of(first)):
         return Reading(first)
     best = _cut(first, loop, engine)
-    for recovery, draft in _attempts(engine, request, first, loop, splits):
-        # An attempt may end only because it gave up, or babbled until it did.
-        if draft.finish == STOP and _worth(draft) >= _worth(best) - _SLACK:
-            return Reading(replace(draft, prompt_tokens=first.prompt_tokens), recovery)
-        best = max(best, draft, key=_worth)
+    try:
+        for recovery, draft in _attempts(engine, request, first, loop, splits):
+            # An attempt may end only because it gave up, or babbled until it did.
+            if draft.finish == STOP and _worth(draft) >= _worth(best) - _SLACK:
+                return Reading(replace(draft, prompt_tokens=first.prompt_tokens), recovery)
+            if draft.log_probabilities:
+                best = max(best, draft, key=_worth)
+    except Halt:
+        raise
+    except UserError:  # such as a strip too narrow for the model; what was read still stands
+        pass
     return Reading(replace(best, finish=LOOP, prompt_tokens=first.prompt_tokens), "cut")
 
 
 def _worth(draft: Draft) -> float:
-    """How many more of its tokens the model expects to be right than wrong."""
+    """How many more of its tokens the model expects to be right than wrong. Without its word, only length shows."""
+    if not draft.log_probabilities:
+        return len(draft.text)
     return sum(2 * math.exp(score) - 1 for score in draft.log_probabilities)
 
 
@@ -82,4 +92,4 @@ def _loop_of(draft: Draft) -> Loop | None:
 def _cut(draft: Draft, loop: Loop, engine: Engine) -> Draft:
     """The loop's own tokens are near certain, and would flatter the confidence."""
     kept = engine.token_at(draft, loop.first_end) or len(draft.log_probabilities) * loop.first_end // len(draft.text)
-    return Draft(draft.text[: loop.first_end], LOOP, draft.log_probabilities[: max(1, kept)])
+    return Draft(remove_repetition(draft.text[: loop.first_end]), LOOP, draft.log_probabilities[: max(1, kept)])

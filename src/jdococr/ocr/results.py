@@ -9,13 +9,14 @@ from pathlib import Path
 
 from jdococr.errors import UserError
 from jdococr.files import FORMAT, Row, append_rows, as_csv, read_log, scan_log, write_rows, write_text
+from jdococr.jobs.bulk import ERRORS
 from jdococr.ocr.drafts import ERROR, STOP
 from jdococr.ocr.reader import error_row
 from jdococr.pages.documents import Document
 from jdococr.score.scores import PREDICTIONS
 
 DOCUMENTS, PROOFREAD = ".documents.jsonl", "proofread.csv"
-PRODUCTS = (PREDICTIONS, DOCUMENTS, PROOFREAD)
+PRODUCTS = (PREDICTIONS, DOCUMENTS, PROOFREAD, ERRORS)
 # As pdftotext and Tesseract divide pages.
 PAGE_BREAK = "\f"
 

@@ -26,13 +26,18 @@ def served_name(settings: EngineSettings) -> str:
     return names[0]
 
 
+def capacity_for(settings: EngineSettings) -> int:
+    """The requests under way, and those whose images are made ready meanwhile."""
+    return settings.concurrency + _READ_AHEAD
+
+
 class ServerEngine:
     def __init__(self, settings: EngineSettings, prompt: str, penalty: float) -> None:
         self._client = Client(str(settings.url), settings.key_env, settings.patience_s)
         self._model, self._prompt, self._penalty = str(settings.model), prompt, penalty
         self._requests = threading.Semaphore(settings.concurrency)
         self._loaders = threading.Semaphore(min(_LOADERS, cores()))
-        self.capacity = settings.concurrency + _READ_AHEAD
+        self.capacity = capacity_for(settings)
         self._warned = False
 
     def complete(self, request: Request) -> Draft:

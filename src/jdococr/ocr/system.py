@@ -3,17 +3,21 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Protocol
 
 from jdococr.errors import UserError
 from jdococr.files import Row
 from jdococr.jobs.bulk import each
+from jdococr.jobs.process import Needs
+from jdococr.jobs.settings import BulkConfig
+from jdococr.jobs.workers import Workers
 from jdococr.models.settings import PROMPT, ModelSettings
 from jdococr.models.spec import resolve, stock_of
 from jdococr.ocr.reader import PageReader, error_row
-from jdococr.ocr.server import ServerEngine, served_name
+from jdococr.ocr.server import ServerEngine, capacity_for, served_name
 from jdococr.ocr.settings import DecodeSettings, EngineSettings
 from jdococr.pages.images import read_image
 from jdococr.pages.inspection import ImageInfo
@@ -76,10 +80,7 @@ class ServedSystem(System):
 
     def __init__(self, config: ReadingConfig) -> None:
         model = config.model
-        if config.ray or config.workers:
-            raise UserError(
-                "a server does its own sharing out; leave out workers= and ray=, and set engine.concurrency="
-            )
+        self._sharing = BulkConfig(workers=config.workers or 1, ray=config.ray)
         self._spec = resolve(model) if model.path else None
         family = self._spec.family if self._spec else model.family
         self._prompt = self._spec.prompt if self._spec else PROMPT if model.prompt is None else model.prompt
@@ -99,16 +100,23 @@ class ServedSystem(System):
 
     @contextmanager
     def started(self) -> Iterator[Started]:
-        engine = ServerEngine(self._engine, self._prompt, self._decode.repetition_penalty or 1.0)
-        reader, unchecked = PageReader(engine, self._decode), iter([self._spec])
+        count, unchecked = self._sharing.workers or 1, iter([self._spec])
+        own = replace(self._engine, concurrency=max(1, self._engine.concurrency // count))
+        build = partial(_served_reader, own, self._prompt, self._decode)
+        with ExitStack() as stack:
+            reader: Callable[[Page], Row]
+            if count == 1 and not self._sharing.ray:
+                reader = build()
+            else:  # one process draws only so many pages a second
+                reader = stack.enter_context(Workers(build, self._sharing, Needs(at_once=capacity_for(own))))
 
-        def read_page(page: Page) -> Row:
-            row = reader(page)
-            if row["prompt_tokens"] and next(unchecked, None):
-                self._compare_prompts(page, row["prompt_tokens"])
-            return row
+            def read_page(page: Page) -> Row:
+                row = reader(page)
+                if row["prompt_tokens"] and next(unchecked, None):
+                    self._compare_prompts(page, row["prompt_tokens"])
+                return row
 
-        yield read_page, engine.capacity
+            yield read_page, count * capacity_for(own)
 
     def _compare_prompts(self, page: Page, theirs: int) -> None:
         from jdococr.models.load import load_encoder
@@ -120,3 +128,7 @@ class ServedSystem(System):
                 "and may read worse. Serve that folder itself.",
                 *(theirs, page.id, self._spec.path, ours),
             )
+
+
+def _served_reader(engine: EngineSettings, prompt: str, decode: DecodeSettings) -> PageReader:
+    return PageReader(ServerEngine(engine, prompt, decode.repetition_penalty or 1.0), decode)

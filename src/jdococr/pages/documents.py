@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jdococr.errors import UserError, and_more
+from jdococr.errors import Halt, UserError, and_more
 from jdococr.pages.folders import IMAGE_SUFFIXES, Folder
 from jdococr.pages.images import frame_count
 from jdococr.pages.page import Page, id_key
@@ -79,6 +79,8 @@ def examine(path: Path, known: Document | None) -> Document:
             while block := file.read(2**20):
                 checksum = zlib.crc32(block, checksum)
         return replace(document, checksum=checksum, pages=pages)
+    except Halt:
+        raise
     except (UserError, OSError) as fault:
         return Document("", str(path), error=str(fault))
 
@@ -99,26 +101,30 @@ def name_documents(found: Sequence[Document], roots: dict[Path, Path], earlier: 
     while pending:
         wishes = {path: next(candidates) for path, candidates in pending.items()}
         counts = Counter(map(_loose, wishes.values()))
-        taken_or_wished = taken | counts.keys()
+        # `book/3.png` and the third page of `book.pdf` must not share an id, whichever came first.
+        books, shelves = taken | counts.keys(), set(map(_shelf, taken))
         for path, name in wishes.items():
-            # `book/3.png` must not take the id of the third page of `book.pdf`.
-            book = re.fullmatch(r"(.*)/\d+", _loose(name))
-            if counts[_loose(name)] == 1 and _loose(name) not in taken and not (book and book[1] in taken_or_wished):
+            key = _loose(name)
+            if counts[key] == 1 and key not in taken and key not in shelves and _shelf(key) not in books:
                 names[path] = name
-                taken.add(_loose(name))
+                taken.add(key)
                 del pending[path]
-        # Nor may a new `book.pdf` take the id of `book/3.png`.
-        taken |= {book[1] for name in taken if (book := re.fullmatch(r"(.*)/\d+", name))}
     return [replace(document, name=names[document.path]) for document in found]
+
+
+def _shelf(name: str) -> str | None:
+    """The name of the document that this could be a page of."""
+    match = re.fullmatch(r"(.*)/[1-9]\d*", name)
+    return match[1] if match else None
 
 
 def _candidates(path: Path, root: Path) -> Iterator[str]:
     depth = len(path.relative_to(root).parts)
     yield path.stem
     yield "/".join([*path.parts[-depth:-1], path.stem])
-    yield "/".join(path.parts[-depth:]) if _has_namesake(path) else "/".join([*path.parts[1:-1][-depth:], path.stem])
-    for parts in range(depth + 1, len(path.parts)):
-        yield "/".join(path.parts[-parts:] if _has_namesake(path) else [*path.parts[-parts:-1], path.stem])
+    last = path.name if _has_namesake(path) else path.stem
+    for parts in range(depth, len(path.parts)):
+        yield "/".join([*path.parts[-parts:-1], last])
     # Names that differ only in case, which a later copy to Windows or macOS would merge.
     yield f"{path.name}-{zlib.crc32(os.fsencode(path)):08x}"
 

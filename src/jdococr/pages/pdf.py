@@ -15,7 +15,7 @@ from typing import IO, Any, Literal
 from PIL import Image
 
 from jdococr.bundled import bundled_font
-from jdococr.errors import UserError, first_line
+from jdococr.errors import Halt, UserError, first_line
 
 # A poster is drawn smaller than its dpi says. No model keeps as many pixels.
 MAX_RENDERED_PIXELS = 25_000_000
@@ -101,7 +101,12 @@ class Pdf:
 def _library() -> Any:
     """PDFium, started again with our font in its path: Japanese that embeds no font would otherwise be blank."""
     import pypdfium2
+    import pypdfium2.internal
 
+    if any(pypdfium2.internal.bases.ObjectTracker.values()):
+        raise Halt(
+            "this program has a PDF open in pypdfium2, which must start again with Japanese fonts; close it first"
+        )
     folders = [*map(os.fsencode, (*_FONT_FOLDERS, str(bundled_font().parent))), None]
     paths = ctypes.cast((ctypes.c_char_p * len(folders))(*folders), ctypes.POINTER(ctypes.POINTER(ctypes.c_char)))
     pypdfium2.raw.FPDF_DestroyLibrary()

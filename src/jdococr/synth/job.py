@@ -134,7 +134,7 @@ class Job:
         # Texts may move and grow, so a folder checks them page by page. A default name has to tell them apart.
         sources = [*config.paths, *filter(None, [config.nouns])]
         if config.out is None or config.sweep is not None:
-            settings |= {"texts": sources, "table": asdict(config.table)}
+            settings |= {"texts": sources, "pages": config.pages, "table": asdict(config.table)}
         return Record("synth", f"{Path(sources[0]).stem}-{config.preset.name}", settings)
 
     def _summary(self, listing: Listing) -> str:
