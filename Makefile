@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Tests run on the CPU, side by side, whatever the machine has.
 PYTEST := CUDA_VISIBLE_DEVICES= $(BIN)/pytest -n 2
 
-.PHONY: help install demo test test-slow test-gpu lint benchmark
+.PHONY: help install demo test test-slow test-gpu lint benchmark leaderboard
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-11s %s\n", $$1, $$2}' Makefile
@@ -30,6 +30,9 @@ lint: .venv/.all ## Check style, types and the direction of imports
 
 benchmark: .venv/.all ## Time training against the paper's method, TRL and ms-swift
 	$(BIN)/python -m benchmarks $(ARGS)
+
+leaderboard: .venv/.core ## Score Tesseract on the page set PAGES, into eval/
+	$(BIN)/python -m benchmarks.tesseract $(PAGES)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

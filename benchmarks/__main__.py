@@ -10,7 +10,7 @@ from typing import Any
 
 from transformers.utils import logging
 
-from benchmarks import feeding, planning, training
+from benchmarks import feeding, planning, scoring, training
 from benchmarks.reading import looping, speed
 from benchmarks.shapes import FAMILIES, Scale
 from benchmarks.workload import LENGTHS
@@ -24,7 +24,9 @@ SYNTHESIS = {"synth": "speed:against_reference", "synth-growth": "speed:growth",
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("what", nargs="?", default="training", choices=[*TRAINING, *SYNTHESIS, *READING])
+    parser.add_argument(
+        "what", nargs="?", default="training", choices=[*TRAINING, *SYNTHESIS, *READING, "score", "report"]
+    )
     parser.add_argument("--models", nargs="+", choices=[*FAMILIES, "qwen3vl-2b"])
     parser.add_argument("--lengths", nargs="+", choices=LENGTHS, default=["usual"])
     parser.add_argument("--trainers", nargs="+", choices=training.SYSTEMS, help="default: all but compiled")
@@ -43,6 +45,8 @@ def main() -> None:
         if given.what in SYNTHESIS:
             measure = pkgutil.resolve_name(f"benchmarks.synthesis.{SYNTHESIS[given.what]}")
             show(measure(given.texts, given.count or 200, Path(scratch)))
+        elif given.what in ("score", "report"):
+            show((scoring.scoring if given.what == "score" else scoring.reporting)(Path(scratch)))
         else:
             (_reading if given.what in READING else _training)(given, machine.gpus > 0, Path(scratch))
 

@@ -35,6 +35,11 @@ class Record:
     # Keys, or whole sections, that change how the work is done but not its result.
     free: tuple[str, ...] = ()
 
+    @property
+    def variant(self) -> str:
+        """The same for jobs that differ only in their seed."""
+        return f"{self.name}-{digest(self._binding(self.settings | {'seed': None}))[:6]}"
+
     def folder(self, job: JobConfig) -> Path:
         if job.out and job.sweep is None:
             return Path(job.out).expanduser()

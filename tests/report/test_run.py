@@ -55,7 +55,7 @@ def test_a_runs_name_stays_text(scored, jdococr, tmp_path):
     scored(f"runs/{name}", "吾輩")
     jdococr("report", "runs/*", "out=board")
     assert board(tmp_path)[0]["run"] == f"'{name}"
-    assert "<img" not in (tmp_path / "board/index.html").read_text()
+    assert "<img src" not in (tmp_path / "board/index.html").read_text()
     assert r"=SUM(1)\|\<img src=x\>\[縦\](y)" in (tmp_path / "board/leaderboard.md").read_text()
 
 

@@ -79,3 +79,48 @@ def test_nobody_elses_predictions_are_overwritten(jdococr, refusal, tmp_path):
     jdococr("score", "theirs", "refs=refs.jsonl", "out=theirs")
     refusal("score", "preds.jsonl", "refs=refs.jsonl", "out=theirs")
     assert theirs.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("reference", "prediction", "wrong_under"),
+    [
+        ("\ufa19", "\u795e", "strict"),
+        ("ＡＢ１", "AB1", "strict"),
+        ("葛\U000e0100", "葛", "strict paper"),
+        ("1〜2", "1～2", "strict paper"),
+        ("上―下−", "上—下ー", "strict paper"),
+        ("コーヒー", "コ―ヒ―", "strict paper lenient"),
+        ("舊", "旧", "strict paper lenient"),
+        ("が　き", "か\u3099き\n", ""),
+    ],
+)
+def test_a_run_is_scored_again_by_another_rule_from_its_own_files(
+    reference, prediction, wrong_under, jdococr, tmp_path
+):
+    write_jsonl(tmp_path / "refs.jsonl", [{"id": "a", "text": reference}])
+    write_jsonl(tmp_path / "preds.jsonl", [{"id": "a", "pred": prediction}])
+    jdococr("score", "preds.jsonl", "refs=refs.jsonl", "out=run")
+    (tmp_path / "refs.jsonl").unlink()
+    for rule in ("strict", "paper", "lenient"):
+        jdococr("score", "run", f"rule={rule}", f"out={rule}")
+        scores = scores_of(tmp_path / rule)
+        assert (scores["rule"]["name"], scores["raw"]["cer"] > 0) == (rule, rule in wrong_under)
+
+
+def test_a_folder_of_text_files_scores_like_predictions(jdococr, tmp_path):
+    pages = [{"id": "本/1", "text": "一頁"}, {"id": "本/2", "text": "二頁"}, {"id": "Scan", "text": "三"}]
+    write_jsonl(tmp_path / "refs.jsonl", REFS + pages)
+    write_jsonl(tmp_path / "preds.jsonl", PREDS + [{"id": page["id"], "pred": page["text"]} for page in pages])
+    files = {
+        "007.TXT": "吾輩は犬である\r\n\f",
+        "がぞう.jpg.txt": "名前はまだ無い",
+        "7.txt": "",
+        "本.txt": "一頁\f二頁\f",
+        "x/scan.png.txt": "三",
+    }
+    for name, text in files.items():
+        (tmp_path / "theirs" / name).parent.mkdir(exist_ok=True)
+        (tmp_path / "theirs" / name).write_bytes(text.encode("cp932"))
+    jdococr("score", "preds.jsonl", "refs=refs.jsonl", "out=rows")
+    jdococr("score", "theirs", "refs=refs.jsonl", "out=files")
+    assert scores_of(tmp_path / "files") == scores_of(tmp_path / "rows")

@@ -33,13 +33,13 @@ VERBS = {
     ),
     "score": Verb(
         "Score any system's predictions. Needs no model.",
-        ("preds.jsonl refs=refs.jsonl", "preds.jsonl refs=my_pages/ out=runs/their-system"),
+        ("preds.jsonl refs=refs.jsonl", "their_txt/ refs=my_pages/ out=runs/their-system", "runs/a rule=strict"),
         "jdococr.score.settings:ScoreConfig",
         "jdococr.score.run:score",
     ),
     "report": Verb(
-        "Rank scored runs in a leaderboard.",
-        ("runs/* out=board",),
+        "Rank scored runs, and show why they differ.",
+        ("runs/* baseline=untuned out=board",),
         "jdococr.report.settings:ReportConfig",
         "jdococr.report.run:report",
     ),

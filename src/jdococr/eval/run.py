@@ -1,12 +1,13 @@
 """`jdococr eval`: a model reads a benchmark, and the result is scored."""
 
 import logging
+import time
 from dataclasses import asdict
 from pathlib import Path
 
 from jdococr.errors import UserError, and_more
 from jdococr.eval.settings import EvalConfig
-from jdococr.files import Row, append_rows, digest, read_log, write_rows
+from jdococr.files import Row, append_rows, digest, read_json, read_log, write_rows
 from jdococr.jobs.bulk import ERRORS, Faults
 from jdococr.ocr.drafts import ERROR
 from jdococr.ocr.system import FREE, System, system_for
@@ -15,7 +16,7 @@ from jdococr.pages.inspection import inspect_images
 from jdococr.pages.page import Page, id_key
 from jdococr.pages.sets import VJRODA, PageSet, open_page_set
 from jdococr.progress import progress
-from jdococr.score.scores import PREDICTIONS, SCORES, save_scores, score_predictions
+from jdococr.score.scores import PAGES, PREDICTIONS, REFERENCES, SCORES, save_scores, score_predictions
 
 # The benchmark is known by its contents, so it may move.
 _FREE = ("benchmark.path", "benchmark.name", *FREE)
@@ -34,12 +35,14 @@ def evaluate(config: EvalConfig) -> Path:
 
     record = _record(config, system, benchmark)
     folder = record.folder(config)
-    with record.resume(folder, (PREDICTIONS, SCORES, ERRORS)):
+    with record.resume(folder, (PREDICTIONS, SCORES, PAGES, REFERENCES, ERRORS)):
         rows = _still_valid(read_log(folder / PREDICTIONS), checksums)
         done = {id_key(row["id"]) for row in rows}
         # Long pages go first, so that none is left to finish alone.
         waiting = sorted((page for page in pages if id_key(page.id) not in done), key=lambda page: -len(page.text))
+        speed = read_json(folder / SCORES).get("pages_per_s") if (folder / SCORES).exists() else None
         if waiting:
+            started = time.monotonic()
             (folder / SCORES).unlink(missing_ok=True)
             write_rows(folder / PREDICTIONS, rows)
             with progress("reading", len(pages), len(rows)) as bar:
@@ -47,9 +50,16 @@ def evaluate(config: EvalConfig) -> Path:
                     rows.append(row | {"image_crc": checksums[id_key(row["id"])]})
                     append_rows(folder / PREDICTIONS, rows[-1:])
                     bar.update()
+            # Loading the model is counted, so the last few pages of a resumed run would tell nothing.
+            speed = len(waiting) / (time.monotonic() - started) if 2 * len(waiting) >= len(pages) else speed
         places = {id_key(page.id): place for place, page in enumerate(pages)}
         write_rows(folder / PREDICTIONS, sorted(rows, key=lambda row: places[id_key(row["id"])]))
-        save_scores(folder, score_predictions(rows, benchmark), system.description)
+        scored = score_predictions(rows, benchmark, config.rule)
+        save_scores(folder, scored, system.description, speed)
+        if config.wandb.wanted:
+            from jdococr.score.tracking import log_scores
+
+            log_scores(config.wandb, folder, scored)
         faults = Faults()
         for row in rows:
             if row["finish"] == ERROR:

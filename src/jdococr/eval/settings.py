@@ -7,6 +7,8 @@ from jdococr.jobs.settings import BulkConfig
 from jdococr.models.settings import ModelSettings
 from jdococr.ocr.settings import DecodeSettings, EngineSettings
 from jdococr.pages.sets import PageSetSettings
+from jdococr.score.settings import RULE_NAMES
+from jdococr.wandb_runs import WandbSettings
 
 
 @dataclass
@@ -17,6 +19,9 @@ class EvalConfig(BulkConfig):
     engine: EngineSettings = field(default_factory=EngineSettings)
     # Makes a tiny model's weights.
     seed: int = 42
+    # paper, strict or lenient. Changing it scores the same predictions again.
+    rule: str = "paper"
+    wandb: WandbSettings = field(default_factory=WandbSettings)
     # VJRODa: download the PDFs of url_list.jsonl, and draw the pages that have no image yet.
     fetch: bool = False
     # Whether that list counts pages from 0 or 1. None settles it from the PDFs' own text.
@@ -24,4 +29,5 @@ class EvalConfig(BulkConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_choice("rule", self.rule, RULE_NAMES)
         require_choice("first_page", self.first_page, (None, 0, 1))

@@ -36,6 +36,8 @@ class ModelSpec:
     trained_on: list[str] = field(default_factory=list)
     # The model that training started from.
     origin: str | None = None
+    # The job that made an export, by which its evaluations are grouped with it and with its other seeds.
+    training: Row | None = None
 
     @property
     def is_local(self) -> bool:
@@ -50,16 +52,22 @@ class ModelSpec:
     def short_name(self) -> str:
         return "-".join([self.family, *(["tiny"] if self.size == "tiny" else []), *self.trained_on[-1:]])
 
+    def description(self) -> Row:
+        """For a leaderboard."""
+        return {"model": self.base_name, "trained_on": self.trained_on, "training": self.training}
+
     def record(self) -> Row:
         """For `config.yaml`. `path_contents` tells a folder from the same folder trained again."""
-        record = {key: value for key, value in asdict(self).items() if key not in ("parameters", "resolution")}
+        record = {
+            key: value for key, value in asdict(self).items() if key not in ("parameters", "resolution", "training")
+        }
         contents = _sample_folder(Path(str(self.path))) if self.is_local else self.path
         return {**record, **self.resolution, "path_contents": contents}
 
-    def save(self, folder: Path, trained_on: str) -> None:
+    def save(self, folder: Path, trained_on: str, training: Row | None = None) -> None:
         """Leave in an export what a later `model.path=` needs to read pages the way it was taught to."""
         kept = {key: getattr(self, key) for key in ("family", "size", "prompt", "resolution")}
-        history = {"origin": self.base_name, "trained_on": [*self.trained_on, trained_on]}
+        history = {"origin": self.base_name, "trained_on": [*self.trained_on, trained_on], "training": training}
         write_json(folder / EXPORT_FILE, kept | history)
 
 
@@ -101,6 +109,7 @@ def resolve(settings: ModelSettings) -> ModelSpec:
         attention=settings.attention,
         trained_on=export.get("trained_on", []),
         origin=export.get("origin"),
+        training=export.get("training"),
     )
     if spec.resolution.get("min_pixels", 0) > spec.resolution.get("max_pixels", 0):
         raise UserError("model.max_pixels is below model.min_pixels; raise the one or lower the other")

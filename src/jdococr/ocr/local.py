@@ -45,7 +45,7 @@ class LocalSystem(System):
             "engine": {key: getattr(self._engine, key) for key in ("name", "batch_size", "precision")},
             "seed": config.seed if spec.path is None else None,
         }
-        self.description = {"model": spec.base_name, "trained_on": spec.trained_on, "decode": self.settings["decode"]}
+        self.description = spec.description() | {"decode": self.settings["decode"]}
 
     def require_takes(self, page: Page, info: ImageInfo) -> None:
         self._encoder.image_work(page, info)

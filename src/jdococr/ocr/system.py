@@ -93,9 +93,7 @@ class ServedSystem(System):
             "decode": asdict(self._decode),
             "engine": {"name": "server", "model": served},
         }
-        origin = (
-            {"model": self._spec.base_name, "trained_on": self._spec.trained_on} if self._spec else {"model": served}
-        )
+        origin = self._spec.description() if self._spec else {"model": served}
         self.description = origin | {"decode": self.settings["decode"]}
 
     @contextmanager

@@ -4,15 +4,15 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from jdococr.errors import UserError, and_more
 from jdococr.files import Row, read_rows, read_text
-from jdococr.pages.page import TEXT_KEYS, Page, clean_label, id_key, id_of, text_of
+from jdococr.pages.page import FILE_KEYS, TEXT_KEYS, Page, clean_label, facts_of, id_key, id_of, text_of
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".jp2", ".j2k", ".webp", ".bmp", ".gif", ".ppm", ".pgm"}
-_FILE_KEYS = ("file_name", "image", "image_path")
 log = logging.getLogger(__name__)
 
 
@@ -67,7 +67,7 @@ class Folder:
         return self.root / names[0] if names else None
 
 
-def read_listed(listing: Path, *, with_images: bool = True) -> list[Page]:
+def read_listed(listing: Path, *, with_images: bool = True, with_facts: bool = False) -> list[Page]:
     """The pages of a JSON Lines file. A row with no file name has the image that is named after its id.
 
     Predictions read as pages too, so that one engine can be scored against another.
@@ -85,7 +85,8 @@ def read_listed(listing: Path, *, with_images: bool = True) -> list[Page]:
                 raise UserError(f"{place}: this row has neither 'file_name' nor 'id'; add one")
             page_id = stem_ids[name] + (f"/{frame}" if frame else "")
         image = (folder.find(name) if name else folder.find_image(page_id)) if with_images else None
-        pages.append(Page(page_id, clean_label(text_of(row, place, (*TEXT_KEYS, "pred"))), place, image, frame))
+        page = Page(page_id, clean_label(text_of(row, place, (*TEXT_KEYS, "pred"))), place, image, frame)
+        pages.append(replace(page, facts=facts_of(row)) if with_facts else page)
     return pages
 
 
@@ -113,7 +114,7 @@ def _stem_ids(names: Sequence[PurePosixPath]) -> dict[PurePosixPath, str]:
 
 
 def _file_name(row: Row) -> PurePosixPath | None:
-    name = next((row[key].strip() for key in _FILE_KEYS if isinstance(row.get(key), str)), "")
+    name = next((row[key].strip() for key in FILE_KEYS if isinstance(row.get(key), str)), "")
     return PurePosixPath(name.replace("\\", "/")) if name else None
 
 

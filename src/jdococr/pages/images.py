@@ -14,6 +14,7 @@ from jdococr.pages.pdf import Pdf
 
 # An A2 sheet at 600 dpi has 139 million.
 MAX_PIXELS = 150_000_000
+_PREVIEW_PX = 1600
 FORMATS = ("PNG", "JPEG", "TIFF", "JPEG2000", "WEBP", "BMP", "GIF", "PPM")
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS decides
@@ -25,6 +26,13 @@ def read_image(page: Page) -> Image.Image:
     with opened(page) as (image, _):
         ImageOps.exif_transpose(image, in_place=True)
         return _to_rgb(image)
+
+
+def preview(page: Page) -> Image.Image:
+    """Small, and still legible."""
+    image = read_image(page)
+    image.thumbnail((_PREVIEW_PX, _PREVIEW_PX))
+    return image
 
 
 def frame_count(page: Page) -> int:

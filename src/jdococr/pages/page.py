@@ -1,9 +1,10 @@
 """A page: an id, the text it shows, and where its image is."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import IO, Literal, Protocol
 
 from jdococr.errors import UserError
@@ -11,6 +12,9 @@ from jdococr.files import Row
 
 # JSSODa's test set calls the text `passage`.
 TEXT_KEYS = ("text", "passage")
+FILE_KEYS = ("file_name", "image", "image_path")
+_NOT_FACTS = {"id", "format", "frame", "question", "pred", *TEXT_KEYS, *FILE_KEYS}
+_NO_FACTS: Mapping[str, object] = {}
 _SPLIT_KANA = re.compile("[\u3041-\u30ff][\u3099\u309a]")
 
 
@@ -30,6 +34,8 @@ class Page:
     image: ImageSource | None = None
     # Which page of a PDF or a multi-page TIFF, counting from 1.
     frame: int | None = None
+    # Its other columns, such as `is_vertical`, where they were asked for.
+    facts: Mapping[str, object] = field(default_factory=lambda: _NO_FACTS, compare=False)
 
 
 def id_key(page_id: str) -> str:
@@ -59,6 +65,13 @@ def text_of(row: Row, place: str, keys: tuple[str, ...] = TEXT_KEYS) -> str:
     if not isinstance(value, str):
         raise UserError(f"{place}: '{keys[0]}' is missing or not text; give it in quotes (\"\" for a blank page)")
     return value.removeprefix("\ufeff")
+
+
+def facts_of(row: Row) -> Row:
+    def is_plain(value: object) -> bool:
+        return math.isfinite(value) if isinstance(value, int | float) else isinstance(value, str) and len(value) <= 200
+
+    return {key: value for key, value in row.items() if key not in _NOT_FACTS and is_plain(value)}
 
 
 def clean_label(text: str) -> str:

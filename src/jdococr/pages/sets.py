@@ -1,7 +1,7 @@
 """Opening a page set, in whichever form the user has it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from jdococr.errors import UserError, require_at_least
@@ -46,6 +46,8 @@ class PageSet:
     pages: list[Page]
     # How many pages the whole set has. `pages` is shorter under `max_pages`, or in a partial copy of a benchmark.
     total_pages: int
+    # How to open it again, from any working folder.
+    source: PageSetSettings
 
 
 def is_hub_id(path: str) -> bool:
@@ -56,18 +58,19 @@ def is_hub_id(path: str) -> bool:
 
 def open_page_set(settings: PageSetSettings, usual_split: str, *, with_images: bool = True) -> PageSet:
     path = Path(str(settings.path)).expanduser()
-    name = settings.name
+    # A benchmark is sliced by its other columns. A training set's would only take memory.
+    name, with_facts = settings.name, usual_split == "test"
     if settings.on_hub:
         from jdococr.pages.tables import read_hub
 
-        pages = read_hub(str(settings.path), settings.revision, settings.split, usual_split)
+        pages = read_hub(str(settings.path), settings.revision, settings.split, usual_split, with_facts)
     else:
         files = _index_files(path, settings.split, usual_split)
         if files and files[0].name.lower() == _VJRODA_TEXTS:
             name = VJRODA
         elif name == VJRODA:
             raise UserError(f"{path} has no {_VJRODA_TEXTS}; give the folder of your copy of VJRODa")
-        pages = _read_local(path, files, settings.split, usual_split, with_images)
+        pages = _read_local(path, files, settings.split, usual_split, with_images, with_facts)
     if not pages:
         raise UserError(
             f"{path}: no pages found; a page set is images with a metadata.jsonl, images beside .txt files, or Parquet"
@@ -75,7 +78,8 @@ def open_page_set(settings: PageSetSettings, usual_split: str, *, with_images: b
     require_unique((page.id, page.place) for page in pages)
     total_pages = max(len(pages), VJRODA_PAGES if name == VJRODA else 0)
     own_name = path.absolute().name if path.is_dir() else path.stem
-    return PageSet(own_name if name == "folder" else name, pages[: settings.max_pages], total_pages)
+    source = settings if settings.on_hub else replace(settings, path=str(path.absolute()))
+    return PageSet(own_name if name == "folder" else name, pages[: settings.max_pages], total_pages, source)
 
 
 def _index_files(path: Path, asked: str | None, usual: str) -> list[Path]:
@@ -95,7 +99,9 @@ def _index_files(path: Path, asked: str | None, usual: str) -> list[Path]:
     return [path / name for name in names if split_of(name) == split]
 
 
-def _read_local(path: Path, files: list[Path], asked: str | None, usual: str, with_images: bool) -> list[Page]:
+def _read_local(
+    path: Path, files: list[Path], asked: str | None, usual: str, with_images: bool, with_facts: bool
+) -> list[Page]:
     if not files:
         folders = {split_of(PurePosixPath(child.name)): child for child in path.iterdir() if child.is_dir()}
         # Only `train/`, `test/` and the like divide such a set: a page's own name may hold any word.
@@ -105,5 +111,5 @@ def _read_local(path: Path, files: list[Path], asked: str | None, usual: str, wi
     if files[0].suffix.lower() == ".parquet":
         from jdococr.pages.tables import read_parquet  # `datasets` takes a second to import
 
-        return read_parquet(path, files)
-    return [page for file in files for page in read_listed(file, with_images=with_images)]
+        return read_parquet(path, files, with_facts)
+    return [page for file in files for page in read_listed(file, with_images=with_images, with_facts=with_facts)]

@@ -7,7 +7,7 @@ page as cheap to reach as the next.
 import glob
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Literal, cast
 
@@ -16,7 +16,7 @@ import pyarrow
 from datasets.exceptions import DatasetGenerationError, DatasetsError
 
 from jdococr.errors import UserError, first_line
-from jdococr.pages.page import TEXT_KEYS, Page, clean_label, id_of, text_of
+from jdococr.pages.page import TEXT_KEYS, Page, clean_label, facts_of, id_of, text_of
 from jdococr.pages.splits import choose_split
 
 
@@ -42,16 +42,16 @@ class TableImage:
         return self.place
 
 
-def read_parquet(source: Path, files: Sequence[Path]) -> list[Page]:
+def read_parquet(source: Path, files: Sequence[Path], with_facts: bool) -> list[Page]:
     try:
         table = datasets.Dataset.from_parquet([glob.escape(str(file.absolute())) for file in files])
     except (DatasetGenerationError, pyarrow.ArrowException, ValueError) as error:
         cause = first_line(error.__cause__ or error)
         raise UserError(f"{source}: this cannot be read as Parquet ({cause}); copy or download it again") from None
-    return _pages(str(source), table)
+    return _pages(str(source), table, with_facts)
 
 
-def read_hub(name: str, revision: str | None, asked: str | None, usual: str) -> list[Page]:
+def read_hub(name: str, revision: str | None, asked: str | None, usual: str, with_facts: bool) -> list[Page]:
     # `datasets` downloads every split unless it is told of only one. A cache for each lets it be found offline.
     cache = Path(datasets.config.HF_DATASETS_CACHE, "jdococr", re.sub(r"\W", "_", f"{asked or usual}-{revision}"))
     try:
@@ -66,19 +66,24 @@ def read_hub(name: str, revision: str | None, asked: str | None, usual: str) -> 
             f"{name} is not a folder here and the hub did not supply it ({first_line(error)}); "
             "check the name and the network, or give the path of a local copy"
         ) from None
-    return _pages(name, table)
+    return _pages(name, table, with_facts)
 
 
-def _pages(source: str, table: datasets.Dataset) -> list[Page]:
+def _pages(source: str, table: datasets.Dataset, with_facts: bool) -> list[Page]:
     columns = {name.strip().lower(): name for name in table.column_names}
     if "image" not in columns or not columns.keys() & TEXT_KEYS:
         raise UserError(f"{source}: its columns are {', '.join(table.column_names)}; a page set needs image and text")
-    cells = {key: table.data.column(columns[key]).to_pylist() for key in ("id", *TEXT_KEYS) if key in columns}
+    plain = [
+        key for key, name in columns.items() if isinstance(table.features[name], datasets.Value) and key != "image"
+    ]
+    keys = [key for key in columns if key in ("id", *TEXT_KEYS) or (with_facts and key in plain)]
+    cells = {key: table.data.column(columns[key]).to_pylist() for key in keys}
     pages = []
     for index in range(len(table)):
         row = {key: values[index] for key, values in cells.items()}
         place = f"{source} row {index + 1}"
         page_id = id_of(row, place) or str(index)
         image = TableImage(table, columns["image"], index, f"{place} (id '{page_id}')")
-        pages.append(Page(page_id, clean_label(text_of(row, place)), place, image))
+        page = Page(page_id, clean_label(text_of(row, place)), place, image)
+        pages.append(replace(page, facts=facts_of(row)) if with_facts else page)
     return pages

@@ -4,15 +4,20 @@ import csv
 import glob
 import logging
 import os
+import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from jdococr.bundled import PUBLISHED
-from jdococr.errors import UserError
-from jdococr.files import Row, digest, read_json
+from jdococr.errors import UserError, nearest
+from jdococr.files import Row, digest, read_json, read_log
 from jdococr.outputs import read_record
-from jdococr.score.scores import SCORES, coverage
+from jdococr.score.intervals import Sample, holm
+from jdococr.score.kinds import KINDS
+from jdococr.score.scores import PAGES, SCORES, coverage
 
 METRICS = {
     "cer": "CER",
@@ -20,21 +25,61 @@ METRICS = {
     "cer_repetition_removed": "CER, repetition removed",
     "bleu_repetition_removed": "BLEU, repetition removed",
 }
+_COMPARISON = ("cer_low", "cer_high", "baseline", "difference", "difference_low", "difference_high", "p_value")
+_SEED = re.compile(r"[-_]?seed[-_=]?\d+(-[0-9a-f]{8}$)?", re.IGNORECASE)
 log = logging.getLogger(__name__)
+
+
+@dataclass
+class Run:
+    folder: Path
+    scores: Row
+    # Its row of the leaderboard.
+    row: Row
+    # In the order of their ids. Empty where only the scores were kept.
+    pages: list[Row] = field(default_factory=list)
+
+    @property
+    def cers(self) -> np.ndarray:
+        return np.array([page["cer"] for page in self.pages])
+
+
+@dataclass
+class Section:
+    """The runs on the same references by the same rule, best raw CER first. They can be compared page by page."""
+
+    runs: list[Run]
+    baseline: Run | None = None
+    # How many documents, or else pages, were resampled.
+    units: int = 0
+
+    @property
+    def detailed(self) -> list[Run]:
+        return [run for run in self.runs if run.pages]
+
+    @property
+    def groups(self) -> list[list[Run]]:
+        """A rank counts only among runs that were also decoded alike."""
+        groups: dict[str, list[Run]] = {}
+        for run in self.runs:
+            groups.setdefault(run.row["group"], []).append(run)
+        return list(groups.values())
+
+    @property
+    def title(self) -> str:
+        first = self.runs[0].row
+        rule = "" if first["rule"] == "paper" else f", {first['rule']} rule"
+        return f"{first['benchmark']} ({coverage(first | {'missing': 0, 'unavailable': 0})}{rule})"
 
 
 @dataclass(frozen=True)
 class Board:
-    # Best raw CER first. `rank` counts within a `group`: the runs with the same references and scoring rule.
-    runs: list[Row]
+    sections: list[Section]
     published: list[Row]
 
     @property
-    def groups(self) -> list[list[Row]]:
-        groups: dict[str, list[Row]] = {}
-        for run in self.runs:
-            groups.setdefault(run["group"], []).append(run)
-        return sorted(groups.values(), key=lambda runs: (runs[0]["benchmark"], -runs[0]["pages"]))
+    def rows(self) -> list[Row]:
+        return sorted((run.row for section in self.sections for run in section.runs), key=_by_cer)
 
 
 def find_runs(paths: list[str]) -> list[Path]:
@@ -56,17 +101,65 @@ def find_runs(paths: list[str]) -> list[Path]:
     return list(found.values())
 
 
-def rank(folders: list[Path], with_published: bool) -> Board:
+def rank(folders: list[Path], with_published: bool, baseline: str | None) -> Board:
     clashes = Counter(folder.name for folder in folders)
     top = Path(os.path.commonpath(folders))
     names = [folder.name if clashes[folder.name] == 1 else folder.relative_to(top).as_posix() for folder in folders]
-    runs = sorted(map(_row, names, folders), key=lambda run: (run["cer"], run["run"]))
-    board = Board(runs, _published() if with_published else [])
-    for group in board.groups:
-        scores = [run["cer"] for run in group]
+    runs = sorted(map(_run, names, folders), key=lambda run: _by_cer(run.row))
+    named = [
+        run
+        for run in runs
+        if baseline and (run.row["run"] == baseline or run.folder.resolve() == Path(baseline).resolve())
+    ]
+    if baseline and not named:
+        raise UserError(f"baseline={baseline} is not among these runs; did you mean {nearest(baseline, names)}?")
+    sections: dict[str, Section] = {}
+    for run in runs:
+        sections.setdefault(digest([run.scores["references_hash"], run.scores["rule"]]), Section([])).runs.append(run)
+    for key, section in sections.items():
+        _rank(section, key)
+        _compare(section, named[0] if named else None)
+    ordered = sorted(
+        sections.values(), key=lambda section: (section.runs[0].row["benchmark"], -section.runs[0].row["pages"])
+    )
+    return Board(ordered, _published() if with_published else [])
+
+
+def _by_cer(row: Row) -> tuple[float, str]:
+    return row["cer"], row["run"]
+
+
+def _rank(section: Section, key: str) -> None:
+    """An outside system decodes in its own way, and joins ours where ours were all decoded alike."""
+    decodings = {run.row["decode"] for run in section.runs} - {""}
+    for run in section.runs:
+        run.row["group"] = key[:8] if len(decodings) < 2 else digest([key, run.row["decode"]])[:8]
+    for group in section.groups:
+        scores = [run.row["cer"] for run in group]
         for run in group:
-            run["rank"] = scores.index(run["cer"]) + 1
-    return board
+            run.row["rank"] = scores.index(run.row["cer"]) + 1
+
+
+def _compare(section: Section, named: Run | None) -> None:
+    """Against the named baseline where it has these pages, and else against the best run."""
+    if not (runs := section.detailed):
+        return
+    baseline = section.baseline = next((run for run in runs if run is named), runs[0])
+    sample = Sample([_document(page) for page in baseline.pages])
+    section.units, others = sample.units, [run for run in runs if run is not baseline]
+    for run in runs:
+        run.row["baseline"] = baseline.row["run"]
+        if interval := sample.interval(run.cers):
+            run.row |= {"cer_low": max(0.0, interval[0]), "cer_high": interval[1]}
+    for run, p_value in zip(others, holm([sample.p_value(run.cers - baseline.cers) for run in others]), strict=True):
+        low, high = sample.interval(run.cers - baseline.cers) or (None, None)
+        difference = run.row["cer"] - baseline.row["cer"]
+        run.row |= {"difference": difference, "difference_low": low, "difference_high": high, "p_value": p_value}
+
+
+def _document(page: Row) -> str:
+    """A PDF's pages have ids such as `book/3`."""
+    return str(page["facts"].get("document") or re.sub(r"/\d+$", "", page["id"]))
 
 
 def _is_unfinished(folder: Path) -> bool:
@@ -76,12 +169,11 @@ def _is_unfinished(folder: Path) -> bool:
         return False
 
 
-def _row(name: str, folder: Path) -> Row:
+def _run(name: str, folder: Path) -> Run:
     scores = read_json(folder / SCORES)
     system = scores.get("system") or {}
-    decode = system.get("decode")
     try:
-        return {
+        row = {
             "run": name,
             "rank": 0,
             **{key: float(scores["raw"][key]) for key in ("cer", "cer_pooled", "bleu")},
@@ -90,12 +182,30 @@ def _row(name: str, folder: Path) -> Row:
             "coverage": coverage(scores),
             "model": system.get("model", ""),
             "trained_on": ", ".join(system.get("trained_on", [])),
-            "decode": f"{decode['name']}, {decode['max_new_tokens']} tokens" if decode else "",
+            "decode": _decoding(system["decode"]) if system.get("decode") else "",
             "source": "measured",
-            "group": digest([scores["references_hash"], scores["rule"]])[:8],
+            "group": "",
+            "rule": scores["rule"]["name"],
+            # Runs that differ only in their seed share this.
+            "variant": (system.get("training") or {}).get("variant") or _SEED.sub("", name) or name,
+            **{key: scores.get(key) for key in ("cer_median", "cer_order_free", "loop_rate", "pages_per_s")},
+            **{f"cer_{kind}": scores.get("kinds", {}).get(kind) for kind in KINDS},
+            **dict.fromkeys(_COMPARISON),
         }
     except (KeyError, TypeError, ValueError):
         raise UserError(f"{folder / SCORES}: this file is damaged; score the run again") from None
+    pages = read_log(folder / PAGES)
+    if len(pages) != scores["pages"]:
+        log.warning("%s has no figures for its pages, so it gets no interval or analysis; score it again", folder)
+        pages = []
+    return Run(folder, scores, row, pages)
+
+
+def _decoding(decode: Row) -> str:
+    """The paper's own penalty belongs to its mode. One that the user chose is named."""
+    penalty = decode.get("repetition_penalty")
+    chosen = penalty not in ((None, 1, 1.05) if decode["name"] == "paper" else (None, 1))
+    return f"{decode['name']}, {decode['max_new_tokens']} tokens" + f", penalty {penalty}" * chosen
 
 
 def _published() -> list[Row]:

@@ -1,28 +1,43 @@
-"""`jdococr report`: runs become a leaderboard."""
+"""`jdococr report`: runs become a leaderboard, with the reasons for it."""
 
+import shutil
 from pathlib import Path
 
-from jdococr.files import as_csv, write_json, write_text
+from jdococr.errors import UserError
+from jdococr.files import as_csv, whole_folder, write_json, write_text
 from jdococr.outputs import Record, hold
 from jdococr.report.board import find_runs, rank
-from jdococr.report.render import as_html, as_markdown, as_text
+from jdococr.report.render import as_html, as_latex, as_markdown, as_text
 from jdococr.report.settings import ReportConfig
+from jdococr.report.viewer import write_viewer
 
-_PRODUCTS = HTML, MARKDOWN, CSV, JSON = "index.html", "leaderboard.md", "leaderboard.csv", "leaderboard.json"
+HTML, VIEWER = "index.html", "pages"
+MARKDOWN, CSV, JSON, LATEX = (f"leaderboard.{suffix}" for suffix in ("md", "csv", "json", "tex"))
+# It tells our `pages/` from a folder of the user's with that name.
+_OURS = ".viewer"
 
 
 def report(config: ReportConfig) -> Path:
-    """Write the leaderboard afresh and return its folder."""
+    """Write the report afresh and return its folder."""
     runs = find_runs(config.paths or ["runs"])
-    board = rank(runs, config.published)
+    board = rank(runs, config.published, config.baseline)
     record = Record("report", "report", {"paths": [str(run) for run in runs], "published": config.published})
     folder = record.folder(config)
     with hold(folder):
-        record.earlier(folder, _PRODUCTS)
+        record.earlier(folder, (HTML, MARKDOWN, CSV, JSON, LATEX))
+        if (folder / VIEWER).exists() and not (folder / VIEWER / _OURS).exists():
+            raise UserError(f"{folder / VIEWER} is not from jdococr report; choose another out=")
         record.save(folder)
-        write_json(folder / JSON, {"runs": board.runs, "published": board.published})
-        write_text(folder / CSV, as_csv(list(board.runs[0]), board.runs))
+        write_json(folder / JSON, {"runs": board.rows, "published": board.published})
+        write_text(folder / CSV, as_csv(list(board.rows[0]), board.rows))
         write_text(folder / MARKDOWN, as_markdown(board))
+        write_text(folder / LATEX, as_latex(board))
+        shutil.rmtree(folder / VIEWER, ignore_errors=True)
+        with whole_folder(folder / VIEWER) as viewer:
+            (viewer / _OURS).touch()
+            for number, section in enumerate(board.sections):
+                if section.detailed:
+                    write_viewer(section, viewer / str(number), config.images)
         write_text(folder / HTML, as_html(board))
-    print(f"{as_text(board)}\n\nThe leaderboard is in {folder / HTML}")
+    print(f"{as_text(board)}\n\nThe report is in {folder / HTML}")
     return folder

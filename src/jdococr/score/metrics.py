@@ -4,19 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+import numpy as np
 from rapidfuzz.distance import Levenshtein
 from sacrebleu.metrics import BLEU
 
-from jdococr.score.text import normalise, normalise_reference, remove_repetition
+from jdococr.score.text import code_points, remove_repetition
 
-RULE = {
-    "name": "paper",
-    "version": 1,
-    "normalisation": "header, footer and caption tags removed from references; NFKC; whitespace removed",
-    "repetition": "a closing run of 10 or more copies is cut to one",
-    "cer": "mean over pages of 100 x edit distance / max(1, reference length), not capped",
-    "bleu": "SacreBLEU corpus score, tokenize=char",
-}
+_ORDERS = range(1, 5)
 
 
 @dataclass(frozen=True)
@@ -26,20 +20,53 @@ class Metrics:
     bleu: float
 
 
-def measure(predictions: Sequence[str], references: Sequence[str]) -> tuple[Metrics, Metrics]:
-    """The scores of the raw predictions, and of the predictions with repetition removed."""
-    truths = [normalise_reference(text) for text in references]
-    raw = [normalise(text) for text in predictions]
-    trimmed = [remove_repetition(text) for text in raw]
-    bleu = BLEU(tokenize="char", references=[truths])
+@dataclass(frozen=True)
+class Counts:
+    """All that the scores need of one page."""
 
-    def metrics(texts: list[str]) -> Metrics:
-        distances = [Levenshtein.distance(text, truth) for text, truth in zip(texts, truths, strict=True)]
-        return Metrics(
-            cer=fmean(100 * distance / max(1, len(truth)) for distance, truth in zip(distances, truths, strict=True)),
-            cer_pooled=100 * sum(distances) / max(1, sum(map(len, truths))),
-            bleu=bleu.corpus_score(texts, None).score,
+    distance: int
+    reference_length: int
+    length: int
+    # Of each order, the prediction's n-grams that the reference has too.
+    matches: Sequence[int]
+
+    @property
+    def cer(self) -> float:
+        return 100 * self.distance / max(1, self.reference_length)
+
+
+def count_page(text: str, truth: str) -> tuple[Counts, Counts]:
+    """For the raw prediction, and for the prediction with repetition removed."""
+    raw, trimmed = _count(text, truth), remove_repetition(text)
+    return raw, raw if trimmed == text else _count(trimmed, truth)
+
+
+def metrics_of(pages: Sequence[Counts]) -> Metrics:
+    length, reference_length = sum(page.length for page in pages), sum(page.reference_length for page in pages)
+    correct = [sum(page.matches[n - 1] for page in pages) for n in _ORDERS]
+    total = [sum(max(0, page.length - n + 1) for page in pages) for n in _ORDERS]
+    return Metrics(
+        cer=fmean(page.cer for page in pages),
+        cer_pooled=100 * sum(page.distance for page in pages) / max(1, reference_length),
+        bleu=BLEU.compute_bleu(correct, total, length, reference_length, smooth_method="exp").score,
+    )
+
+
+def _count(text: str, truth: str) -> Counts:
+    return Counts(Levenshtein.distance(text, truth, score_hint=64), len(truth), len(text), _matches(text, truth))
+
+
+def _matches(text: str, truth: str) -> list[int]:
+    """SacreBLEU's clipped counts. It builds a tuple for every n-gram; here each is a number, and they are sorted."""
+    characters = code_points(text + truth).astype(np.int64)
+    grams, matches = np.zeros(len(characters), np.int64), []
+    for n in _ORDERS:
+        if min(len(text), len(truth)) < n:
+            matches.append(0)
+            continue
+        distinct, grams = np.unique(grams[: len(characters) - n + 1] << 21 | characters[n - 1 :], return_inverse=True)
+        ours, theirs = (
+            np.bincount(part, minlength=len(distinct)) for part in (grams[: len(text) - n + 1], grams[len(text) :])
         )
-
-    raw_metrics = metrics(raw)
-    return raw_metrics, raw_metrics if trimmed == raw else metrics(trimmed)
+        matches.append(int(np.minimum(ours, theirs).sum()))
+    return matches

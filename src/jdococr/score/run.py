@@ -6,48 +6,66 @@ from jdococr.errors import UserError
 from jdococr.files import Row, read_json, read_rows, write_rows
 from jdococr.outputs import Record, hold, read_record
 from jdococr.pages.page import id_of, require_unique, text_of
-from jdococr.pages.sets import PageSetSettings, open_page_set
-from jdococr.score.scores import PREDICTIONS, SCORES, save_scores, score_predictions
+from jdococr.pages.sets import PageSet, PageSetSettings, open_page_set
+from jdococr.score.scores import PAGES, PREDICTIONS, REFERENCES, SCORES, references_of, save_scores, score_predictions
 from jdococr.score.settings import ScoreConfig
+from jdococr.score.texts import read_text_files
 
 
 def score(config: ScoreConfig) -> Path:
     """Score the predictions and return the run's folder."""
-    if not config.paths or not config.refs:
-        raise UserError("score needs predictions and references, as in: jdococr score preds.jsonl refs=refs.jsonl")
     paths = [Path(path).expanduser() for path in config.paths]
-    files = [path / PREDICTIONS if path.is_dir() else path for path in paths]
-    rows = read_predictions(files)
-    refs = PageSetSettings(path=config.refs, split=config.split)
-    refs_path = Path(config.refs).expanduser()
-    benchmark = open_page_set(refs, "test", with_images=not refs_path.is_file())
-    scores = score_predictions(rows, benchmark, needs_images=any(page.image for page in benchmark.pages))
+    files = [path / PREDICTIONS if (path / PREDICTIONS).is_file() else path for path in paths]
+    run = files[0].parent if len(files) == 1 and files[0].name == PREDICTIONS else None
+    earlier = read_json(run / SCORES) if run and (run / SCORES).exists() else {}
+    if files and config.refs:
+        refs = PageSetSettings(path=config.refs, split=config.split)
+        benchmark = open_page_set(refs, "test", with_images=not Path(config.refs).expanduser().is_file())
+    elif run and earlier and (run / PAGES).exists():
+        benchmark = references_of(run)
+    else:
+        raise UserError("score needs predictions and references, as in: jdococr score preds.jsonl refs=refs.jsonl")
+    rows = read_predictions(files, benchmark)
+    scored = score_predictions(rows, benchmark, config.rule, needs_images=any(page.image for page in benchmark.pages))
+    if not config.refs:
+        scored.scores.update({key: earlier[key] for key in ("unavailable", "unavailable_ids")})
 
-    source = files[0].absolute()
+    source = benchmark.source
     settings = {
         "paths": [str(file.resolve()) for file in files],
-        "refs": config.refs if refs.on_hub else str(refs_path.resolve()),
-        "split": config.split,
+        "refs": source.path if source.on_hub else str(Path(str(source.path)).resolve()),
+        "split": source.split,
     }
-    record = Record("score", f"{source.parent.name if source.name == PREDICTIONS else source.stem}-scored", settings)
+    name = run.absolute().name if run else files[0].absolute().stem
+    by_paper = config.rule == "paper"
+    record = Record(
+        "score",
+        f"{name}-{'scored' if by_paper else config.rule}",
+        settings | ({} if by_paper else {"rule": config.rule}),
+    )
     folder = record.folder(config)
     in_place = [file.resolve() for file in files] == [(folder / PREDICTIONS).resolve()]
     with hold(folder):
-        system = _system(files)
         if not in_place:
             _require_replaceable(record, folder)
             record.save(folder)
             write_rows(folder / PREDICTIONS, rows)
         elif read_record(folder) is None:
+            record.earlier(folder, (PAGES, REFERENCES))
             record.save(folder)
-        save_scores(folder, scores, system)
+        # Predictions from one of our runs keep the name of their model and decoding.
+        save_scores(folder, scored, earlier.get("system"), config.pages_per_s or earlier.get("pages_per_s"))
+        if config.wandb.wanted:
+            from jdococr.score.tracking import log_scores
+
+            log_scores(config.wandb, folder, scored)
     return folder
 
 
-def read_predictions(files: list[Path]) -> list[Row]:
+def read_predictions(files: list[Path], benchmark: PageSet) -> list[Row]:
     rows, places = [], []
     for file in files:
-        for place, row in read_rows(file):
+        for place, row in read_text_files(file, benchmark) if file.is_dir() else read_rows(file):
             page_id = id_of(row, place)
             if page_id is None:
                 raise UserError(f"{place}: this row has no 'id'; each row needs 'id' and 'pred'")
@@ -55,6 +73,8 @@ def read_predictions(files: list[Path]) -> list[Row]:
             pred = "" if row.get("finish") == "error" else text_of(row, place, ("pred",))
             rows.append({"id": page_id, "pred": pred, **finish})
             places.append((page_id, place))
+    if not rows and files[0].is_dir():
+        raise UserError(f"{files[0]} has neither {PREDICTIONS} nor .txt files; check the path")
     if not rows:
         raise UserError(f"{files[0]}: this file is empty; give each page a row with 'id' and 'pred'")
     require_unique(places)
@@ -63,14 +83,6 @@ def read_predictions(files: list[Path]) -> list[Row]:
 
 def _require_replaceable(record: Record, folder: Path) -> None:
     """Our copy of someone's predictions may be replaced; their only copy, once scored in place, may not."""
-    earlier = record.earlier(folder, (PREDICTIONS, SCORES))
+    earlier = record.earlier(folder, (PREDICTIONS, SCORES, PAGES, REFERENCES))
     if earlier and str((folder / PREDICTIONS).resolve()) in earlier["paths"]:
         raise UserError(f"{folder / PREDICTIONS} is the only copy of other predictions; choose another out=")
-
-
-def _system(files: list[Path]) -> Row | None:
-    """Predictions from one of our runs keep the name of their model and decoding."""
-    earlier = files[0].with_name(SCORES)
-    if len(files) == 1 and files[0].name == PREDICTIONS and earlier.exists():
-        return read_json(earlier).get("system")
-    return None

@@ -2,13 +2,26 @@
 
 from dataclasses import dataclass, field
 
+from jdococr.errors import require_at_least, require_choice
 from jdococr.outputs import JobConfig
+from jdococr.wandb_runs import WandbSettings
+
+RULE_NAMES = ("paper", "strict", "lenient")
 
 
 @dataclass
 class ScoreConfig(JobConfig):
-    # JSON Lines files of `id` and `pred`, scored together, or the folder of a run.
+    # JSON Lines files of `id` and `pred`, scored together; the folder of a run; or a folder of .txt files.
     paths: list[str] = field(default_factory=list)
-    # JSON Lines of `id` and `text`, or a page set.
+    # JSON Lines of `id` and `text`, or a page set. None takes a run's own, to score it by another rule.
     refs: str | None = None
     split: str | None = None
+    # paper, strict or lenient.
+    rule: str = "paper"
+    # An outside system's speed, for the leaderboard.
+    pages_per_s: float | None = None
+    wandb: WandbSettings = field(default_factory=WandbSettings)
+
+    def __post_init__(self) -> None:
+        require_choice("rule", self.rule, RULE_NAMES)
+        require_at_least(0, "", self, "pages_per_s")

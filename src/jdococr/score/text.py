@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+import numpy as np
+
 MIN_COPIES = 10
 _TAGS = re.compile(r"</?(?:header|footer|caption)>")
 
@@ -11,9 +13,17 @@ def normalise(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", text).split())
 
 
-def normalise_reference(text: str) -> str:
+def without_tags(reference: str) -> str:
     """VJRODa marks running heads and captions with tags; the tags go and their contents stay."""
-    return normalise(_TAGS.sub("", text))
+    return _TAGS.sub("", reference)
+
+
+def normalise_reference(text: str) -> str:
+    return normalise(without_tags(text))
+
+
+def code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
 def remove_repetition(text: str) -> str:

@@ -5,16 +5,23 @@ from pathlib import Path
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from jdococr.files import whole_folder
+from jdococr.files import Row, whole_folder
 from jdococr.models.encoder import Encoder
 from jdococr.models.settings import MAX_NEW_TOKENS
 
 MODEL = "model"
 
 
-def export(folder: Path, model: PreTrainedModel, weights: dict[str, Tensor], encoder: Encoder, trained_on: str) -> None:
+def export(
+    folder: Path,
+    model: PreTrainedModel,
+    weights: dict[str, Tensor],
+    encoder: Encoder,
+    trained_on: str,
+    training: Row | None = None,
+) -> None:
     with whole_folder(folder) as partial:
         model.generation_config = encoder.greedy(MAX_NEW_TOKENS)
         model.save_pretrained(partial, state_dict=weights, max_shard_size="5GB")
         encoder.processor.save_pretrained(partial)
-        encoder.spec.save(partial, trained_on)
+        encoder.spec.save(partial, trained_on, training)

@@ -22,7 +22,8 @@ from jdococr.train.loop import run_steps
 from jdococr.train.loss import Objective, PackedLoss, PlainLoss
 from jdococr.train.ranks import Ranks, spawn
 from jdococr.train.settings import TrainConfig
-from jdococr.train.tracking import METRICS, tracking, wandb_run
+from jdococr.train.tracking import METRICS, tracking
+from jdococr.wandb_runs import wandb_id, wandb_run
 
 _SECONDS_BETWEEN_CHECKPOINTS = 15 * 60
 
@@ -84,9 +85,8 @@ def _fit(job: Job, checkpoints: Checkpoints, done_steps: int, ranks: Ranks | Non
     ranks = ranks or Ranks.join(job.placement.machine)
     settings = job.config.train
     with ExitStack() as stack:
-        wandb = ranks.together(
-            lambda: ranks.is_first and stack.enter_context(wandb_run(job.config.wandb, job.folder, job.record.settings))
-        )
+        run = wandb_run(job.config.wandb, job.folder, "train", job.record.variant, job.record.settings)
+        wandb = ranks.together(lambda: ranks.is_first and stack.enter_context(run))
         learner = _build_learner(job, ranks)
         ranks.say(_trainable(learner.objective))
         if done_steps:
@@ -107,7 +107,10 @@ def _fit(job: Job, checkpoints: Checkpoints, done_steps: int, ranks: Ranks | Non
                 checkpoints.save(row["step"], learner, ranks, settings.keep_checkpoints)
                 saved_at = time.monotonic()
     weights = learner.weights()
-    ranks.first(lambda: export(job.folder / MODEL, learner.objective.model, weights, job.encoder, job.data.name))
+    training = {"variant": job.record.variant, "seed": job.config.seed, "wandb_id": wandb_id(job.folder)}
+    training |= {key: getattr(settings, key) for key in ("lr", "pages_per_step")} | {"steps": job.plan.steps}
+    model = learner.objective.model
+    ranks.first(lambda: export(job.folder / MODEL, model, weights, job.encoder, job.data.name, training))
 
 
 def _source(job: Job) -> PassEncoder:

@@ -6,6 +6,7 @@ from jdococr.errors import UserError, require_at_least, require_choice
 from jdococr.models.settings import PRECISIONS, ModelSettings
 from jdococr.outputs import JobConfig
 from jdococr.pages.sets import PageSetSettings
+from jdococr.wandb_runs import WandbSettings
 
 
 @dataclass
@@ -61,19 +62,6 @@ class TrainSettings:
             raise UserError("train.node is only for planning; add train.dry_run=true or leave it out")
         if not 0 <= (self.checkpointing or 0) <= 1:
             raise UserError(f"train.checkpointing={self.checkpointing} is out of range; give a share from 0 to 1")
-
-
-@dataclass
-class WandbSettings:
-    # Weights & Biases is used only when this or `wandb.mode` is set.
-    project: str | None = None
-    entity: str | None = None
-    # online, offline or disabled.
-    mode: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.mode is not None:
-            require_choice("wandb.mode", self.mode, ("online", "offline", "disabled"))
 
 
 @dataclass
