@@ -16,7 +16,7 @@ demo: .venv/.core ## Teach a tiny model to read, on a CPU, in a few minutes; SEE
 test: .venv/.all ## Run the tests that need no download and no GPU
 	$(PYTEST) -m "not slow and not gpu" $(ARGS)
 
-test-slow: .venv/.all ## Run the rest: the whole demo, SmolVLM's real weights, every family under ZeRO
+test-slow: .venv/.all ## Run the rest: the whole demo, real weights and servers, all the fonts, every family under ZeRO
 	$(PYTEST) -m slow $(ARGS)
 
 test-gpu: .venv/.all ## Run the tests that need a GPU

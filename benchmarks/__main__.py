@@ -1,4 +1,4 @@
-"""Time jdococr. With no arguments: Qwen3-VL against the paper's method, TRL and ms-swift, sized for this machine."""
+"""Measure jdococr. With no arguments: training Qwen3-VL against the paper's method, TRL and ms-swift, sized for this machine."""
 
 import argparse
 import pkgutil

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from jdococr.errors import UserError
 from jdococr.fonts.library import Library, find_fonts
 from jdococr.fonts.run import fetch_fonts
 from jdococr.fonts.settings import FontsConfig
@@ -106,7 +107,10 @@ def test_what_a_font_lacks_or_fakes_or_cannot_turn_comes_from_another(browser, t
 
 @pytest.mark.slow
 def test_all_49_fonts_show_their_labels_and_turn_their_punctuation(browser):
-    fetch_fonts(FontsConfig())
+    try:
+        fetch_fonts(FontsConfig())
+    except UserError as fault:
+        pytest.skip(str(fault))
     library = find_fonts(None)
     assert len(library.fonts) == 49
     for index, font in enumerate(library.fonts):

@@ -17,7 +17,7 @@ from jdococr.files import Row, digest, read_json, read_log
 from jdococr.outputs import read_record
 from jdococr.score.intervals import Sample, holm
 from jdococr.score.kinds import KINDS
-from jdococr.score.scores import PAGES, SCORES, coverage
+from jdococr.score.scores import PAGES, PREDICTIONS, SCORES, coverage
 
 METRICS = {
     "cer": "CER",
@@ -195,7 +195,7 @@ def _run(name: str, folder: Path) -> Run:
     except (KeyError, TypeError, ValueError):
         raise UserError(f"{folder / SCORES}: this file is damaged; score the run again") from None
     pages = read_log(folder / PAGES)
-    if len(pages) != scores["pages"]:
+    if len(pages) != scores["pages"] or not (folder / PREDICTIONS).exists():
         log.warning("%s has no figures for its pages, so it gets no interval or analysis; score it again", folder)
         pages = []
     return Run(folder, scores, row, pages)

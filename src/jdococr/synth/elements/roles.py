@@ -70,11 +70,11 @@ class ServedModel:
 
 def served_model(role: str, settings: ModelRoles) -> ServedModel | None:
     own: Served = getattr(settings, role)
-    if own.url:
-        return ServedModel(role, own)
-    if settings.url and role != "painter":
-        return ServedModel(role, Served(settings.url, own.model or settings.model, own.key_env or settings.key_env))
-    return None
+    if role == "painter":
+        return ServedModel(role, own) if own.url else None
+    # The common key goes to the common server alone.
+    url, key_env = (own.url, own.key_env) if own.url else (settings.url, own.key_env or settings.key_env)
+    return ServedModel(role, Served(url, own.model or settings.model, key_env)) if url else None
 
 
 def require_picture(data: bytes, model: str) -> bytes:
