@@ -1,6 +1,6 @@
 """One way of decoding a workload, as a process of its own. Random weights never stop, so each page has its own limit.
 
-python -m benchmarks.reading.decoders FOLDER ours|unguessed|fixed|reference PAGES BATCH
+python -m benchmarks.reading.decoders FOLDER ours|periodic|fixed|reference PAGES BATCH
 """
 
 import json
@@ -32,16 +32,22 @@ def main(folder: Path, system: str, count: int, batch: int) -> None:
     )
     encoder.stop_ids = [-1]
     model = load_model(encoder, machine.dtype("auto"), device=machine.device)
+    if system == "periodic":
+        # With its layers muted, a model's next token follows from its last, so that it truly loops. It costs the same.
+        for name, weight in model.get_decoder().named_parameters():
+            weight.data *= 1e-4 if name.endswith(("o_proj.weight", "down_proj.weight")) else 1
+        table = model.get_input_embeddings().weight.data
+        model.lm_head.weight.data = table[torch.arange(len(table)).view(-1, 8).roll(1, 1).flatten()]
     started, tokens = time.monotonic(), {}
 
     def image(page: dict) -> Image.Image:
         return Image.open(folder / page["file"]).convert("RGB")
 
-    if system in ("ours", "unguessed"):
+    if system in ("ours", "periodic"):
         # Random weights repeat themselves on every page, which would flatter guessing. Only the loops may guess.
         guess, limit = Writing.guess, max(page["tokens"] for page in pages)
         Writing.guess = lambda self: guess(self) if self.request.max_new_tokens == limit else []
-        with closing(Batcher(model, encoder, 1.0, batch, speculate=system == "ours")) as engine:
+        with closing(Batcher(model, encoder, 1.0, batch)) as engine:
             drafts = each(lambda p: engine.complete(Request(lambda: image(p), p["tokens"])), pages, engine.capacity)
             tokens = {page["id"]: list(draft.tokens) for page, draft in drafts}
     else:

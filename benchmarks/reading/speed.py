@@ -18,7 +18,7 @@ from tests.pdfs import write_pdf
 _PROMPT_TOKENS = 32
 _SYSTEMS = {
     "ours": "jdococr",
-    "unguessed": "jdococr, `engine.speculate=false`",
+    "periodic": "jdococr, with loops that repeat exactly",
     "fixed": "Fixed batches of `generate`",
     "reference": "The paper's method",
 }

@@ -4,7 +4,7 @@ import bisect
 import queue
 import threading
 from collections import deque
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 import psutil
@@ -16,6 +16,7 @@ from jdococr.errors import Halt, UserError, first_line
 from jdococr.host import cores, host_memory_bytes
 from jdococr.models.decoding import cache_bytes_per_token, decoder_for
 from jdococr.models.encoder import Encoder
+from jdococr.models.example import Example
 from jdococr.ocr.drafts import TEMPERATURE, Draft, Request
 from jdococr.ocr.writing import Writing
 
@@ -45,7 +46,8 @@ class Batcher:
         self._cache_tokens = (
             None if rows else int(_CACHE_SHARE * _free_bytes(model.device) / cache_bytes_per_token(model))
         )
-        self._loaders = threading.Semaphore(min(_LOADERS, cores()))
+        # Every thread that decodes images keeps memory of its own, so only a few do.
+        self._loaders = ThreadPoolExecutor(min(_LOADERS, cores()))
         self._arrivals: queue.SimpleQueue[Writing | None] = queue.SimpleQueue()
         self._waiting: deque[Writing] = deque()
         self._rows: list[Writing] = []
@@ -54,13 +56,7 @@ class Batcher:
         self._thread.start()
 
     def complete(self, request: Request) -> Draft:
-        with self._loaders:
-            image = request.image()
-            try:
-                example = self._encoder.encode(image).cast(self._model.dtype)
-            except ValueError as error:
-                raise UserError(f"the model cannot take this image ({first_line(error)}); crop or remove it") from None
-            del image
+        example = self._loaders.submit(self._encode, request).result()
         writing = Writing(example, request, self._encoder, Future())
         self._arrivals.put(writing)
         return writing.done.result()
@@ -75,6 +71,14 @@ class Batcher:
         self._closed = True
         self._arrivals.put(None)
         self._thread.join()
+        self._loaders.shutdown(cancel_futures=True)
+
+    def _encode(self, request: Request) -> Example:
+        image = request.image()
+        try:
+            return self._encoder.encode(image).cast(self._model.dtype)
+        except ValueError as error:
+            raise UserError(f"the model cannot take this image ({first_line(error)}); crop or remove it") from None
 
     @torch.inference_mode()
     def _run(self, threads: int) -> None:

@@ -3,6 +3,7 @@
 import io
 import logging
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from jdococr.client import Client
@@ -36,13 +37,12 @@ class ServerEngine:
         self._client = Client(str(settings.url), settings.key_env, settings.patience_s)
         self._model, self._prompt, self._penalty = str(settings.model), prompt, penalty
         self._requests = threading.Semaphore(settings.concurrency)
-        self._loaders = threading.Semaphore(min(_LOADERS, cores()))
+        self._loaders = ThreadPoolExecutor(min(_LOADERS, cores()))
         self.capacity = capacity_for(settings)
         self._warned = False
 
     def complete(self, request: Request) -> Draft:
-        with self._loaders:
-            png = _png(request)
+        png = self._loaders.submit(_png, request).result()
         sampling: dict[str, Any] = {"temperature": 0.0}
         if request.seed is not None:
             sampling = {"temperature": TEMPERATURE, "seed": request.seed}
@@ -68,7 +68,7 @@ class ServerEngine:
         """The protocol has no way to go on from the middle of an answer."""
 
     def close(self) -> None:
-        """It holds nothing."""
+        self._loaders.shutdown(cancel_futures=True)
 
 
 def _png(request: Request) -> bytes:

@@ -104,7 +104,8 @@ class ServedSystem(System):
         with ExitStack() as stack:
             reader: Callable[[Page], Row]
             if count == 1 and not self._sharing.ray:
-                reader = build()
+                reader = here = build()
+                stack.callback(here.engine.close)
             else:  # one process draws only so many pages a second
                 reader = stack.enter_context(Workers(build, self._sharing, Needs(at_once=capacity_for(own))))
 
