@@ -1,4 +1,4 @@
-"""Measure jdococr. With no arguments: training Qwen3-VL against the paper's method, TRL and ms-swift, sized for this machine."""
+"""Measure jdococr. With no arguments: training against the paper's method, TRL and ms-swift, sized for this machine."""
 
 import argparse
 import pkgutil
