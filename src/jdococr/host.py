@@ -1,5 +1,6 @@
 """The cores and memory that this process may use, which under a scheduler or in a container are not all."""
 
+import ctypes
 import os
 from pathlib import Path
 
@@ -15,3 +16,9 @@ def cores() -> int:
 def host_memory_bytes() -> int:
     limits = [file.read_text().strip() for file in _CONTAINER_LIMITS if file.exists()]
     return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])
+
+
+def release_freed_memory() -> None:
+    """glibc keeps what each thread has freed, which for page-sized buffers comes to gigabytes."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

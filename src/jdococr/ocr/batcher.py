@@ -13,7 +13,7 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from jdococr.errors import Halt, UserError, first_line
-from jdococr.host import cores, host_memory_bytes
+from jdococr.host import cores, host_memory_bytes, release_freed_memory
 from jdococr.models.decoding import cache_bytes_per_token, decoder_for
 from jdococr.models.encoder import Encoder
 from jdococr.models.example import Example
@@ -74,6 +74,7 @@ class Batcher:
         self._loaders.shutdown(cancel_futures=True)
 
     def _encode(self, request: Request) -> Example:
+        release_freed_memory()
         image = request.image()
         try:
             return self._encoder.encode(image).cast(self._model.dtype)
