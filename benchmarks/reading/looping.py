@@ -78,7 +78,7 @@ def _write(folder: Path, count: int, chance: random.Random, faulty: bool) -> Non
     folder.mkdir(parents=True)
     rows = []
     for index in range(count):
-        wide, length = chance.random() < (0.08 if faulty else 0.14), chance.randint(2, 4)
+        wide, length = chance.random() < (0.08 if faulty else 0.12), chance.randint(2, 4)
         lines = [
             "".join(chance.choices(KANA, k=length))
             for _ in range(chance.randint(5, 8) if wide else chance.randint(2, 4))

@@ -1,5 +1,6 @@
 """`jdococr VERB` and `python -m jdococr.VERB`."""
 
+import io
 import logging
 import os
 import pkgutil
@@ -15,6 +16,8 @@ _HELP = {"-h", "--help"}
 
 def main(verb: str | None = None, words: list[str] | None = None) -> None:
     logging.basicConfig(format="%(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a scheduler's locale may have no Japanese
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _run([*([verb] if verb else []), *(sys.argv[1:] if words is None else words)])
     except ToldElsewhere:
