@@ -4,7 +4,7 @@ import pytest
 
 from jdococr.models import hub as hub_module
 from jdococr.models.machine import GB, Machine
-from jdococr.ocr import engine
+from jdococr.ocr import local
 from jdococr.train import run
 from tests.samples import read_jsonl, run_process, tiny_encoder, write_jsonl
 
