@@ -14,7 +14,7 @@ TINY = ("model=qwen3vl", "model.size=tiny")
 @pytest.fixture(autouse=True)
 def no_weights(monkeypatch):
     monkeypatch.setattr(hub_module, "require_access", lambda *_: None)
-    for module in (run, engine):
+    for module in (run, local):
         monkeypatch.setattr(module, "load_model", lambda *_: pytest.fail("the weights were loaded"))
 
 
