@@ -57,7 +57,7 @@ def wandb_run(settings: WandbSettings, folder: Path, job_type: str, group: str, 
             name=folder.absolute().name,
             group=settings.group or group,
             job_type=job_type,
-            dir=folder,
+            dir=folder.absolute(),  # W&B's service is a process with a working folder of its own
             config=config,
             allow_val_change=True,
         )
