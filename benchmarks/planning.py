@@ -14,7 +14,8 @@ from jdococr.models.family import ImageWork
 from jdococr.models.load import skeleton
 from jdococr.models.machine import Machine
 from jdococr.train.memory import PassMemory, Placement
-from jdococr.train.plan import Plan
+from jdococr.train.order import Order
+from jdococr.train.plan import PLAIN_PAGES_PER_PASS, Plan
 from jdococr.train.settings import TrainSettings
 
 _PROMPT_TOKENS = 45
@@ -40,7 +41,8 @@ def paper_plan(family: str, pages: int, machine: Machine | None = None, **change
     labels = (log_normal_sizes(pages) * TOKENS_PER_CHARACTER).astype(int).tolist()
     sizes = [PageSize(_PROMPT_TOKENS + image.tokens + label, label, image) for label in labels]
     placement = Placement(machine, machine.gpus, machine.gpus, settings.zero_stage, torch.bfloat16)
-    return Plan(sizes, settings, 42, PassMemory(placement, cost, settings.packing))
+    memory = PassMemory(placement, cost, settings.packing)
+    return Plan(sizes, settings, Order((pages,), 42), memory, None if settings.packing else PLAIN_PAGES_PER_PASS)
 
 
 def rank_loads(plan: Plan) -> np.ndarray:

@@ -61,6 +61,14 @@ def tiny_model(encoder, dtype=torch.float32):
     return load_model(encoder, dtype, seed=1)
 
 
+def saved_tiny_model(family, **settings):
+    """Weights in a folder, which ZeRO-3 divides as it loads them."""
+    encoder = tiny_encoder(family, **settings)
+    tiny_model(encoder).save_pretrained("start")
+    encoder.processor.save_pretrained("start")
+    return "start"
+
+
 def examples_for(encoder, with_answers=True):
     sizes = [(64, 200), (230, 90), (120, 150), (70, 64), (260, 130), (100, 330)]
     return [

@@ -33,7 +33,9 @@ def guarded(model: Path | None, folder: Path) -> Iterator[dict[str, str]]:
     _write(folder / "test", 200, random.Random(1), faulty=False)
     settings = TrainSettings(pages_per_step=16, lr=1e-3, precision="fp32", processes=1, workers=1)
     data = PageSetSettings(path=str(folder / "faulty"))
-    taught = train(TrainConfig(str(folder / "taught"), None, ModelSettings(path=str(model)), data, settings)) / "model"
+    taught = (
+        train(TrainConfig(str(folder / "taught"), None, ModelSettings(path=str(model)), data, train=settings)) / "model"
+    )
     yield from compared(taught, folder)
 
 

@@ -12,5 +12,7 @@ if __name__ == "__main__":
     task = Task.given()
     model = ModelSettings(path=task.model, prompt=task.prompt, max_pixels=task.max_pixels)
     settings = TrainSettings(epochs=task.epochs, pages_per_step=PAGES_PER_STEP, processes=1, **task.options)
-    rows = read_log(train(TrainConfig(task.out, None, model, PageSetSettings(path=task.pages), settings)) / METRICS)
+    rows = read_log(
+        train(TrainConfig(task.out, None, model, PageSetSettings(path=task.pages), train=settings)) / METRICS
+    )
     task.answer(sum(row["pages"] / row["pages_per_s"] for row in rows[len(rows) // task.epochs :]))

@@ -5,4 +5,4 @@ stock:
   parameters: 12187325040
   model_type: gemma3
   # One 896 px square, whatever the page.
-  resolution: {}
+  resolution: {max_crops: 1}

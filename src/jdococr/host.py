@@ -1,7 +1,8 @@
-"""The cores and memory that this process may use, which under a scheduler or in a container are not all."""
+"""The cores, memory and disk that this process may use, which under a scheduler or in a container are not all."""
 
 import ctypes
 import os
+import shutil
 from pathlib import Path
 
 import psutil
@@ -16,6 +17,11 @@ def cores() -> int:
 def host_memory_bytes() -> int:
     limits = [file.read_text().strip() for file in _CONTAINER_LIMITS if file.exists()]
     return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])
+
+
+def free_disk_bytes(path: Path) -> int:
+    """Where `path` is, or would be."""
+    return shutil.disk_usage(next(place for place in (path, *path.absolute().parents) if place.exists())).free
 
 
 def release_freed_memory() -> None:

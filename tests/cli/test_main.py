@@ -34,7 +34,9 @@ def test_a_sweep_gives_each_job_its_own_folder(pages, jdococr, tmp_path):
 def test_every_recipe_composes_and_typed_keys_win(recipe, jdococr):
     name = recipe.relative_to(RECIPES).with_suffix("")
     config = yaml.safe_load(jdococr("train", f"recipe={name}", "train.lr=0.5", "--cfg", "job"))
-    assert f"{config['model']['family']}_{config['data']['name']}" == recipe.stem
+    data = config["data"]["name"]
+    assert recipe.stem.startswith(config["model"]["family"] + "_")
+    assert data == (recipe.stem.partition("_")[2] if name.parent.name == "paper" else "synthjdoc")
     assert config["train"]["lr"] == 0.5
 
 

@@ -5,7 +5,7 @@ import pytest
 from jdococr.models import hub as hub_module
 from jdococr.models.machine import GB, Machine
 from jdococr.ocr import local
-from jdococr.train import run
+from jdococr.train import fit
 from tests.samples import read_jsonl, run_process, tiny_encoder, write_jsonl
 
 TINY = ("model=qwen3vl", "model.size=tiny")
@@ -14,7 +14,7 @@ TINY = ("model=qwen3vl", "model.size=tiny")
 @pytest.fixture(autouse=True)
 def no_weights(monkeypatch):
     monkeypatch.setattr(hub_module, "require_access", lambda *_: None)
-    for module in (run, local):
+    for module in (fit, local):
         monkeypatch.setattr(module, "load_model", lambda *_: pytest.fail("the weights were loaded"))
 
 
@@ -97,9 +97,6 @@ def test_a_model_of_another_family(pages, refusal):
     assert "use model=gemma3" in refusal("train", "model=qwen3vl", "model.path=gemma", "data.path=pages")
 
 
-def test_a_model_that_packing_does_not_know(pages, refusal):
-    encoder = tiny_encoder("internvl35")
-    encoder.config.text_config.attention_dropout = 0.1
-    encoder.config.save_pretrained("start")
-    encoder.processor.save_pretrained("start")
-    assert refusal("train", "model.path=start", "data.path=pages").endswith("set train.packing=false")
+def test_a_model_that_takes_no_images(pages, refusal):
+    tiny_encoder("internvl35").config.text_config.save_pretrained("start")
+    assert "is a 'qwen3' model; give a chat model" in refusal("train", "model.path=start", "data.path=pages")

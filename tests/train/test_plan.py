@@ -57,7 +57,7 @@ def test_the_schedule_is_transformers_linear_one(warmup):
     optimizer = torch.optim.SGD([torch.zeros(1)], lr=2e-5)
     schedule = get_linear_schedule_with_warmup(optimizer, warmup, 10)
     for step in range(1, 11):
-        assert math.isclose(plan.lr(step), schedule.get_last_lr()[0])
+        assert math.isclose(plan.settings.lr * plan.schedule(step), schedule.get_last_lr()[0])
         optimizer.step()
         schedule.step()
 

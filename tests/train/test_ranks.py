@@ -1,24 +1,18 @@
 """Real processes under each launcher, on the CPU."""
 
-import os
 import shutil
-import signal
-import socket
-import subprocess
-import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 
+from tests.launch import Launch, free_port
 from tests.samples import (
     FAMILIES,
     assert_same_training,
-    command,
     page_set,
-    read_jsonl,
     run_process,
-    tiny_encoder,
-    tiny_model,
+    saved_tiny_model,
     weights_of,
 )
 
@@ -50,14 +44,8 @@ def odd_pages(tmp_path):
     page_set(tmp_path / "pages", 13)
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"--master_port={probe.getsockname()[1]}"
-
-
 def torchrun(*words):
-    return run_process(*TORCHRUN, free_port(), "-m", "jdococr.train", *words)
+    return run_process(*TORCHRUN, f"--master_port={free_port()}", "-m", "jdococr.train", *words)
 
 
 def succeeded(result):
@@ -66,11 +54,7 @@ def succeeded(result):
 
 
 def saved_start(family):
-    """Weights in a folder, which ZeRO-3 divides as it loads them."""
-    encoder = tiny_encoder(family)
-    tiny_model(encoder).save_pretrained("start")
-    encoder.processor.save_pretrained("start")
-    return ("model.path=start", *COMMON)
+    return (f"model.path={saved_tiny_model(family)}", *COMMON)
 
 
 @pytest.mark.parametrize("stage", [2, 3])
@@ -80,17 +64,29 @@ def saved_start(family):
 def test_two_ranks_match_one_and_the_export_stands_alone(family, stage, jdococr, tmp_path):
     words = (*saved_start(family), "train.checkpointing=0.5")
     jdococr("train", *words, "out=one")
-    succeeded(torchrun(*words, f"train.zero_stage={stage}"))
+    Launch("train", *words, f"train.zero_stage={stage}", ranks=2).succeeds()
     (two,) = (tmp_path / "runs").iterdir()
     assert_same_training(two, tmp_path / "one")
     shutil.move(two / "model", "moved")
     succeeded(run_process("python", "-c", LOAD_ALONE, "moved", "one/model", HF_HUB_OFFLINE="1"))
 
 
+def test_two_launchers_act_as_two_nodes(jdococr, tmp_path):
+    jdococr("train", *TINY, "out=one")
+    launcher = ("torchrun", "--nnodes=2", "--master_addr=127.0.0.1", f"--master_port={free_port()}")
+    with ThreadPoolExecutor() as nodes:
+        commands = [(*launcher, f"--node_rank={node}", "-m", "jdococr.train", *TINY) for node in (0, 1)]
+        printed = [succeeded(result) for result in nodes.map(lambda words: run_process(*words), commands)]
+    assert "ZeRO-2 over 2 processes" in printed[0]
+    (two,) = (tmp_path / "runs").iterdir()
+    assert_same_training(two, tmp_path / "one")
+
+
 def test_the_deepspeed_launcher_gives_one_folder_and_one_wandb_run(jdococr, tmp_path):
     jdococr("train", *TINY, "out=one")
     (tmp_path / "hosts").write_text("localhost slots=2\n")
-    launcher = ("deepspeed", "--hostfile=hosts", "--no_ssh_check", "--master_addr=127.0.0.1", free_port())
+    launcher = ("deepspeed", "--hostfile=hosts", "--no_ssh_check", "--master_addr=127.0.0.1")
+    launcher += (f"--master_port={free_port()}",)
     succeeded(run_process(*launcher, "--module", "jdococr.train", *TINY, "wandb.mode=offline", "train.zero_stage=3"))
     (two,) = (tmp_path / "runs").iterdir()
     assert_same_training(two, tmp_path / "one")
@@ -101,10 +97,10 @@ def test_the_deepspeed_launcher_gives_one_folder_and_one_wandb_run(jdococr, tmp_
 def test_the_bare_command_starts_its_ranks_and_resumes_only_on_as_many(stage, jdococr, refusal, tmp_path):
     words = ("train", *TINY, "train.save_steps=3", f"train.zero_stage={stage}", "train.workers=1")
     jdococr(*words, "out=one")
-    succeeded(run_process("jdococr", *words, "train.processes=2", "out=two"))
+    Launch(*words, "out=two", ranks=2).succeeds()
     shutil.rmtree("two/model")
     assert f"train.processes=2 train.zero_stage={stage}" in refusal(*words, "out=two")
-    assert "Resuming after step 3" in succeeded(run_process("jdococr", *words, "train.processes=2", "out=two"))
+    assert "Resuming after step 3" in Launch(*words, "train.processes=2", "out=two").succeeds()
     assert_same_training(tmp_path / "two", tmp_path / "one")
 
 
@@ -112,7 +108,7 @@ def test_the_bare_command_starts_its_ranks_and_resumes_only_on_as_many(stage, jd
 def test_in_bf16_zero_keeps_fp32_masters_and_follows_one_process(stage, jdococr, tmp_path):
     words = (*saved_start("qwen3vl"), "train.precision=bf16", "train.save_steps=4")
     jdococr("train", *words, "out=one")
-    succeeded(torchrun(*words, f"train.zero_stage={stage}", "out=two"))
+    Launch("train", *words, f"train.zero_stage={stage}", "out=two", ranks=2).succeeds()
     assert_same_training(tmp_path / "two", tmp_path / "one", tolerance=1e-2)
     assert {weight.dtype for weight in weights_of(tmp_path / "two").values()} == {torch.bfloat16}
     shard = next((tmp_path / "two/checkpoints").rglob("*optim_states.pt"))
@@ -131,27 +127,8 @@ def test_a_corrupt_image_on_one_rank_stops_all_with_one_sentence(tmp_path):
 
 def test_an_image_that_breaks_during_training_stops_all_ranks(tmp_path):
     words = ("train", *TINY[:4], "train.max_steps=5000", "train.zero_stage=3", "train.processes=2", "out=run")
-    with subprocess.Popen(command("jdococr", *words), stderr=subprocess.PIPE, text=True) as job:
-        wait_for_step(tmp_path / "run", 1, job)
+    with Launch(*words) as job:
+        job.wait_for_step(tmp_path / "run", 1)
         (tmp_path / "pages/p5.png").write_bytes(b"gone")
-        errors = job.communicate(timeout=120)[1]
-    assert job.returncode == 1
-    assert "error: pages/p5.png" in errors
-
-
-def test_a_kill_in_the_second_epoch_loses_nothing(jdococr, tmp_path):
-    words = ("train", *TINY[:4], "train.max_steps=40", "train.save_steps=2", "train.workers=2", "train.lr=1e-3")
-    jdococr(*words, "out=whole")
-    with subprocess.Popen(command("jdococr", *words, "out=killed"), env=os.environ | {"OMP_NUM_THREADS": "1"}) as job:
-        wait_for_step(tmp_path / "killed", 5, job)
-        job.send_signal(signal.SIGKILL)
-    assert not (tmp_path / "killed/model").exists()
-    assert "Resuming after step" in jdococr(*words, "out=killed")
-    assert_same_training(tmp_path / "killed", tmp_path / "whole", tolerance=0)
-
-
-def wait_for_step(folder, step, job):
-    log = folder / "metrics.jsonl"
-    while not (log.exists() and len(read_jsonl(log)) >= step):
-        assert job.poll() is None
-        time.sleep(0.01)
+        assert job.wait() == [1]
+    assert "error: pages/p5.png" in job.output

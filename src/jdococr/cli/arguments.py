@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import get_origin
 
 from hydra._internal.utils import get_args_parser
 from hydra.core.override_parser.types import Quote, QuotedString
@@ -27,7 +28,7 @@ def translate(verb: str, schema: type, words: Sequence[str]) -> Arguments:
     typed = parser.parse_intermixed_args(words)
     flags = list(words)
     keys = {key.name: key for key in keys_of(schema)}
-    groups = list(groups_of(schema)) + ["recipe"] * (verb == "train")
+    groups = list(groups_of(verb))
     paths, overrides = [], []
     for word in typed.overrides:
         flags.remove(word)
@@ -60,6 +61,9 @@ def _choice(verb: str, group: str, value: str) -> str:
 
 def _value(key: Key, value: str, sweeping: bool) -> str:
     """Text is taken as it stands. Numbers, `null` and what the user quoted for Hydra are left to Hydra."""
+    if get_origin(key.kind) is list and "],[" not in value:  # commas make a list here, and not a sweep
+        items = [value] if _exists(value) else filter(None, map(str.strip, value.strip("[]").split(",")))
+        return f"[{','.join(_quoted(item) for item in items)}]"
     if key.kind is not str:
         return value
     if _exists(value):

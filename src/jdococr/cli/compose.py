@@ -1,9 +1,11 @@
 """Running a verb under Hydra, with Hydra's complaints put into one line."""
 
+import logging
 import os
 import pkgutil
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +20,21 @@ from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBase
 
 from jdococr.bundled import CONF, RECIPES
 from jdococr.cli.arguments import Arguments
-from jdococr.cli.keys import keys_of
+from jdococr.cli.keys import choices_of, keys_of
 from jdococr.cli.verbs import VERBS
-from jdococr.errors import UserError, first_line, nearest, require_choice
+from jdococr.errors import ToldElsewhere, UserError, first_line, nearest, require_choice, require_extra
 
 _TYPE_WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 
 
 def run(verb: str, schema: type, arguments: Arguments) -> None:
     ConfigStore.instance().store(f"{verb}_schema", schema)
-    if any(override.startswith("recipe=") for override in arguments.overrides):
+    if any(override.startswith(("recipe=", "table=")) for override in arguments.overrides):
         _store_recipes()
+    if "hydra/launcher=slurm" in arguments.overrides:
+        require_extra("slurm", "submitit", "hydra/launcher=slurm")
+        logging.getLogger("hydra_plugins").setLevel(logging.INFO)  # it lists the jobs, and says where their logs are
+        arguments = replace(arguments, overrides=[*arguments.overrides, "hydra.mode=MULTIRUN"])
     OmegaConf.register_new_resolver(
         "sweep_dir", lambda out: str(Path(out or "runs", ".sweep").expanduser()), replace=True
     )
@@ -46,7 +52,9 @@ def run(verb: str, schema: type, arguments: Arguments) -> None:
                 config.sweep = "-".join(override for override in own if override not in typed)
             pkgutil.resolve_name(VERBS[verb].function)(config)
         except (UserError, OSError) as error:
-            if sweeping:  # Hydra goes on with the other jobs, and then says which one failed
+            if sweeping:  # Hydra goes on with the other jobs, and at the end raises the first fault again
+                if not isinstance(error, ToldElsewhere):
+                    print(f"This job of the sweep has stopped: {error}", file=sys.stderr, flush=True)
                 raise
             faults.append(error)
 
@@ -80,11 +88,9 @@ def _store_recipes() -> None:
 def _in_a_line(verb: str, schema: type, error: BaseException) -> UserError:
     if isinstance(error, MissingConfigException) and error.missing_cfg_file:
         group, _, choice = error.missing_cfg_file.partition("/")
-        folder = RECIPES if group == "recipe" else CONF / group
-        ours = [file.relative_to(folder).with_suffix("").as_posix() for file in folder.rglob("*.yaml")]
         if Path(choice).exists() and group != "recipe":
             return UserError(f"{group}= takes the name of one of ours; did you mean {group}.path={choice}?")
-        if choices := sorted({*ours, *(error.options or ())}):
+        if choices := sorted({*choices_of(group), *(error.options or ())}):
             require_choice(group, choice, choices)
     cause: BaseException | None = error
     while cause is not None and not isinstance(cause, OmegaConfBaseException):

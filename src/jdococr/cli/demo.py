@@ -53,7 +53,7 @@ def demo(config: DemoConfig) -> Path:
             pages_per_step=_PAGES_PER_STEP, lr=1e-3, shuffle=False, precision="fp32", processes=1, workers=1
         )
         data = PageSetSettings("demo", str(pages / "train"))
-        train(TrainConfig(str(training), None, tiny, data, settings, seed=config.seed))
+        train(TrainConfig(str(training), None, tiny, data, train=settings, seed=config.seed))
 
         print("\n4/5 Scoring the tuned model on pages it has not seen", flush=True)
         score(ModelSettings(path=str(training / MODEL)), tuned)

@@ -10,7 +10,7 @@ _WIDTH, _KEY_COLUMN = 110, 36
 
 def overview() -> str:
     lines = ["usage: jdococr VERB [PATH...] [key=value...]", ""]
-    lines += [f"  {name:8}{verb.summary}" for name, verb in VERBS.items()]
+    lines += [f"  {name:12}{verb.summary}" for name, verb in VERBS.items()]
     lines += ["", f"Example: jdococr train {VERBS['train'].examples[0]}", "`jdococr VERB --help` lists a verb's keys."]
     return "\n".join(lines)
 
@@ -19,7 +19,8 @@ def verb_help(name: str, schema: type) -> str:
     verb = VERBS[name]
     lines = [verb.summary, "", "Examples:", *(f"  jdococr {name} {example}" for example in verb.examples), ""]
     lines.append("Keys, with their defaults:")
-    lines += [f"  {group}={'|'.join(choices)}" for group, choices in groups_of(schema).items()]
+    for group, choices in groups_of(name).items():
+        lines += textwrap.wrap(f"  {group}={' | '.join(choices)}", _WIDTH, subsequent_indent="    ")
     for key in keys_of(schema):
         if key.name not in INTERNAL:
             default = "null" if key.default is None else str(key.default).lower()

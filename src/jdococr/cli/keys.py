@@ -6,10 +6,10 @@ import typing
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass
 
-from jdococr.bundled import CONF
+from jdococr.bundled import CONF, RECIPES
 
 # These are filled in by the command line itself, or by a family's file.
-INTERNAL = ("paths", "sweep", "model.stock")
+INTERNAL = ("paths", "sweep", "model.stock", "synth.out", "synth.sweep", "synth.confirm")
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,16 @@ def keys_of(schema: type, prefix: str = "") -> Iterator[Key]:
             yield from keys_of(hint, f"{name}.")
         else:
             options = typing.get_args(hint)
-            yield Key(name, options[0] if type(None) in options else hint, field.default, schema)
+            default = field.default_factory() if callable(field.default_factory) else field.default
+            yield Key(name, options[0] if type(None) in options else hint, default, schema)
 
 
-def groups_of(schema: type) -> dict[str, list[str]]:
-    """The keys that choose a file in `conf/`, and their choices."""
-    folders = [CONF / field.name for field in fields(schema)]
-    return {folder.name: sorted(file.stem for file in folder.glob("*.yaml")) for folder in folders if folder.is_dir()}
+def groups_of(verb: str) -> dict[str, list[str]]:
+    """The keys that choose a file in `conf/` or `recipes/`, and their choices."""
+    defaults = (CONF / f"{verb}.yaml").read_text(encoding="utf-8")
+    return {group: choices_of(group) for group in re.findall(r"^  - (\w+):", defaults, re.MULTILINE)}
+
+
+def choices_of(group: str) -> list[str]:
+    folder = RECIPES if group == "recipe" else CONF / group
+    return sorted(file.relative_to(folder).with_suffix("").as_posix() for file in folder.rglob("*.yaml"))

@@ -13,14 +13,30 @@ class Verb:
 
 VERBS = {
     "train": Verb(
-        "Fine-tune every weight of a model on a page set, on all the GPUs in sight.",
+        "Fine-tune a model on a page set, on all the GPUs in sight.",
         (
             "model=qwen3vl data=synthjdoc",
             "model=internvl35 data.path=my_pages/ train.lr=1e-5 out=runs/a",
+            "data.path=my_pages/ mix.paths=llm-jp/Synth-JDoc mix.weights=0.5 validation.share=0.1 train.export=best",
             "recipe=paper/qwen3vl_synthjdoc train.dry_run=true",
         ),
         "jdococr.train.settings:TrainConfig",
         "jdococr.train.run:train",
+    ),
+    "experiment": Verb(
+        "Run a recipe, or a whole table of them, from making pages to the leaderboard.",
+        (
+            "recipe=paper/qwen3vl_synthjdoc benchmark.path=vjroda/",
+            "table=main benchmark.path=vjroda/ hydra/launcher=slurm hydra.launcher.nodes=2",
+        ),
+        "jdococr.experiment.settings:ExperimentConfig",
+        "jdococr.experiment.run:experiment",
+    ),
+    "check": Verb(
+        "Look for faults in a page set or, with no path, on this machine.",
+        ("my_pages/ model=qwen3vl benchmark.path=vjroda/", ""),
+        "jdococr.check.settings:CheckConfig",
+        "jdococr.check.run:check",
     ),
     "eval": Verb(
         "Read a benchmark with a model and score the result.",

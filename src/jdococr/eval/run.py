@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from jdococr.errors import UserError, and_more
+from jdococr.eval.pairs import PAIRS, write_pairs
 from jdococr.eval.settings import EvalConfig
 from jdococr.files import Row, append_rows, digest, read_json, read_log, write_rows
 from jdococr.jobs.bulk import ERRORS, Faults
@@ -30,12 +31,17 @@ def evaluate(config: EvalConfig) -> Path:
     local = None if config.benchmark.on_hub and not config.fetch else _local(config)
     system = system_for(config)
     benchmark = local or open_page_set(config.benchmark, "test")
+    if config.pairs and benchmark.is_benchmark:
+        raise UserError(
+            f"{benchmark.source.path} is a benchmark, and pairs from it would train on it; "
+            "add benchmark.split=train, or give other pages"
+        )
     pages = _available(benchmark)
     checksums = _checksums(pages, system)
 
     record = _record(config, system, benchmark)
     folder = record.folder(config)
-    with record.resume(folder, (PREDICTIONS, SCORES, PAGES, REFERENCES, ERRORS)):
+    with record.resume(folder, (PREDICTIONS, SCORES, PAGES, REFERENCES, PAIRS, ERRORS)):
         rows = _still_valid(read_log(folder / PREDICTIONS), checksums)
         done = {id_key(row["id"]) for row in rows}
         # Long pages go first, so that none is left to finish alone.
@@ -56,6 +62,8 @@ def evaluate(config: EvalConfig) -> Path:
         write_rows(folder / PREDICTIONS, sorted(rows, key=lambda row: places[id_key(row["id"])]))
         scored = score_predictions(rows, benchmark, config.rule)
         save_scores(folder, scored, system.description, speed)
+        if config.pairs:
+            print(f"{write_pairs(folder / PAIRS, scored.pages, rows):,} pairs are in {folder / PAIRS}")
         if config.wandb.wanted:
             from jdococr.score.tracking import log_scores
 

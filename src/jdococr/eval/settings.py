@@ -22,6 +22,8 @@ class EvalConfig(BulkConfig):
     # paper, strict or lenient. Changing it scores the same predictions again.
     rule: str = "paper"
     wandb: WandbSettings = field(default_factory=WandbSettings)
+    # Write pairs.jsonl, the pages that looped, for preference tuning. Mine training pages, never a benchmark.
+    pairs: bool = False
     # VJRODa: download the PDFs of url_list.jsonl, and draw the pages that have no image yet.
     fetch: bool = False
     # Whether that list counts pages from 0 or 1. None settles it from the PDFs' own text.

@@ -28,10 +28,11 @@ class Tower:
 
     @classmethod
     def of(cls, layers: list[nn.Module], kept_per_feature: float) -> "Tower":
-        matrices = [module for module in layers[0].modules() if isinstance(module, nn.Linear)]
+        matrices = [module for layer in layers[:1] for module in layer.modules() if isinstance(module, nn.Linear)]
         weights = sum(matrix.in_features * matrix.out_features for matrix in matrices)
         features = sum(matrix.in_features + matrix.out_features for matrix in matrices)
-        return cls(len(layers), min(matrix.in_features for matrix in matrices), weights, features * kept_per_feature)
+        width = min((matrix.in_features for matrix in matrices), default=0)
+        return cls(len(layers), width, weights, features * kept_per_feature)
 
     def flops(self, tokens: int, attended: float) -> float:
         """Forward and backward: 6 a weight, and 12 for each channel of each token attended to."""
@@ -55,7 +56,7 @@ class ModelCost:
     def of(cls, model: PreTrainedModel, family: Family) -> "ModelCost":
         text, vision = tower_layers(model)
         towers = Tower.of(text, family.kept_per_feature), Tower.of(vision, Family.kept_per_feature)
-        return cls(model.num_parameters(), *towers, model.lm_head.out_features)
+        return cls(model.num_parameters(), *towers, model.get_output_embeddings().out_features)
 
     def flops(self, page: PageSize) -> float:
         """The arithmetic that training on a page needs: no padding, no recomputing, logits for the label alone."""
@@ -72,7 +73,8 @@ class ModelCost:
 def tower_layers(model: PreTrainedModel) -> tuple[list[nn.Module], list[nn.Module]]:
     """The language model's layers, and the vision tower's."""
     text = list(model.get_decoder().layers)
-    layers = [module for module in model.modules() if isinstance(module, GradientCheckpointingLayer)]
+    modules = model.get_encoder("image").modules()
+    layers = [module for module in modules if isinstance(module, GradientCheckpointingLayer)]
     return text, [layer for layer in layers if layer not in text]
 
 

@@ -24,6 +24,8 @@ _ALIGN, _GROWTH = 16, 1.25
 
 class Decoder(Protocol):
     takes_guesses: bool
+    # The most rows that it can hold apart. None is any number.
+    row_limit: int | None
     # The most rows that the caller will use, so that the cache does not grow past it.
     max_rows: int
 
@@ -43,7 +45,7 @@ class Decoder(Protocol):
 
 
 def decoder_for(model: PreTrainedModel, encoder: Encoder) -> Decoder:
-    return (PackedDecoder if is_packable(encoder.config) else StockDecoder)(model, encoder)
+    return (PackedDecoder if encoder.family.is_known and is_packable(encoder.config) else StockDecoder)(model, encoder)
 
 
 def cache_bytes_per_token(model: PreTrainedModel) -> int:
@@ -54,6 +56,7 @@ def cache_bytes_per_token(model: PreTrainedModel) -> int:
 
 class PackedDecoder:
     takes_guesses, max_rows = True, 1
+    row_limit: int | None = None
 
     def __init__(self, model: PreTrainedModel, encoder: Encoder) -> None:
         make_packed(model, encoder.family)
@@ -175,31 +178,35 @@ class _Step:
 
 
 class StockDecoder:
-    """For a language model that the packed forward pass does not know: the stock one, a page at a time."""
+    """For a language model that the packed forward pass does not know: the stock one, a page at a time.
+
+    Some models keep the page's positions on themselves between calls, so one page ends before the next begins.
+    """
 
     takes_guesses, max_rows = False, 1
+    row_limit: int | None = 1
 
     def __init__(self, model: PreTrainedModel, encoder: Encoder) -> None:
         self._model, self._encoder = model, encoder
         self.clear()
 
     def clear(self) -> None:
-        self._caches: list[Any] = []
+        self._cache: Any = None
 
     def admit(self, example: Example) -> None:
         inputs = to_device(pad(self._encoder, [example.cut(len(example) - 1)], "left"), self._model.device)
-        self._caches.append(self._model(**inputs, use_cache=True, logits_to_keep=1).past_key_values)
+        self._cache = self._model(**inputs, use_cache=True, logits_to_keep=1).past_key_values
 
     def step(self, tokens: Sequence[int], guesses: dict[int, list[int]]) -> Tensor:
-        rows = zip(torch.tensor(tokens, device=self._model.device)[:, None, None], self._caches, strict=True)
-        return torch.cat([self._model(ids, past_key_values=cache, use_cache=True).logits[0] for ids, cache in rows])
+        input_ids = torch.tensor([tokens], device=self._model.device)
+        logits: Tensor = self._model(input_ids, past_key_values=self._cache, use_cache=True).logits[0]
+        return logits
 
     def advance(self, row: int, count: int) -> None:
         """The model's own cache has taken the token already."""
 
     def remove(self, row: int) -> None:
-        self._caches[row] = self._caches[-1]
-        self._caches.pop()
+        self.clear()
 
 
 def _prepack(model: PreTrainedModel) -> None:

@@ -1,5 +1,6 @@
 """The one way a page becomes tokens and pixels, for training and for reading alike."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -24,21 +25,26 @@ class Encoder:
         self.family = family_named(spec.family)
         self.family.set_resolution(processor, spec.resolution)
         self.tokenizer = processor.tokenizer
-        self.stop_ids: list[int] = self.tokenizer.convert_tokens_to_ids(list(self.family.stop_tokens))
-        if None in self.stop_ids or not self.tokenizer.encode("読む", add_special_tokens=False):
+        self.stop_ids: list[int] = self.tokenizer.convert_tokens_to_ids(list(self.family.stops(processor)))
+        if None in (self.stop_ids or [None]) or not self.tokenizer.encode("読む", add_special_tokens=False):
             raise UserError(f"{spec.path}: the tokenizer is incomplete; copy tokenizer.json from the original model")
         turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": spec.prompt}]}
         self._prompt = processor.apply_chat_template([turn], add_generation_prompt=True, tokenize=False)
+        # As transformers has it: the tokenizer adds the start token only where the template has not.
+        self._adds_start = not (self.tokenizer.bos_token and self._prompt.startswith(self.tokenizer.bos_token))
         self._prompt_text_tokens = len(self.tokenizer.encode(self._prompt, add_special_tokens=False))
         self._work_by_size: dict[tuple[int, int], ImageWork] = {}
 
     def encode(self, image: Image.Image, answer: str | None = None) -> Example:
         """The prompt for `image`. An answer is tokenised apart and appended, so it cannot merge with the prompt."""
-        # The template already holds the start token, where the family has one.
-        inputs = self.processor(text=[self._prompt], images=[[image]], add_special_tokens=False, return_tensors="pt")
+        inputs = self.processor(
+            text=[self._prompt], images=[[image]], add_special_tokens=self._adds_start, return_tensors="pt"
+        )
         prompt_ids = inputs.pop("input_ids")[0]
         token_types = {name: inputs[name][0] for name in inputs if name.endswith("token_type_ids")}
-        pixels = {name: inputs[name] for name in inputs if name not in token_types and not name.endswith("_mask")}
+        # Our own families never pad an image, so they need no mask of any kind.
+        unused = "_mask$" if self.family.is_known else "^attention_mask$"
+        pixels = {name: inputs[name] for name in inputs if name not in token_types and not re.search(unused, name)}
         prompt = Example(prompt_ids, len(prompt_ids), token_types, pixels)
         return prompt.extended([] if answer is None else self.answer_ids([answer])[0])
 

@@ -30,6 +30,8 @@ class Family(ABC):
     # Numbers that a packed layer keeps for the backward pass, for each input and output of its matrices. A test
     # holds this against what autograd really saves.
     kept_per_feature = 1.25
+    # Whether tests hold the packed forward pass and padded batches to the stock model.
+    is_known = True
 
     @abstractmethod
     def tiny(self) -> tuple[PreTrainedConfig, ProcessorMixin]:
@@ -42,6 +44,13 @@ class Family(ABC):
     @abstractmethod
     def image_work(self, config: PreTrainedConfig, processor: ProcessorMixin, width: int, height: int) -> ImageWork:
         """What an image of this size turns into, without looking at its pixels."""
+
+    @abstractmethod
+    def seen_size(self, processor: ProcessorMixin, width: int, height: int) -> tuple[int, int] | None:
+        """The width and height that the page is scaled to, in the model's sharpest view of it. None if unknown."""
+
+    def stops(self, processor: ProcessorMixin) -> tuple[str, ...]:
+        return self.stop_tokens
 
     def repair_config(self, config: PreTrainedConfig) -> None:  # noqa: B027
         """Correct what the published config gets wrong."""

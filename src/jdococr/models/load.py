@@ -1,10 +1,18 @@
 """From a spec to its processor, then its weights. No remote code and no pickle runs."""
 
+import copy
 from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor, PreTrainedModel
+from torch import Tensor
+from transformers import (
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+    AutoConfig,
+    AutoModelForImageTextToText,
+    AutoProcessor,
+    PreTrainedModel,
+)
 
 from jdococr.errors import UserError, and_more, first_line
 from jdococr.models import hub
@@ -24,9 +32,14 @@ def load_encoder(spec: ModelSpec) -> Encoder:
             hub.fetch(spec.path, spec.revision, "config.json")
         try:
             config = AutoConfig.from_pretrained(spec.path, revision=spec.revision, trust_remote_code=False)
+            if type(config) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING or config.is_encoder_decoder:
+                raise UserError(
+                    f"{spec.path} is a '{config.model_type}' model; give a chat model that takes images and text"
+                )
             processor = AutoProcessor.from_pretrained(spec.path, revision=spec.revision, trust_remote_code=False)
         except (OSError, ValueError) as error:
-            raise UserError(f"{spec.path}: its processor does not load ({first_line(error)}); copy it again") from None
+            fix = "copy it again" if family.is_known else "it needs a transformers that knows it without remote code"
+            raise UserError(f"{spec.path}: its processor does not load ({first_line(error)}); {fix}") from None
         if not hasattr(processor, "image_processor") or not processor.chat_template:
             raise UserError(f"{spec.path} lacks its processor or chat template; copy them from the original model")
     family.repair_config(config)
@@ -37,6 +50,19 @@ def skeleton(encoder: Encoder) -> PreTrainedModel:
     """The model's shapes without its weights."""
     with torch.device("meta"):
         return AutoModelForImageTextToText.from_config(encoder.config)
+
+
+def twin(encoder: Encoder, model: PreTrainedModel, weights: dict[str, Tensor]) -> PreTrainedModel:
+    """A stock model on these very tensors, without whatever training has wrapped around `model`."""
+    with torch.device("meta"):
+        stock = AutoModelForImageTextToText.from_config(
+            copy.deepcopy(encoder.config), dtype=model.dtype, attn_implementation=encoder.spec.attention
+        )
+    stock.load_state_dict(weights, assign=True)
+    for name, _ in list(stock.named_buffers(remove_duplicate=False)):  # rotary tables are not among the weights
+        owner, _, leaf = name.rpartition(".")
+        setattr(stock.get_submodule(owner), leaf, model.get_buffer(name))
+    return stock.eval()
 
 
 def load_model(

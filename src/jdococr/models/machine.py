@@ -1,5 +1,6 @@
 """The devices at hand, how much each can hold, and how fast it multiplies."""
 
+import gc
 import re
 import time
 from dataclasses import dataclass
@@ -75,3 +76,9 @@ class Machine:
     def __str__(self) -> str:
         memory = f"{self.memory_bytes / GB:.0f} GB"
         return f"{self.gpus} x {self.name} of {memory}" if self.gpus else f"no GPU and {memory} of memory"
+
+
+def release_memory() -> None:
+    """A model whose layers were rewired refers to itself, and so outlives its last use."""
+    gc.collect()
+    torch.cuda.empty_cache()

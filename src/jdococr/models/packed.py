@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel
 
-from jdococr.errors import UserError
 from jdococr.models.attention import Attention, Segments, rotate
 from jdococr.models.batches import Inputs
 from jdococr.models.encoder import Encoder
@@ -26,12 +25,14 @@ def is_packable(config: PreTrainedConfig) -> bool:
     return config.get_text_config().model_type in _LANGUAGE_MODELS
 
 
-def require_packable(config: PreTrainedConfig) -> None:
+def why_not_packed(config: PreTrainedConfig) -> str | None:
+    """What stands in the way of packed training, as far as the config shows."""
     text = config.get_text_config()
-    dropout = any(getattr(part, "attention_dropout", 0) for part in (text, config.vision_config))
-    if not is_packable(config) or dropout:
-        what = "attention dropout" if dropout else f"a '{text.model_type}' language model"
-        raise UserError(f"packed training does not know {what}; set train.packing=false")
+    if not is_packable(config):
+        return f"packing does not know a '{text.model_type}' language model"
+    if any(getattr(part, "attention_dropout", 0) for part in (text, getattr(config, "vision_config", None))):
+        return "packing does not know attention dropout"
+    return None
 
 
 def pack(encoder: Encoder, examples: Sequence[Example]) -> Inputs:

@@ -9,7 +9,7 @@ PROMPT = "この画像内のテキストを日本語の読み順に従って全�
 PRECISIONS = ("auto", "bf16", "fp32")
 # The paper's limit on what is read from one page.
 MAX_NEW_TOKENS = 3072
-RESOLUTION_KEYS = ("min_pixels", "max_pixels", "max_tiles", "max_tiles_per_side")
+RESOLUTION_KEYS = ("min_pixels", "max_pixels", "max_tiles", "max_tiles_per_side", "max_crops")
 
 
 @dataclass
@@ -31,7 +31,7 @@ class ModelSettings:
     """None leaves a setting to the export at `path`, and failing that to the family."""
 
     family: str | None = None
-    # A hub id or a folder. Given without model=, its config tells the family.
+    # A hub id or a folder. Given without model=, its config tells the family; any image-text-to-text model will do.
     path: str | None = None
     revision: str | None = None
     # "tiny" is the real class built small, with random weights, offline.
@@ -45,6 +45,8 @@ class ModelSettings:
     max_tiles: int | None = None
     # SmolVLM: tiles along the page's longer side.
     max_tiles_per_side: int | None = None
+    # Gemma 3: above 1, pan-and-scan adds up to so many crops of an oblong page.
+    max_crops: int | None = None
     # sdpa or eager, wherever transformers' own attention runs. Packed training has its own.
     attention: str = "sdpa"
     stock: Stock | None = None

@@ -1,6 +1,7 @@
 """Which model is meant, with every setting decided: typed keys first, then an export's, then the family's."""
 
 import json
+import math
 import zlib
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -15,6 +16,8 @@ from jdococr.models.settings import PROMPT, RESOLUTION_KEYS, ModelSettings, Stoc
 from jdococr.pages.sets import is_hub_id
 
 DEFAULT_FAMILY = "qwen3vl"
+# The family of every model that has none of its own.
+OTHER = "other"
 EXPORT_FILE = "jdococr.json"
 _SAMPLES_PER_FILE, _SAMPLE_BYTES = 256, 4096
 
@@ -50,7 +53,8 @@ class ModelSpec:
 
     @property
     def short_name(self) -> str:
-        return "-".join([self.family, *(["tiny"] if self.size == "tiny" else []), *self.trained_on[-1:]])
+        name = self.base_name if self.family == OTHER else self.family
+        return "-".join([name, *(["tiny"] if self.size == "tiny" else []), *self.trained_on[-1:]])
 
     def description(self) -> Row:
         """For a leaderboard."""
@@ -76,6 +80,8 @@ def family_names() -> list[str]:
 
 
 def stock_of(family: str) -> Stock:
+    if family == OTHER:
+        return Stock()
     require_choice("model.family", family, family_names())
     return Stock(**yaml.safe_load((CONF / "model" / f"{family}.yaml").read_bytes())["stock"])
 
@@ -92,7 +98,9 @@ def resolve(settings: ModelSettings) -> ModelSpec:
         if stock is None or family is None:
             family, stock = found, stock_of(found)
         elif found != family:
-            raise UserError(f"{path} is a {found} model, not {family}; use model={found} or leave model= out")
+            choice = "" if found == OTHER else f"use model={found} or "
+            kind = "another kind of" if found == OTHER else f"a {found}"
+            raise UserError(f"{path} is {kind} model, not {family}; {choice}leave model= out")
     assert family is not None and stock is not None
 
     size = export.get("size", "full") if path else settings.size
@@ -111,7 +119,7 @@ def resolve(settings: ModelSettings) -> ModelSpec:
         origin=export.get("origin"),
         training=export.get("training"),
     )
-    if spec.resolution.get("min_pixels", 0) > spec.resolution.get("max_pixels", 0):
+    if spec.resolution.get("min_pixels", 0) > spec.resolution.get("max_pixels", math.inf):
         raise UserError("model.max_pixels is below model.min_pixels; raise the one or lower the other")
     if spec.path == stock.path:
         spec = replace(spec, revision=revision or stock.revision, parameters=stock.parameters)
@@ -121,9 +129,10 @@ def resolve(settings: ModelSettings) -> ModelSpec:
 
 def _typed_resolution(settings: ModelSettings, family: str, stock: Stock) -> dict[str, int]:
     typed = {key: value for key in RESOLUTION_KEYS if (value := getattr(settings, key)) is not None}
-    for key in typed.keys() - stock.resolution.keys():
-        own = " or ".join(f"model.{name}" for name in stock.resolution)
-        raise UserError(f"model.{key} means nothing to {family}; " + (f"use {own}" if own else "leave it out"))
+    keys = ("min_pixels", "max_pixels") if family == OTHER else tuple(stock.resolution)
+    for key in typed.keys() - keys:
+        own = " or ".join(f"model.{name}" for name in keys)
+        raise UserError(f"model.{key} means nothing to {'this model' if family == OTHER else family}; use {own}")
     return typed
 
 
@@ -154,8 +163,7 @@ def _identify(path: str, revision: str | None, typed_family: str | None) -> tupl
     stocks = {name: stock_of(name) for name in family_names()}
     fitting = [name for name, stock in stocks.items() if stock.model_type == config.get("model_type")]
     if not fitting:
-        kind = config.get("model_type")
-        raise UserError(f"{path} is a '{kind}' model, which we do not know; choose one of: {', '.join(stocks)}")
+        return OTHER, export
     text_type = config.get("text_config", {}).get("model_type")
     return max(fitting, key=lambda name: (stocks[name].text_model_type == text_type, name == typed_family)), export
 

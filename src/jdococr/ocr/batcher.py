@@ -41,6 +41,7 @@ class Batcher:
         self._model, self._encoder, self._penalty = model, encoder, penalty
         self._decoder = decoder_for(model, encoder)
         self._speculate = speculate and self._decoder.takes_guesses
+        rows = self._decoder.row_limit or rows
         self.capacity = capacity_for(rows, model.device.type == "cuda")
         self._max_rows = self.capacity - _READ_AHEAD
         self._cache_tokens = (

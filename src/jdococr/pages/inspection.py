@@ -39,6 +39,17 @@ def inspect_images(pages: Sequence[Page], show_progress: bool = True, verify_s: 
     return infos
 
 
+def same_pages(pages: Sequence[Page], others: Sequence[Page]) -> list[tuple[Page, Page]]:
+    """Each of `pages` that has the very label and image file of one of `others`, with that one."""
+    texts = {page.text for page in pages if page.text} & {other.text for other in others}
+
+    def keyed(some: Sequence[Page]) -> Iterator[tuple[object, Page]]:
+        return (((page.text, _glance(page)), page) for page in some if page.text in texts and page.image)
+
+    known = dict(keyed(others))
+    return [(page, known[key]) for key, page in keyed(pages) if key in known]
+
+
 def _glance(page: Page) -> ImageInfo:
     with opened(page) as (image, file):
         end_mark, size = _END_MARKS.get(str(image.format)), file.seek(0, os.SEEK_END)

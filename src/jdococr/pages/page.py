@@ -37,6 +37,15 @@ class Page:
     # Its other columns, such as `is_vertical`, where they were asked for.
     facts: Mapping[str, object] = field(default_factory=lambda: _NO_FACTS, compare=False)
 
+    @property
+    def document(self) -> str:
+        return document_of(self.id, self.facts)
+
+
+def document_of(page_id: str, facts: Mapping[str, object]) -> str:
+    """A PDF's pages have ids such as `book/3`. Any other page that names no document is one of its own."""
+    return id_key(str(facts.get("document", "")) or re.sub(r"/\d+$", "", page_id))
+
 
 def id_key(page_id: str) -> str:
     """What ids are matched by: macOS spells Japanese file names in decomposed form."""

@@ -48,6 +48,12 @@ class PageSet:
     total_pages: int
     # How to open it again, from any working folder.
     source: PageSetSettings
+    # None for a set that has no splits.
+    split: str | None = None
+
+    @property
+    def is_benchmark(self) -> bool:
+        return self.name == VJRODA or self.split == "test"
 
 
 def is_hub_id(path: str) -> bool:
@@ -56,21 +62,25 @@ def is_hub_id(path: str) -> bool:
     return bool(_HUB_ID.fullmatch(path)) and local.suffix not in (".jsonl", ".parquet") and not local.parent.exists()
 
 
-def open_page_set(settings: PageSetSettings, usual_split: str, *, with_images: bool = True) -> PageSet:
+def open_page_set(
+    settings: PageSetSettings, usual_split: str, *, with_images: bool = True, with_facts: bool = False
+) -> PageSet:
     path = Path(str(settings.path)).expanduser()
     # A benchmark is sliced by its other columns. A training set's would only take memory.
-    name, with_facts = settings.name, usual_split == "test"
+    name, with_facts = settings.name, with_facts or usual_split != "train"
     if settings.on_hub:
         from jdococr.pages.tables import read_hub
 
-        pages = read_hub(str(settings.path), settings.revision, settings.split, usual_split, with_facts)
+        pages, split = read_hub(str(settings.path), settings.revision, settings.split, usual_split, with_facts)
     else:
         files = _index_files(path, settings.split, usual_split)
         if files and files[0].name.lower() == _VJRODA_TEXTS:
             name = VJRODA
         elif name == VJRODA:
             raise UserError(f"{path} has no {_VJRODA_TEXTS}; give the folder of your copy of VJRODa")
-        pages = _read_local(path, files, settings.split, usual_split, with_images, with_facts)
+        pages, split = _read_local(path, files, settings.split, usual_split, with_images, with_facts)
+        # `my_pages/test` is a split too.
+        split = split or (split_of(PurePosixPath(path.name)) if path.name.isalpha() else None)
     if not pages:
         raise UserError(
             f"{path}: no pages found; a page set is images with a metadata.jsonl, images beside .txt files, or Parquet"
@@ -79,7 +89,7 @@ def open_page_set(settings: PageSetSettings, usual_split: str, *, with_images: b
     total_pages = max(len(pages), VJRODA_PAGES if name == VJRODA else 0)
     own_name = path.absolute().name if path.is_dir() else path.stem
     source = settings if settings.on_hub else replace(settings, path=str(path.absolute()))
-    return PageSet(own_name if name == "folder" else name, pages[: settings.max_pages], total_pages, source)
+    return PageSet(own_name if name == "folder" else name, pages[: settings.max_pages], total_pages, source, split)
 
 
 def _index_files(path: Path, asked: str | None, usual: str) -> list[Path]:
@@ -101,15 +111,17 @@ def _index_files(path: Path, asked: str | None, usual: str) -> list[Path]:
 
 def _read_local(
     path: Path, files: list[Path], asked: str | None, usual: str, with_images: bool, with_facts: bool
-) -> list[Page]:
+) -> tuple[list[Page], str | None]:
     if not files:
         folders = {split_of(PurePosixPath(child.name)): child for child in path.iterdir() if child.is_dir()}
         # Only `train/`, `test/` and the like divide such a set: a page's own name may hold any word.
         splits = {split: child for split, child in folders.items() if split and child.name.isalpha()}
         split = choose_split(path, splits, asked, usual) if splits else None
-        return read_paired(Folder(splits[split] if split else path))
+        return read_paired(Folder(splits[split] if split else path)), split
+    split = split_of(files[0].relative_to(path if path.is_dir() else path.parent))
     if files[0].suffix.lower() == ".parquet":
         from jdococr.pages.tables import read_parquet  # `datasets` takes a second to import
 
-        return read_parquet(path, files, with_facts)
-    return [page for file in files for page in read_listed(file, with_images=with_images, with_facts=with_facts)]
+        return read_parquet(path, files, with_facts), split
+    listed = (read_listed(file, with_images=with_images, with_facts=with_facts) for file in files)
+    return [page for pages in listed for page in pages], split

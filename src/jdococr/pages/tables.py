@@ -51,7 +51,9 @@ def read_parquet(source: Path, files: Sequence[Path], with_facts: bool) -> list[
     return _pages(str(source), table, with_facts)
 
 
-def read_hub(name: str, revision: str | None, asked: str | None, usual: str, with_facts: bool) -> list[Page]:
+def read_hub(
+    name: str, revision: str | None, asked: str | None, usual: str, with_facts: bool
+) -> tuple[list[Page], str | None]:
     # `datasets` downloads every split unless it is told of only one. A cache for each lets it be found offline.
     cache = Path(datasets.config.HF_DATASETS_CACHE, "jdococr", re.sub(r"\W", "_", f"{asked or usual}-{revision}"))
     try:
@@ -60,13 +62,13 @@ def read_hub(name: str, revision: str | None, asked: str | None, usual: str, wit
             split = choose_split(name, [str(split) for split in files], asked, usual)
             builder.config.data_files = type(files)({split: files[split]})
         builder.download_and_prepare(verification_mode="no_checks")
-        (table,) = builder.as_dataset().values()
+        ((found, table),) = builder.as_dataset().items()
     except (DatasetsError, OSError, ValueError) as error:
         raise UserError(
             f"{name} is not a folder here and the hub did not supply it ({first_line(error)}); "
             "check the name and the network, or give the path of a local copy"
         ) from None
-    return _pages(name, table, with_facts)
+    return _pages(name, table, with_facts), str(found)
 
 
 def _pages(source: str, table: datasets.Dataset, with_facts: bool) -> list[Page]:

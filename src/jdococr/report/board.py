@@ -15,6 +15,7 @@ from jdococr.bundled import PUBLISHED
 from jdococr.errors import UserError, nearest
 from jdococr.files import Row, digest, read_json, read_log
 from jdococr.outputs import read_record
+from jdococr.pages.page import document_of
 from jdococr.score.intervals import Sample, holm
 from jdococr.score.kinds import KINDS
 from jdococr.score.scores import PAGES, PREDICTIONS, SCORES, coverage
@@ -145,7 +146,7 @@ def _compare(section: Section, named: Run | None) -> None:
     if not (runs := section.detailed):
         return
     baseline = section.baseline = next((run for run in runs if run is named), runs[0])
-    sample = Sample([_document(page) for page in baseline.pages])
+    sample = Sample([document_of(page["id"], page["facts"]) for page in baseline.pages])
     section.units, others = sample.units, [run for run in runs if run is not baseline]
     for run in runs:
         run.row["baseline"] = baseline.row["run"]
@@ -155,11 +156,6 @@ def _compare(section: Section, named: Run | None) -> None:
         low, high = sample.interval(run.cers - baseline.cers) or (None, None)
         difference = run.row["cer"] - baseline.row["cer"]
         run.row |= {"difference": difference, "difference_low": low, "difference_high": high, "p_value": p_value}
-
-
-def _document(page: Row) -> str:
-    """A PDF's pages have ids such as `book/3`."""
-    return str(page["facts"].get("document") or re.sub(r"/\d+$", "", page["id"]))
 
 
 def _is_unfinished(folder: Path) -> bool:

@@ -17,6 +17,12 @@ _PUBLISHED_NOTE = (
     "authors' own scoring code. jdococr did not measure these."
 )
 _DATA_NAMES = {"": "untuned", "jssoda": "JSSODa", "nanobanana": "Nano Banana Pro", "synthjdoc": "Synth-JDoc"}
+_ABLATIONS = {
+    "control": "Synth-JDoc, remade",
+    "no_images": "Synth-JDoc without images",
+    "no_captions": "Synth-JDoc without captions",
+    "no_images_no_captions": "Synth-JDoc without images or captions",
+}
 _CONFUSIONS = 8
 
 
@@ -88,7 +94,7 @@ def comparisons(section: Section, published: list[Row]) -> Iterator[Table]:
             heads = ["Variant", "Seeds", *METRICS.values()]
             yield Table("Means over seeds", "With the standard deviation.", heads, [False, *[True] * 5], cells)
         if any(run.row["model"] for run in group):
-            yield _by_model_and_data(
+            yield from _by_model_and_data(
                 list(variants.values()), published if group[0].row["benchmark"] == "vjroda" else []
             )
 
@@ -136,8 +142,8 @@ def published_table(board: Board) -> Iterator[Table]:
         )
 
 
-def _by_model_and_data(variants: list[list[Row]], published: list[Row]) -> Table:
-    """The paper's layout. Two variants of one model on the same data get a row each."""
+def _by_model_and_data(variants: list[list[Row]], published: list[Row]) -> Iterator[Table]:
+    """The paper's two tables. Two variants of one model on the same data get a row each."""
     ours = [(seeds[0]["model"], _data_name(seeds[0]["trained_on"]), seeds) for seeds in variants]
     taken = Counter((model, data) for model, data, _ in ours)
     grid: dict[str, dict[str, str]] = {}
@@ -153,15 +159,18 @@ def _by_model_and_data(variants: list[list[Row]], published: list[Row]) -> Table
     for row in published:
         grid.setdefault(f"{row['model']} †", {})[row["trained_on"]] = " / ".join(f"{row[key]:g}" for key in METRICS)
     used = {data for cells in grid.values() for data in cells}
-    columns = [data for data in dict.fromkeys([*_DATA_NAMES.values(), *sorted(used)]) if data in used]
-    rows = [[name, *(grid[name].get(data, "") for data in columns)] for name in sorted(grid, key=str.casefold)]
+    plain = dict.fromkeys([*_DATA_NAMES.values(), *sorted(used - set(_ABLATIONS.values()))])
     note = "Raw CER / raw BLEU / CER and BLEU with repetition removed, as means over seeds."
     note += " † Published, not measured, and by the authors' own scoring code on all 100 pages." * bool(published)
-    return Table("By model and training data", note, ["Model", *columns], [False, *[True] * len(columns)], rows)
+    for title, wanted in (("By model and training data", plain), ("Ablations", _ABLATIONS.values())):
+        if columns := [data for data in wanted if data in used]:
+            names = sorted((name for name in grid if grid[name].keys() & set(columns)), key=str.casefold)
+            rows = [[name, *(grid[name].get(data, "") for data in columns)] for name in names]
+            yield Table(title, note, ["Model", *columns], [False, *[True] * len(columns)], rows)
 
 
 def _data_name(name: str) -> str:
-    return _DATA_NAMES.get(name, name)
+    return (_DATA_NAMES | _ABLATIONS).get(name, name)
 
 
 def _table(

@@ -1,11 +1,19 @@
-"""`checkpoints/step-N`: all that a killed job needs to go on as if it had not been."""
+"""`checkpoints/`: all that a killed job needs to go on as if it had not been, and the best model so far."""
 
+import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from jdococr.errors import UserError
-from jdococr.files import Row, partial_name, read_json, write_json
+from safetensors import SafetensorError
+
+from jdococr.errors import UserError, first_line
+from jdococr.files import Row, partial_name, read_json, whole_folder, write_json
+from jdococr.host import free_disk_bytes
+from jdococr.models.machine import GB
+from jdococr.models.spec import EXPORT_FILE
 from jdococr.train.learner import Learner
 from jdococr.train.memory import Placement
 from jdococr.train.ranks import Ranks
@@ -31,31 +39,87 @@ class Checkpoints:
             if then != self._sharding():
                 keys = " ".join(f"train.{key}={value}" for key, value in then.items() if value)
                 raise UserError(
-                    f"{self._path(step)} is divided as it was trained; run with {keys} on as many devices again, "
-                    f"or delete {self.folder} to start afresh"
+                    f"{self._path(step)} is divided as it was trained; run with {keys} again, counting processes "
+                    f"over all machines, or delete {self.folder} to start afresh"
                 )
         return step
+
+    def what_is_kept(self) -> str:
+        steps = self.steps()
+        return f"The checkpoint of step {steps[-1]:,} is kept" if steps else "There is no checkpoint yet"
 
     def load(self, step: int, learner: Learner) -> None:
         learner.load(self._path(step))
 
     def save(self, step: int, learner: Learner, ranks: Ranks, keep: int) -> None:
-        """A checkpoint gets its name only once every rank has written its part, and older ones go only then."""
-        partial = partial_name(self.folder / "next")
+        """A checkpoint gets its name only once every rank's part is on the disk, and older ones go only then."""
+        path = self._path(step)
 
         def begin() -> None:
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
+            with self.writing(path):
+                shutil.rmtree(self._scratch, ignore_errors=True)
+                self._scratch.mkdir()
 
         def finish() -> None:
-            write_json(partial / _RECORD, {"step": step, **self._sharding()})
-            partial.rename(self._path(step))
+            with self.writing(path):
+                for file in filter(Path.is_file, self._scratch.rglob("*")):
+                    with file.open("r+b") as written:
+                        os.fsync(written.fileno())
+                write_json(self._scratch / _RECORD, {"step": step, **self._sharding()})
+                self._scratch.rename(path)
             for old in self.steps()[:-keep]:
-                shutil.rmtree(self._path(old).rename(partial))
+                self._remove(self._path(old))
 
         ranks.first(begin)
-        ranks.together(lambda: learner.save(partial))
+        # The others are at a barrier of DeepSpeed's own, so a rank that fails here cannot tell them. It just ends.
+        with self.writing(path):
+            learner.save(self._scratch)
+        ranks.gather(None)
         ranks.first(finish)
+
+    def best_path(self, step: int) -> Path:
+        return self.folder / f"best-{step}"
+
+    def is_best(self, step: int, cer: float) -> bool:
+        """A resumed job may come again to a step whose model it has kept already."""
+        return not self.best_path(step).exists() and all((cer, -step) < rank for rank, _ in self._bests())
+
+    def drop_all_but_best(self) -> None:
+        for _, path in self._bests()[1:]:
+            self._remove(path)
+
+    def copy_best(self, folder: Path) -> None:
+        (cer, step), best = self._bests()[0]
+        with self.writing(folder), whole_folder(folder) as partial:
+            shutil.copytree(best, partial, dirs_exist_ok=True)
+        print(f"The export is the model of step {-step:,}, whose validation CER was the lowest: {cer:.2f}.")
+
+    @contextmanager
+    def writing(self, path: Path) -> Iterator[None]:
+        """torch and safetensors each have their own way of saying that the disk is full."""
+        try:
+            yield
+        except (OSError, RuntimeError, SafetensorError) as error:
+            for scratch in (self._scratch, partial_name(path)):
+                shutil.rmtree(scratch, ignore_errors=True)
+            free = free_disk_bytes(path)
+            raise UserError(
+                f"{path} could not be written ({first_line(error)}); its disk has {free / GB:,.1f} GB free. "
+                f"{self.what_is_kept()}; make room or raise the quota, then run the same command"
+            ) from None
+
+    @property
+    def _scratch(self) -> Path:
+        return partial_name(self.folder / "next")
+
+    def _remove(self, path: Path) -> None:
+        """It loses its name first, so that half of it never passes for the whole."""
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        shutil.rmtree(path.rename(self._scratch))
+
+    def _bests(self) -> list[tuple[tuple[float, int], Path]]:
+        found = ((read_json(file)["training"], file.parent) for file in self.folder.glob(f"best-*/{EXPORT_FILE}"))
+        return sorted(((facts["validation_cer"], -facts["steps"]), path) for facts, path in found)
 
     def _path(self, step: int) -> Path:
         return self.folder / f"step-{step}"

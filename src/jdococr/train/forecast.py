@@ -1,9 +1,10 @@
 """What a job will need, in words, before it starts."""
 
-import shutil
 from statistics import fmean
 
+from jdococr.host import free_disk_bytes
 from jdococr.models.machine import GB
+from jdococr.models.packed import why_not_packed
 from jdococr.train.job import Job
 
 # The share of a device's peak that the time assumes. It is a typical figure, not one measured for this job.
@@ -22,10 +23,9 @@ def forecast(job: Job) -> str:
     )
     state_bytes, checkpoint_bytes = placement.state_bytes(parameters), placement.checkpoint_bytes(parameters)
     # A new checkpoint is whole before an old one goes.
-    disk_bytes = (settings.keep_checkpoints + 1) * checkpoint_bytes
-    free_bytes = shutil.disk_usage(
-        next(path for path in (job.folder, *job.folder.absolute().parents) if path.exists())
-    ).free
+    model_bytes = parameters * placement.dtype.itemsize
+    disk_bytes = (settings.keep_checkpoints + 1) * checkpoint_bytes + model_bytes * (settings.export == "best")
+    free_bytes = free_disk_bytes(job.folder)
     spread = f"ZeRO-{placement.zero_stage} over {placement.ranks} processes" if placement.ranks > 1 else "one process"
     precision = placement.machine.precision(settings.precision)
     lines = {
@@ -38,10 +38,18 @@ def forecast(job: Job) -> str:
         f"{fmean(len(step[0]) for step in steps):.1f}, layers recomputed: "
         f"{fmean(work.checkpointed_share for work in passes):.0%}",
         "Disk": f"{_size(checkpoint_bytes)} a checkpoint, up to {_size(disk_bytes)} at once, and "
-        f"{_size(parameters * placement.dtype.itemsize)} for the model; {_size(free_bytes)} is free"
+        f"{_size(model_bytes)} for the model; {_size(free_bytes)} is free"
         + (", which is TOO LITTLE: choose another out=" if free_bytes < disk_bytes else ""),
         "Output": str(job.folder),
     }
+    if len(job.data.sets) > 1:
+        drawn = zip(plan.order.draws, job.data.sets, strict=True)
+        lines["Epoch"] = ", ".join(f"{draw:,} pages of {one.name} (it has {len(one.pages):,})" for draw, one in drawn)
+    if watched := job.data.validation:
+        documents = len({page.document for page in watched.pages})
+        lines["Watched"] = f"{len(watched.pages):,} validation pages of {watched.name}, in {documents:,} documents"
+    if settings.packing and (fault := why_not_packed(job.encoder.config)):
+        lines["Path"] = f"plain, since {fault}"
     if settings.dry_run:
         flops = fmean(map(memory.cost.flops, plan.sizes)) * plan.pages_before(plan.steps + 1)
         peak = placement.machine.peak_flops(placement.dtype) * (placement.ranks if placement.machine.gpus else 1)

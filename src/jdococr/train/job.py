@@ -1,31 +1,36 @@
 """From settings to a job that is known to be sound. The cheap checks come first, and no weights are fetched."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from jdococr.models.cost import ModelCost
+from jdococr.errors import UserError
+from jdococr.files import Row, digest
+from jdococr.models.cost import ModelCost, PageSize
 from jdococr.models.encoder import Encoder
 from jdococr.models.load import load_encoder, skeleton
 from jdococr.models.machine import Machine
-from jdococr.models.packed import require_packable
+from jdococr.models.packed import why_not_packed
 from jdococr.models.spec import resolve
 from jdococr.outputs import Record
-from jdococr.pages.sets import PageSet, open_page_set
+from jdococr.train.checkpoints import CHECKPOINTS, Checkpoints
+from jdococr.train.data import JobPages, needs_hub, open_pages
+from jdococr.train.loader import PassEncoder
+from jdococr.train.loss import Objective, PackedLoss, PlainLoss
 from jdococr.train.memory import PassMemory, Placement
-from jdococr.train.plan import Plan
+from jdococr.train.order import Order
+from jdococr.train.plan import PLAIN_PAGES_PER_PASS, Plan
 from jdococr.train.ranks import Ranks
-from jdococr.train.settings import TrainConfig
-from jdococr.train.survey import require_within, survey
+from jdococr.train.settings import UNTUNED, TrainConfig
+from jdococr.train.survey import as_pairs, require_within, survey
+from jdococr.train.trainable import choose_trainable, trainable_parts
 
 _HOW = ("save_steps", "keep_checkpoints", "packing", "zero_stage", "processes", "workers", "checkpointing", "compile")
 _LIMITS = ("tokens_per_pass", "max_page_tokens", "dry_run", "node")
-# Pages and local weights are known by their contents, so they may move.
+# Pages and local weights are known by their contents, so they may move. Validation counts only where it chooses the
+# export, and is then recorded as `chosen_on`.
 _FREE = (
-    "data.path",
-    "data.name",
-    "model.path",
-    "model.attention",
-    "wandb",
+    *("data.path", "data.name", "mix.paths", "preference.pairs", "validation"),
+    *("model.path", "model.attention", "wandb"),
     *(f"train.{key}" for key in _HOW + _LIMITS),
 )
 
@@ -34,7 +39,7 @@ _FREE = (
 class Job:
     config: TrainConfig
     encoder: Encoder
-    data: PageSet
+    data: JobPages
     plan: Plan
     record: Record
 
@@ -46,43 +51,85 @@ class Job:
     def placement(self) -> Placement:
         return self.plan.memory.placement
 
+    @property
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.folder / CHECKPOINTS, self.placement)
 
-def prepare(config: TrainConfig, machine: Machine, ranks: Ranks, processes: int) -> Job:
-    """`ranks` prepare the job and `processes` will run it: the bare command prepares alone."""
+    @property
+    def objective(self) -> type[Objective]:
+        return PackedLoss if self.plan.memory.packing else PlainLoss
+
+    @property
+    def may_pack(self) -> bool:
+        """Whether only a comparison on the weights stands between this job and packing."""
+        return self.config.train.packing and not self.plan.memory.packing and not why_not_packed(self.encoder.config)
+
+    def packed(self) -> "Job":
+        memory = replace(self.plan.memory, packing=True)
+        return replace(self, plan=replace(self.plan, memory=memory, pages_per_pass=None))
+
+    def source(self, first_leads: list[float] | None = None) -> PassEncoder:
+        source = PassEncoder(self.data.pages, self.encoder, self.objective, self.placement.dtype)
+        return replace(source, rejected=self.data.rejected, first_leads=first_leads, preference=self.config.preference)
+
+
+def prepare(config: TrainConfig, machine: Machine, ranks: Ranks, processes: int, on_machine: int) -> Job:
+    """`ranks` prepare the job and `processes` will run it: the bare command prepares with one on each machine."""
     settings = config.train
-    on_machine = ranks.on_machine if ranks.count > 1 else processes
     placement = Placement(machine, processes, on_machine, settings.zero_stage, machine.dtype(settings.precision))
-
-    def check() -> tuple[Encoder, ModelCost, PageSet]:
-        config.data.check("data")
-        local = None if config.data.on_hub else open_page_set(config.data, "train")
-        spec = resolve(config.model)
-        placement.require_room(spec.base_name, spec.parameters or 0)
-        encoder = load_encoder(spec)
-        if settings.packing:
-            require_packable(encoder.config)
-        cost = ModelCost.of(skeleton(encoder), encoder.family)
-        placement.require_room(spec.base_name, cost.parameters)
-        return encoder, cost, local or open_page_set(config.data, "train")
-
-    encoder, cost, data = ranks.together(check)
+    encoder, memory, data = ranks.together(lambda: _open(config, placement))
     found = survey(data.pages, encoder, ranks, thorough=settings.dry_run)
-    plan = Plan(found.sizes, settings, config.seed, PassMemory(placement, cost, settings.packing))
+    watched = survey(data.validation.pages, encoder, ranks, thorough=True) if data.validation else None
+    sizes = as_pairs(found.sizes, data.rejected, encoder) if data.rejected else found.sizes
+    order = Order(tuple(len(one.pages) for one in data.sets), config.seed, settings.shuffle, tuple(config.mix.weights))
+    # Another model's pixels may not stack with those of a page of another shape.
+    pages_per_pass = None if memory.packing else PLAIN_PAGES_PER_PASS if encoder.family.is_known else 1
+    plan = Plan(sizes, settings, order, memory, pages_per_pass, by_page=bool(data.rejected))
+    ranks.together(lambda: _require_room(config, encoder, data, found.sizes, plan))
 
-    def check_lengths() -> None:
-        require_within(encoder.context_tokens, "the model's context", data.pages, found.sizes)
-        if settings.max_page_tokens:
-            require_within(settings.max_page_tokens, "train.max_page_tokens", data.pages, found.sizes)
-        page, size = data.pages[plan.largest_page], found.sizes[plan.largest_page]
-        name = f"{encoder.spec.base_name} on the {size.tokens:,} tokens of page '{page.id}'"
-        placement.require_room(name, cost.parameters, plan.memory.bytes([size], 1))
-
-    ranks.together(check_lengths)
-    record = {
+    preference = {key: getattr(config.preference, key) for key in ("pairs", "beta", "label_weight")}
+    reading = asdict(config.validation) | {"path": None, "contents": watched and watched.fingerprint}
+    record: Row = {
         "model": encoder.spec.record(),
         "data": asdict(config.data) | {"name": data.name, "pages": len(data.pages), "contents": found.fingerprint},
+        "mix": asdict(config.mix),
+        "preference": preference | {"contents": digest(data.rejected)[:16]} if data.rejected else {"contents": None},
         "train": asdict(settings) | {"precision": machine.precision(settings.precision)},
+        "validation": asdict(config.validation),
+        "chosen_on": digest(reading)[:16] if settings.export == "best" else None,
         "wandb": asdict(config.wandb),
         "seed": config.seed,
     }
     return Job(config, encoder, data, plan, Record("train", f"{encoder.spec.short_name}-{data.name}", record, _FREE))
+
+
+def _open(config: TrainConfig, placement: Placement) -> tuple[Encoder, PassMemory, JobPages]:
+    settings = config.train
+    if config.data.name == UNTUNED or config.preference.mine_pages or config.data_is_to_be_made:
+        raise UserError("this recipe has stages other than training; give it to jdococr experiment")
+    config.data.check("data")
+    local = None if needs_hub(config) else open_pages(config)
+    spec = resolve(config.model)
+    frozen = settings.lora_rank or settings.vision_lr == 0
+    replace(placement, trained_share=0 if frozen else 1).require_room(spec.base_name, spec.parameters or 0)
+    encoder = load_encoder(spec)
+    shapes = skeleton(encoder)
+    cost = ModelCost.of(shapes, encoder.family)
+    choose_trainable(shapes, settings, config.seed)
+    placement = replace(placement, trained_share=sum(trainable_parts(shapes).values()) / cost.parameters)
+    placement.require_room(spec.base_name, cost.parameters)
+    packing = settings.packing and encoder.family.is_known and not why_not_packed(encoder.config)
+    return encoder, PassMemory(placement, cost, packing), local or open_pages(config)
+
+
+def _require_room(config: TrainConfig, encoder: Encoder, data: JobPages, sizes: list[PageSize], plan: Plan) -> None:
+    settings, placement, parameters = config.train, plan.memory.placement, plan.memory.cost.parameters
+    require_within(encoder.context_tokens, "the model's context", data.pages, sizes)
+    if settings.max_page_tokens:
+        require_within(settings.max_page_tokens, "train.max_page_tokens", data.pages, sizes)
+    page, size = data.pages[plan.largest_page], plan.sizes[plan.largest_page]
+    name = f"{encoder.spec.base_name} on the {size.tokens:,} tokens of page '{page.id}'"
+    placement.require_room(name, parameters, plan.memory.bytes([size], 1))
+    if data.validation and (settings.lora_rank or placement.is_sharded):
+        name = f"{encoder.spec.base_name}, with a whole copy for validation,"
+        placement.require_room(name, parameters, parameters * placement.dtype.itemsize)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -11,6 +11,7 @@ from torch import Tensor
 from jdococr.models.batches import Inputs
 from jdococr.train.loss import Objective
 from jdococr.train.settings import TrainSettings
+from jdococr.train.trainable import learning_rates
 
 _STATE = "state.pt"
 
@@ -21,25 +22,30 @@ class Learner(Protocol):
     def accumulate(self, inputs: Inputs, weight: float, ends_step: bool) -> Tensor:
         """Add a pass's gradient to the step's. Returns its weighted loss, still on the device."""
 
-    def update(self, lr: float) -> float:
-        """Clip and apply the step's gradient. Returns its norm before clipping."""
+    def update(self, share: float) -> float:
+        """Clip and apply the step's gradient, at this share of the learning rates. Returns its norm before clipping."""
 
     def save(self, folder: Path) -> None: ...
 
     def load(self, folder: Path) -> None: ...
 
-    def weights(self) -> dict[str, Tensor]:
-        """The model's whole state, on the first rank. Every rank must ask."""
+    def weights(self, everywhere: bool = False) -> dict[str, Tensor]:
+        """The model's whole state: on the first rank, or on every rank's device. Every rank must ask."""
 
 
-def adamw(parameters: Iterable[Tensor], settings: TrainSettings) -> torch.optim.AdamW:
-    """As in transformers' Trainer, norms and biases do not decay."""
-    by_decay: dict[float, list[Tensor]] = {}
-    for parameter in parameters:
-        is_matrix = len(getattr(parameter, "ds_shape", parameter.shape)) > 1
-        by_decay.setdefault(settings.weight_decay * is_matrix, []).append(parameter)
-    groups = [{"params": group, "weight_decay": decay} for decay, group in by_decay.items()]
+def adamw(objective: Objective, tensors: dict[str, Tensor], settings: TrainSettings) -> torch.optim.AdamW:
+    """Over those of the model's named `tensors` that train. As in transformers, norms and biases do not decay."""
+    alike: dict[tuple[float, float], list[Tensor]] = {}
+    for name, rate in learning_rates(objective.model, settings).items():
+        is_matrix = len(getattr(tensors[name], "ds_shape", tensors[name].shape)) > 1
+        alike.setdefault((rate, settings.weight_decay * is_matrix), []).append(tensors[name])
+    groups = [{"params": group, "initial_lr": rate, "weight_decay": decay} for (rate, decay), group in alike.items()]
     return torch.optim.AdamW(groups, lr=settings.lr, fused=True)
+
+
+def set_rates(groups: Iterable[dict[str, Any]], share: float) -> None:
+    for group in groups:
+        group["lr"] = group["initial_lr"] * share
 
 
 class OneDevice:
@@ -47,26 +53,25 @@ class OneDevice:
 
     def __init__(self, objective: Objective, settings: TrainSettings) -> None:
         self.objective, self._max_grad_norm = objective, settings.max_grad_norm
-        self.masters: dict[str, Tensor] = dict(objective.model.named_parameters())
+        self.masters: dict[str, Tensor] = {n: p for n, p in objective.model.named_parameters() if p.requires_grad}
         self._copies: list[tuple[Tensor, Tensor]] = []
         for name, parameter in self.masters.items():
             if parameter.dtype != torch.float32:
                 self.masters[name] = master = parameter.detach().float()
                 parameter.register_post_accumulate_grad_hook(partial(_hand_over_gradient, master))
                 self._copies.append((parameter, master))
-        self._optimizer = adamw(self.masters.values(), settings)
+        self._optimizer = adamw(objective, self.masters, settings)
 
     def accumulate(self, inputs: Inputs, weight: float, ends_step: bool) -> Tensor:
         loss: Tensor = self.objective(**inputs) * weight
         loss.backward()
         return loss.detach()
 
-    def update(self, lr: float) -> float:
+    def update(self, share: float) -> float:
         norm = torch.nn.utils.get_total_norm([m.grad for m in self.masters.values() if m.grad is not None])
         if self._max_grad_norm:
             torch.nn.utils.clip_grads_with_norm_(self.masters.values(), self._max_grad_norm, norm)
-        for group in self._optimizer.param_groups:
-            group["lr"] = lr
+        set_rates(self._optimizer.param_groups, share)
         self._optimizer.step()
         self._optimizer.zero_grad()
         self._refresh_copies()
@@ -83,7 +88,7 @@ class OneDevice:
         self._optimizer.load_state_dict(state["optimizer"])
         self._refresh_copies()
 
-    def weights(self) -> dict[str, Tensor]:
+    def weights(self, everywhere: bool = False) -> dict[str, Tensor]:
         return dict(self.objective.model.state_dict())
 
     @torch.no_grad()

@@ -1,8 +1,8 @@
 """Reading and encoding a rank's passes ahead of the model."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, field
 
 import torch
 from torch.utils.data import DataLoader, Dataset
@@ -15,8 +15,11 @@ from jdococr.models.example import Example
 from jdococr.pages.images import read_image
 from jdococr.pages.page import Page
 from jdococr.train.loss import Objective
+from jdococr.train.notice import ignore_notices
 from jdococr.train.plan import Pass
+from jdococr.train.preference import Pairs
 from jdococr.train.ranks import Ranks
+from jdococr.train.settings import PreferenceSettings
 
 _MAX_WORKERS = 6
 
@@ -27,22 +30,37 @@ class PassEncoder(Dataset[tuple[Pass, Inputs] | UserError]):
     encoder: Encoder
     objective: type[Objective]
     dtype: torch.dtype
+    # For preference tuning, with an item for each page.
+    rejected: Sequence[str] = ()
+    first_leads: Sequence[float] | None = None
+    preference: PreferenceSettings = field(default_factory=PreferenceSettings)
 
     def examples(self, indices: list[int]) -> list[Example]:
-        pages = [self.pages[index] for index in indices]
-        return [self.encoder.encode(read_image(page), page.text).cast(self.dtype) for page in pages]
+        examples = []
+        for index in indices:
+            page = self.pages[index]
+            prompt = self.encoder.encode(read_image(page)).cast(self.dtype)
+            examples.append(prompt.extended(self.encoder.answer_ids([page.text])[0]))
+            if self.rejected:  # a loop has no end-of-turn token, and stopping is not what is to be unlearnt
+                examples.append(prompt.extended(self.encoder.answer_ids([self.rejected[index]])[0][:-1]))
+        return examples
 
     def __getitem__(self, work: Pass) -> tuple[Pass, Inputs] | UserError:
         try:
             examples = self.examples(work.pages)
         except UserError as error:
             return error  # raised here, it would come out of a worker wrapped in its traceback
-        return work, self.objective.batch(self.encoder, examples)
+        inputs = self.objective.batch(self.encoder, examples)
+        if self.rejected:
+            leads = [self.first_leads[page] for page in work.pages] if self.first_leads else []
+            lengths = [len(example.answer_ids) for example in examples]
+            inputs["pairs"] = Pairs(lengths, leads, self.preference.beta, self.preference.label_weight)
+        return work, inputs
 
 
 def load(
     source: PassEncoder, passes: Iterator[Pass], workers: int | None, ranks: Ranks
-) -> Iterator[tuple[Pass, Inputs]]:
+) -> Generator[tuple[Pass, Inputs], None, None]:
     on_gpu = ranks.device.type == "cuda"
     if workers is None:
         # On a CPU the model wants every core.
@@ -54,6 +72,7 @@ def load(
         collate_fn=_as_it_is,
         num_workers=workers,
         pin_memory=on_gpu,
+        worker_init_fn=ignore_notices,
         # A spawned rank would otherwise spawn its workers too, each importing torch and copying every page.
         multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
     )

@@ -16,9 +16,11 @@ from jdococr.train.ranks import Ranks
 
 def run_steps(learner: Learner, passes: Iterable[tuple[Pass, Inputs]], plan: Plan, ranks: Ranks) -> Iterator[Row]:
     """Train, and yield each step's row of `metrics.jsonl`. The host waits for the device only as a step ends."""
-    losses = []
+    losses: list[torch.Tensor] = []
     started = time.perf_counter()
     for work, inputs in passes:
+        if not losses:  # so that a model with dropout, too, resumes as if it had never stopped
+            torch.manual_seed(hash((plan.order.seed, work.step, ranks.rank)))
         learner.objective.recompute(work.checkpointed_share)
         try:
             losses.append(learner.accumulate(to_device(inputs, ranks.device), work.weight, work.ends_step))
@@ -30,11 +32,14 @@ def run_steps(learner: Learner, passes: Iterable[tuple[Pass, Inputs]], plan: Pla
             ) from None
         if not work.ends_step:
             continue
-        lr = plan.lr(work.step)
-        grad_norm = learner.update(lr)
+        lr = plan.settings.lr * plan.schedule(work.step)
+        grad_norm = learner.update(plan.schedule(work.step))
         loss = ranks.add_up(torch.stack(losses).sum().item())
         if not (math.isfinite(loss) and 0 <= grad_norm < math.inf):  # ZeRO reports a broken norm as -1
-            raise UserError(f"training diverged in step {work.step} (loss {loss:.3g}); lower train.lr")
+            raise UserError(
+                f"training diverged in step {work.step} (loss {loss:.3g}), and nothing of that step was saved; "
+                "lower train.lr, or if a GPU may be at fault run the same command to go on from the last checkpoint"
+            )
         pages = len(plan.pages_of(work.step))
         speed = pages / (time.perf_counter() - started)
         yield {"step": work.step, "loss": loss, "grad_norm": grad_norm, "lr": lr, "pages_per_s": speed, "pages": pages}

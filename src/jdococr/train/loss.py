@@ -17,6 +17,7 @@ from jdococr.models.encoder import Encoder
 from jdococr.models.example import Example
 from jdococr.models.packed import make_packed, pack, packed_states
 from jdococr.train.memory import tokens_per_loss_chunk
+from jdococr.train.preference import Pairs
 
 _IGNORED = -100
 
@@ -26,7 +27,7 @@ class Objective(nn.Module, ABC):
 
     def __init__(self, model: PreTrainedModel, encoder: Encoder) -> None:
         super().__init__()
-        self.model = model.requires_grad_().train()
+        self.model = model.train()
         self._towers = tower_layers(model)
         self._own_forwards = self._forwards = {layer: layer.forward for layers in self._towers for layer in layers}
 
@@ -34,6 +35,16 @@ class Objective(nn.Module, ABC):
     @abstractmethod
     def batch(encoder: Encoder, examples: Sequence[Example]) -> Inputs:
         """What `forward` takes."""
+
+    def forward(self, pairs: Pairs | None = None, **inputs: Any) -> Tensor:
+        return pairs.loss(self.by_token(**inputs)) if pairs else self.summed(**inputs)
+
+    @abstractmethod
+    def summed(self, **inputs: Any) -> Tensor: ...
+
+    @abstractmethod
+    def by_token(self, **inputs: Any) -> Tensor:
+        """The loss of each label token, in order. It takes more work than their sum."""
 
     def transform_layers(self, transform: Callable[[Callable], Callable]) -> None:
         """Replaces any earlier transform, from the next `recompute` on."""
@@ -55,9 +66,14 @@ class PlainLoss(Objective):
         labels = [nn.functional.pad(e.answer_ids, (e.prompt_tokens, 0), value=_IGNORED) for e in examples]
         return {**pad(encoder, examples, "right"), "labels": pad_sequence(labels, True, _IGNORED)}
 
-    def forward(self, **inputs: Any) -> Tensor:
+    def summed(self, **inputs: Any) -> Tensor:
         mean: Tensor = self.model(**inputs, use_cache=False).loss
         return mean * (inputs["labels"] != _IGNORED).sum()
+
+    def by_token(self, **inputs: Any) -> Tensor:
+        targets = inputs.pop("labels")[:, 1:]
+        logits, wanted = self.model(**inputs, use_cache=False).logits[:, :-1], targets != _IGNORED
+        return nn.functional.cross_entropy(logits[wanted].float(), targets[wanted], reduction="none")
 
 
 class PackedLoss(Objective):
@@ -76,15 +92,30 @@ class PackedLoss(Objective):
         targets = torch.cat([example.answer_ids for example in examples])
         return {**pack(encoder, examples), "predictors": is_answer.nonzero()[:, 0] - 1, "targets": targets}
 
-    def forward(self, predictors: Tensor, targets: Tensor, **inputs: Any) -> Tensor:
-        loss: Tensor = self.model.lm_head(packed_states(self.model, self._family, predictors, **inputs), targets)
+    def summed(self, **inputs: Any) -> Tensor:
+        return self._loss(False, **inputs)
+
+    def by_token(self, **inputs: Any) -> Tensor:
+        return self._loss(True, **inputs)
+
+    def _loss(self, by_token: bool, predictors: Tensor, targets: Tensor, **inputs: Any) -> Tensor:
+        hidden = packed_states(self.model, self._family, predictors, **inputs)
+        loss: Tensor = self.model.lm_head(hidden, targets, by_token)
         return loss
 
 
 class _LossHead(nn.Linear):
-    def forward(self, hidden: Tensor, targets: Tensor) -> Tensor:  # type: ignore[override]
-        loss: Tensor = _ChunkedCrossEntropy.apply(hidden, self.weight, targets)
-        return loss
+    def forward(self, hidden: Tensor, targets: Tensor, by_token: bool) -> Tensor:  # type: ignore[override]
+        if not by_token:
+            loss: Tensor = _ChunkedCrossEntropy.apply(hidden, self.weight, targets)
+            return loss
+        # What each token's gradient will be multiplied by is not known yet, so its logits are computed again then.
+        size = tokens_per_loss_chunk(self.out_features)
+        chunks = zip(hidden.split(size), targets.split(size), strict=True)
+        return torch.cat([checkpoint(self._token_losses, *chunk, use_reentrant=False) for chunk in chunks])
+
+    def _token_losses(self, hidden: Tensor, targets: Tensor) -> Tensor:
+        return nn.functional.cross_entropy((hidden @ self.weight.T).float(), targets, reduction="none")
 
 
 class _ChunkedCrossEntropy(torch.autograd.Function):
@@ -96,7 +127,8 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, hidden: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
         loss = hidden.new_zeros((), dtype=torch.float32)
-        hidden_grad, weight_grad = torch.empty_like(hidden), torch.empty_like(weight)
+        hidden_grad = torch.empty_like(hidden)
+        weight_grad = torch.empty_like(weight) if context.needs_input_grad[1] else None
         size = tokens_per_loss_chunk(len(weight))
         for start in range(0, len(hidden), size):
             rows, wanted = hidden[start : start + size], targets[start : start + size, None]
@@ -105,12 +137,13 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
             loss -= wanted_logs.sum()
             logit_grad = log_probabilities.exp_().scatter_(1, wanted, wanted_logs.expm1()).to(hidden.dtype)
             torch.mm(logit_grad, weight, out=hidden_grad[start : start + size])
-            weight_grad.addmm_(logit_grad.T, rows, beta=1 if start else 0)
+            if weight_grad is not None:
+                weight_grad.addmm_(logit_grad.T, rows, beta=1 if start else 0)
         context.gradients = hidden_grad, weight_grad
         return loss
 
     @staticmethod
-    def backward(context: Any, scale: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(context: Any, scale: Tensor) -> tuple[Tensor, Tensor | None, None]:
         hidden_grad, weight_grad = context.gradients
         del context.gradients
-        return hidden_grad.mul_(scale), weight_grad.mul_(scale), None
+        return hidden_grad.mul_(scale), None if weight_grad is None else weight_grad.mul_(scale), None

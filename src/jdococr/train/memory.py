@@ -34,6 +34,13 @@ class Placement:
     ranks_on_machine: int
     zero_stage: int
     dtype: torch.dtype
+    # Of the parameters. The rest are frozen, and have no gradient or optimizer state.
+    trained_share: float = 1
+
+    @property
+    def is_sharded(self) -> bool:
+        """Whether the weights themselves are shared out."""
+        return self.ranks > 1 and self.zero_stage == 3
 
     @property
     def usable_bytes(self) -> float:
@@ -43,14 +50,15 @@ class Placement:
 
     def state_bytes(self, parameters: int) -> float:
         """The weights, gradients and optimizer state that one process holds."""
-        if self.ranks == 1:
-            return parameters * (_OPTIMIZER_BYTES + (0 if self.dtype == torch.float32 else self.dtype.itemsize))
-        working_copy = self.dtype.itemsize / (self.ranks if self.zero_stage == 3 else 1)
-        return parameters * (working_copy + _OPTIMIZER_BYTES / self.ranks)
+        working_copy = self.dtype.itemsize / (self.ranks if self.is_sharded else 1)
+        if self.ranks == 1 and self.dtype == torch.float32:  # what trains is its own master
+            working_copy *= 1 - self.trained_share
+        return parameters * (working_copy + self.trained_share * _OPTIMIZER_BYTES / self.ranks)
 
-    def checkpoint_bytes(self, parameters: int) -> int:
-        """Master weights and two moments. ZeRO-2 adds the working copy."""
-        return parameters * (12 + (self.dtype.itemsize if self.ranks > 1 and self.zero_stage == 2 else 0))
+    def checkpoint_bytes(self, parameters: int) -> float:
+        """Of what trains, master weights and two moments. ZeRO-2 adds the working copy."""
+        working_copy = self.dtype.itemsize if self.ranks > 1 and self.zero_stage == 2 else 0
+        return parameters * self.trained_share * (12 + working_copy)
 
     def require_room(self, name: str, parameters: int, pass_bytes: float = 0) -> None:
         def fits(placement: Placement) -> bool:
@@ -61,7 +69,7 @@ class Placement:
         if self.ranks > 1 and fits(replace(self, zero_stage=3)):
             fix = "set train.zero_stage=3"
         elif self.machine.gpus:
-            fix = "use more or larger GPUs, or a smaller model through model.path="
+            fix = "use more or larger GPUs, train.lora_rank=16, or a smaller model through model.path="
         else:
             fix = "run it on a GPU node, or try the route here with model=smolvlm or model.size=tiny"
         need = (self.state_bytes(parameters) + pass_bytes) / (1 - _RESERVED_SHARE)

@@ -6,13 +6,11 @@ Only the first is part of the experiment: it follows from the seed and nothing e
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-
-import numpy as np
 
 from jdococr.models.cost import PageSize
 from jdococr.train.balance import balance
 from jdococr.train.memory import PassMemory
+from jdococr.train.order import Order
 from jdococr.train.settings import TrainSettings
 
 # The paper's micro-batch.
@@ -36,17 +34,27 @@ class Pass:
     ends_step: bool
 
 
+@dataclass
 class Plan:
-    def __init__(self, sizes: Sequence[PageSize], settings: TrainSettings, seed: int, memory: PassMemory) -> None:
-        self.sizes, self.settings, self.seed, self.memory = sizes, settings, seed, memory
+    sizes: Sequence[PageSize]
+    settings: TrainSettings
+    order: Order
+    memory: PassMemory
+    # The most. None goes by memory alone.
+    pages_per_pass: int | None = None
+    # A step's loss is the mean over its pages, not its label tokens.
+    by_page: bool = False
+
+    def __post_init__(self) -> None:
+        sizes, settings, memory = self.sizes, self.settings, self.memory
         self.ranks = memory.placement.ranks
-        self.steps_per_epoch = math.ceil(len(sizes) / settings.pages_per_step)
+        self.steps_per_epoch = math.ceil(len(self.order) / settings.pages_per_step)
         self.steps = settings.max_steps or settings.epochs * self.steps_per_epoch
         on_gpu = memory.placement.machine.gpus > 0
         self._tokens_per_pass = settings.tokens_per_pass or (math.inf if on_gpu else _CPU_TOKENS_PER_PASS)
         self.largest_page = max(range(len(sizes)), key=lambda page: memory.cost.activations(sizes[page], 0))
         self._fixed_share = settings.checkpointing
-        if self._fixed_share is None and self.ranks > 1 and memory.placement.zero_stage == 3:
+        if self._fixed_share is None and memory.placement.is_sharded:
             # ZeRO-3 gathers weights layer by layer, so all ranks must always run the same layers in the same order.
             self._fixed_share = memory.least_checkpointing([sizes[self.largest_page]])
 
@@ -54,17 +62,16 @@ class Plan:
         """Steps count from 1. An epoch's last step takes what is left of it."""
         epoch, place = divmod(step - 1, self.steps_per_epoch)
         start = place * self.settings.pages_per_step
-        order = _shuffled(len(self.sizes), self.seed, epoch) if self.settings.shuffle else range(len(self.sizes))
-        return [int(page) for page in order[start : start + self.settings.pages_per_step]]
+        return [int(page) for page in self.order.of_epoch(epoch)[start : start + self.settings.pages_per_step]]
 
     def pages_before(self, step: int) -> int:
         epochs, steps = divmod(step - 1, self.steps_per_epoch)
-        return epochs * len(self.sizes) + steps * self.settings.pages_per_step
+        return epochs * len(self.order) + steps * self.settings.pages_per_step
 
-    def lr(self, step: int) -> float:
-        """transformers' linear schedule: the first step after warm-up has the whole rate."""
+    def schedule(self, step: int) -> float:
+        """The share of the learning rate, on transformers' straight line: the first step after warm-up has it all."""
         done, warmup = step - 1, self.settings.warmup_steps
-        return self.settings.lr * (done / warmup if done < warmup else (self.steps - done) / (self.steps - warmup))
+        return done / warmup if done < warmup else (self.steps - done) / (self.steps - warmup)
 
     def passes(self, rank: int, first_step: int) -> Iterator[Pass]:
         for step in range(first_step, self.steps + 1):
@@ -73,7 +80,7 @@ class Plan:
     def share_out(self, step: int) -> list[list[Pass]]:
         """Each rank's passes."""
         pages = self.pages_of(step)
-        weight = 1 / sum(self.sizes[page].label_tokens for page in pages)
+        weight = 1 / (len(pages) if self.by_page else sum(self.sizes[page].label_tokens for page in pages))
         filler = [min(pages, key=lambda page: self.sizes[page].tokens)]
         rounds = self._rounds(pages)
         passes: list[list[Pass]] = [[] for _ in range(self.ranks)]
@@ -128,14 +135,8 @@ class Plan:
         """A page alone always does: the job was refused otherwise."""
         passes = ([self.sizes[page] for page in group] for groups in rounds for group in groups if len(group) > 1)
         return all(
-            (self.settings.packing or len(sizes) <= PLAIN_PAGES_PER_PASS)
+            len(sizes) <= (self.pages_per_pass or math.inf)
             and sum(size.tokens for size in sizes) <= self._tokens_per_pass
             and self.memory.fits(sizes, share)
             for sizes in passes
         )
-
-
-@lru_cache(maxsize=2)
-def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
-    # NumPy promises that this generator, unlike its newer one, gives the same stream in every release.
-    return np.random.RandomState([seed % 2**32, epoch]).permutation(count)

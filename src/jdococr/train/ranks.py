@@ -2,15 +2,9 @@
 
 import atexit
 import os
-import pickle
-import socket
-import sys
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
-from multiprocessing.queues import SimpleQueue
-from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
@@ -19,10 +13,11 @@ from accelerate import PartialState
 
 from jdococr.errors import ToldElsewhere, UserError
 from jdococr.models.machine import Machine
+from jdococr.train.nodes import this_node
 
 T = TypeVar("T")
-# The others wait this long while one downloads a data set or writes a model.
-_PATIENCE = timedelta(hours=6)
+# The others wait this long while one downloads or makes a data set, or scores a model.
+_PATIENCE = timedelta(hours=48)
 
 
 @dataclass(frozen=True)
@@ -34,18 +29,26 @@ class Ranks:
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     # Agreement goes over the CPU, so that it never waits for a GPU's queue.
     group: Any = None
+    # Of the first machine, for the processes that these start.
+    address: str = "127.0.0.1"
 
     @classmethod
     def join(cls, machine: Machine) -> "Ranks":
-        """The processes that a launcher started, or this one alone."""
+        """The processes that a launcher started, one on each machine that a scheduler gave, or this one alone."""
         if not machine.gpus:
             os.environ["DS_ACCELERATOR"] = "cpu"
         if not launched():
-            return cls(device=machine.device)
+            if (node := this_node()) is None:
+                return cls(device=machine.device)
+            if not dist.is_initialized():  # it lasts through the jobs of a sweep
+                meeting = f"tcp://{node.address}:{node.port}"
+                dist.init_process_group("gloo", meeting, _PATIENCE, node.count, node.index)
+                atexit.register(leave)
+            return cls(node.index, node.count, address=node.address)
         state = PartialState(cpu=not machine.gpus, backend="nccl" if machine.gpus else "gloo")
         on_machine = int(os.environ.get("LOCAL_WORLD_SIZE", os.environ.get("LOCAL_SIZE", state.num_processes)))
         group = dist.new_group(backend="gloo", timeout=_PATIENCE)
-        atexit.register(_leave)
+        atexit.register(leave)
         return cls(state.process_index, state.num_processes, on_machine, state.device, group)
 
     @property
@@ -91,37 +94,7 @@ def launched() -> bool:
     return "RANK" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1
 
 
-def spawn(work: Callable[[], None], count: int) -> None:
-    """Do `work` in `count` new processes on this machine, as a launcher would."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    faults = torch.multiprocessing.get_context("spawn").SimpleQueue()
-    try:
-        # Through a pipe, each process would have to import torch and read all this before the next could start.
-        with tempfile.NamedTemporaryFile() as file:
-            pickle.dump(work, file)
-            file.flush()
-            torch.multiprocessing.spawn(_as_rank, (Path(file.name), count, port, faults), count)
-    except (torch.multiprocessing.ProcessExitedException, torch.multiprocessing.ProcessRaisedException):
-        if not faults.empty():
-            raise faults.get() from None
-        raise
-
-
-def _leave() -> None:
+def leave() -> None:
     """Threads of a group that outlives the interpreter abort the process."""
     if dist.is_initialized():
         dist.destroy_process_group()
-
-
-def _as_rank(rank: int, work: Path, count: int, port: int, faults: "SimpleQueue[Exception]") -> None:
-    numbers = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count, "MASTER_PORT": port}
-    os.environ.update({name: str(number) for name, number in numbers.items()}, MASTER_ADDR="127.0.0.1")
-    torch.set_num_threads(max(1, torch.get_num_threads() // count))
-    try:
-        pickle.loads(work.read_bytes())()
-    except (UserError, OSError) as error:
-        faults.put(UserError(*error.args) if isinstance(error, ToldElsewhere) else error)
-        sys.exit(1)
-    _leave()

@@ -1,31 +1,26 @@
-"""`jdococr train`, from the first check to the export."""
+"""`jdococr train`: check the job, hold its folder, and see that its processes start and stop."""
 
-import heapq
 import os
 import shlex
-import time
-from contextlib import ExitStack
+import signal
+import sys
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
 from jdococr.errors import UserError
-from jdococr.models.load import load_model
 from jdococr.models.machine import Machine
-from jdococr.train.checkpoints import CHECKPOINTS, Checkpoints
-from jdococr.train.compiling import compiled_or_not
-from jdococr.train.export import MODEL, export
+from jdococr.train.checkpoints import CHECKPOINTS
+from jdococr.train.export import MODEL
+from jdococr.train.fit import fit, fit_spawned
 from jdococr.train.forecast import forecast
 from jdococr.train.job import Job, prepare
-from jdococr.train.learner import Learner, OneDevice
-from jdococr.train.loader import PassEncoder, load
-from jdococr.train.loop import run_steps
-from jdococr.train.loss import Objective, PackedLoss, PlainLoss
-from jdococr.train.ranks import Ranks, spawn
+from jdococr.train.launch import spawn
+from jdococr.train.notice import Notice
+from jdococr.train.ranks import Ranks, launched
 from jdococr.train.settings import TrainConfig
-from jdococr.train.tracking import METRICS, tracking
-from jdococr.wandb_runs import wandb_id, wandb_run
-
-_SECONDS_BETWEEN_CHECKPOINTS = 15 * 60
+from jdococr.train.tracking import METRICS
 
 
 def train(config: TrainConfig) -> Path:
@@ -39,88 +34,44 @@ def train(config: TrainConfig) -> Path:
     if node != "here":
         machine = Machine.described(node)
         ranks.say(f"Planning for {node}, not for this machine; train.node= chooses.")
-    processes = ranks.count if ranks.count > 1 else config.train.processes or machine.gpus or 1
-    if ranks.count == 1 and 0 < machine.gpus < processes:
-        raise UserError(f"train.processes={processes} needs as many GPUs, and {machine.gpus} are in sight; lower it")
-    job = prepare(config, machine, ranks, processes)
+    on_machine = ranks.on_machine if launched() else config.train.processes or machine.gpus or 1
+    if not launched() and 0 < machine.gpus < on_machine:
+        raise UserError(f"train.processes={on_machine} needs as many GPUs, and {machine.gpus} are in sight; lower it")
+    if len(set(ranks.gather(repr((config, on_machine))))) > 1:
+        raise UserError("the machines of this job differ in their command or their number of GPUs; make them alike")
+    job = prepare(config, machine, ranks, ranks.count if launched() else ranks.count * on_machine, on_machine)
     if config.train.dry_run:
         ranks.say(forecast(job))
         return job.folder
-    checkpoints = Checkpoints(job.folder / CHECKPOINTS, job.placement)
     with ExitStack() as held:
         ranks.first(lambda: held.enter_context(job.record.resume(job.folder, (MODEL, CHECKPOINTS, METRICS))))
         if not ranks.first((job.folder / MODEL).exists):
-            done_steps = ranks.first(checkpoints.resumable_step)
-            ranks.say(forecast(job) + (f"\nResuming after step {done_steps:,}." if done_steps else ""))
-            if processes > ranks.count:
-                spawn(partial(_fit, job, checkpoints, done_steps), processes)
-            else:
-                _fit(job, checkpoints, done_steps, ranks)
+            _run(job, ranks)
     model = shlex.quote(str(job.folder / MODEL))
     ranks.say(f"Training is complete. To score it: jdococr eval model.path={model} benchmark.path=PAGES")
     return job.folder
 
 
-def _objective_of(job: Job) -> type[Objective]:
-    return PackedLoss if job.config.train.packing else PlainLoss
+def _run(job: Job, ranks: Ranks) -> None:
+    done_steps = ranks.first(job.checkpoints.resumable_step)
+    with Notice() as notice:
+        ranks.say(forecast(job) + (f"\nResuming after step {done_steps:,}." if done_steps else ""))
+        if launched() or job.placement.ranks == 1:
+            fit(job, done_steps, ranks, notice)
+        else:
+            work = partial(fit_spawned, job, done_steps)
+            ranks.together(lambda: spawn(work, job.placement.ranks_on_machine, ranks, notice))
+        number = max(ranks.gather(notice.received))
+        if number or not ranks.first((job.folder / MODEL).exists):
+            _stop(job, ranks, notice, signal.Signals(number or signal.SIGTERM))
 
 
-def _build_learner(job: Job, ranks: Ranks) -> Learner:
-    def build() -> Objective:
-        sharded = ranks.count > 1 and job.config.train.zero_stage == 3
-        model = load_model(job.encoder, job.placement.dtype, job.config.seed, None if sharded else ranks.device)
-        if job.config.train.compile:
-            shortest = heapq.nsmallest(2, range(len(job.data.pages)), key=lambda page: job.plan.sizes[page].tokens)
-            return compiled_or_not(model, job.encoder, _source(job).examples(shortest))
-        return _objective_of(job)(model, job.encoder)
-
-    if ranks.count == 1:
-        return OneDevice(build(), job.config.train)
-    from jdococr.train.zero import Zero  # DeepSpeed takes seconds to import, and runs only on Linux
-
-    return Zero(build, job, ranks)
-
-
-def _fit(job: Job, checkpoints: Checkpoints, done_steps: int, ranks: Ranks | None = None) -> None:
-    ranks = ranks or Ranks.join(job.placement.machine)
-    settings = job.config.train
-    with ExitStack() as stack:
-        run = wandb_run(job.config.wandb, job.folder, "train", job.record.variant, job.record.settings)
-        wandb = ranks.together(lambda: ranks.is_first and stack.enter_context(run))
-        learner = _build_learner(job, ranks)
-        ranks.say(_trainable(learner.objective))
-        if done_steps:
-            checkpoints.load(done_steps, learner)
-        passes = load(_source(job), job.plan.passes(ranks.rank, done_steps + 1), settings.workers, ranks)
-        if ranks.is_first:
-            checkpoints.folder.mkdir(exist_ok=True)
-            report = stack.enter_context(tracking(job.folder, job.plan, done_steps, wandb))
-        saved_at = time.monotonic()
-        for row in run_steps(learner, passes, job.plan, ranks):
-            if ranks.is_first:
-                report(row)
-            if settings.save_steps:
-                due = row["step"] % settings.save_steps == 0
-            else:
-                due = ranks.add_up(time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS) > 0
-            if due:
-                checkpoints.save(row["step"], learner, ranks, settings.keep_checkpoints)
-                saved_at = time.monotonic()
-    weights = learner.weights()
-    training = {"variant": job.record.variant, "seed": job.config.seed, "wandb_id": wandb_id(job.folder)}
-    training |= {key: getattr(settings, key) for key in ("lr", "pages_per_step")} | {"steps": job.plan.steps}
-    model = learner.objective.model
-    ranks.first(lambda: export(job.folder / MODEL, model, weights, job.encoder, job.data.name, training))
-
-
-def _source(job: Job) -> PassEncoder:
-    return PassEncoder(job.data.pages, job.encoder, _objective_of(job), job.placement.dtype)
-
-
-def _trainable(objective: Objective) -> str:
-    parts: dict[str, int] = {}
-    for name, parameter in objective.model.named_parameters():
-        if parameter.requires_grad:
-            part = name.removeprefix("model.").partition(".")[0]
-            parts[part] = parts.get(part, 0) + getattr(parameter, "ds_numel", parameter.numel())
-    return "Trainable: " + ", ".join(f"{part} {count:,}" for part, count in parts.items())
+def _stop(job: Job, ranks: Ranks, notice: Notice, number: signal.Signals) -> NoReturn:
+    """The process ends as the signal meant it to, and so no further job of a sweep starts."""
+    ranks.say(f"Stopped by {number.name}. {job.checkpoints.what_is_kept()}; the same command goes on.")
+    try:
+        notice.pass_on(number)
+    finally:
+        with suppress(RuntimeError):  # Slurm may end the job as soon as one node is gone, before it is requeued
+            ranks.gather(None)
+    sys.exit(128 + number)

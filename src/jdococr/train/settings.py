@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from jdococr.errors import UserError, require_at_least, require_choice
-from jdococr.models.settings import PRECISIONS, ModelSettings
+from jdococr.bundled import CONF
+from jdococr.errors import UserError, require_at_least, require_choice, require_share
+from jdococr.models.settings import MAX_NEW_TOKENS, PRECISIONS, ModelSettings
 from jdococr.outputs import JobConfig
 from jdococr.pages.sets import PageSetSettings
 from jdococr.wandb_runs import WandbSettings
+
+# As `data=`, no training at all.
+UNTUNED = "untuned"
+_NAME_VALIDATION = "set validation.split=validation, validation.path= or validation.share=0.1"
 
 
 @dataclass
@@ -18,6 +23,14 @@ class TrainSettings:
     pages_per_step: int = 32
     # AdamW's learning rate. It falls in a straight line to zero.
     lr: float = 2e-5
+    # That of the vision tower and its projector. 0 freezes them. None is train.lr, or with LoRA frozen.
+    vision_lr: float | None = None
+    # Train only LoRA adapters of this rank, on the language model's matrices. The export has them merged in.
+    lora_rank: int | None = None
+    # None is twice the rank.
+    lora_alpha: int | None = None
+    # last, as in the paper, or best by validation CER.
+    export: str = "last"
     warmup_steps: int = 0
     weight_decay: float = 0.0
     # 0 turns clipping off.
@@ -35,7 +48,7 @@ class TrainSettings:
     compile: bool = False
     # With several GPUs, 2 shares out the optimizer and gradients, and 3 the weights too.
     zero_stage: int = 2
-    # How many processes the bare command starts. None is one a GPU.
+    # How many processes the bare command starts on each machine. None is one a GPU.
     processes: int | None = None
     # Processes that read images for each of those. None goes by the number of cores.
     workers: int | None = None
@@ -52,10 +65,17 @@ class TrainSettings:
 
     def __post_init__(self) -> None:
         counts = ("epochs", "max_steps", "pages_per_step", "save_steps", "keep_checkpoints", "processes")
-        require_at_least(1, "train", self, *counts, "tokens_per_pass", "max_page_tokens")
-        require_at_least(0, "train", self, "lr", "warmup_steps", "weight_decay", "max_grad_norm", "workers")
+        require_at_least(1, "train", self, *counts, "tokens_per_pass", "max_page_tokens", "lora_rank", "lora_alpha")
+        require_at_least(
+            0, "train", self, "lr", "vision_lr", "warmup_steps", "weight_decay", "max_grad_norm", "workers"
+        )
         require_choice("train.precision", self.precision, PRECISIONS)
         require_choice("train.zero_stage", self.zero_stage, (2, 3))
+        require_choice("train.export", self.export, ("last", "best"))
+        if self.lora_alpha and not self.lora_rank:
+            raise UserError("train.lora_alpha does nothing without train.lora_rank; set that too")
+        if self.vision_lr == self.lr == 0:
+            raise UserError("train.lr=0 and train.vision_lr=0 leave nothing to train; raise one")
         if self.compile and (self.zero_stage == 3 or not self.packing):
             raise UserError("train.compile=true works only with packing and ZeRO-2; leave one of the keys out")
         if self.node and not self.dry_run:
@@ -65,13 +85,84 @@ class TrainSettings:
 
 
 @dataclass
+class MixSettings:
+    # Page sets to mix into `data`, with commas between.
+    paths: list[str] = field(default_factory=list)
+    # Each one's share of all the pages trained on. It is sampled or repeated to make that up; `data` has the rest.
+    weights: list[float] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if len(self.paths) != len(self.weights):
+            raise UserError("mix.paths and mix.weights go together, one share a set, as in mix.weights=0.5")
+        if not (all(weight > 0 for weight in self.weights) and sum(self.weights) <= 0.999):
+            raise UserError("mix.weights are shares of the pages; give numbers above 0 that add up to less than 1")
+
+
+@dataclass
+class ValidationSettings:
+    # Pages to read during training. With no path, a split of `data`.
+    path: str | None = None
+    split: str | None = None
+    # Or hold out this share of `data`, in whole documents.
+    share: float = 0.0
+    max_pages: int | None = None
+    # Steps between readings. None is a tenth of the job. The last step always has one.
+    steps: int | None = None
+    max_new_tokens: int = MAX_NEW_TOKENS
+
+    def __post_init__(self) -> None:
+        require_at_least(1, "validation", self, "max_pages", "steps", "max_new_tokens")
+        require_share("validation", self, "share")
+        if self.share and (self.path or self.split):
+            raise UserError("validation.share holds pages out of data; leave validation.path and validation.split out")
+        if (self.steps or self.max_pages) and not self.wanted:
+            raise UserError(f"no validation pages were named; {_NAME_VALIDATION}")
+
+    @property
+    def wanted(self) -> bool:
+        return bool(self.path or self.split or self.share)
+
+
+@dataclass
+class PreferenceSettings:
+    # Tune by DPO on these pairs, which `eval pairs=true` mined from the pages of `data`.
+    pairs: str | None = None
+    # The lower, the further the model may move from where it started.
+    beta: float = 0.1
+    # The weight of the usual loss on the label, beside DPO's.
+    label_weight: float = 1.0
+    # jdococr experiment: after training, mine pairs from so many pages and tune on them, at this rate and length.
+    mine_pages: int | None = None
+    lr: float = 2e-6
+    epochs: int = 2
+    # The labelled pages to mine. None is `data`.
+    mine_path: str | None = None
+
+    def __post_init__(self) -> None:
+        require_at_least(0, "preference", self, "beta", "label_weight", "lr")
+        require_at_least(1, "preference", self, "mine_pages", "epochs")
+
+
+@dataclass
 class TrainConfig(JobConfig):
     model: ModelSettings = field(default_factory=ModelSettings)
     data: PageSetSettings = field(default_factory=PageSetSettings)
+    mix: MixSettings = field(default_factory=MixSettings)
     train: TrainSettings = field(default_factory=TrainSettings)
+    validation: ValidationSettings = field(default_factory=ValidationSettings)
+    preference: PreferenceSettings = field(default_factory=PreferenceSettings)
     wandb: WandbSettings = field(default_factory=WandbSettings)
     # Fixes which pages make each step, and a tiny model's weights.
     seed: int = 42
 
     def __post_init__(self) -> None:
         require_at_least(0, "", self, "seed")
+        if self.train.export == "best" and not self.validation.wanted:
+            raise UserError(f"train.export=best needs pages to choose on; {_NAME_VALIDATION}")
+        if self.preference.pairs and self.mix.paths:
+            raise UserError("preference tuning trains on its pairs alone; leave mix.paths out")
+
+    @property
+    def data_is_to_be_made(self) -> bool:
+        """`data=` may name a preset of the generator."""
+        return not self.data.path and (CONF / "preset" / f"{self.data.name}.yaml").exists()

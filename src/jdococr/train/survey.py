@@ -4,7 +4,7 @@ import logging
 import math
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from jdococr.errors import UserError, and_more
 from jdococr.files import digest
@@ -44,6 +44,15 @@ def survey(pages: Sequence[Page], encoder: Encoder, ranks: Ranks, thorough: bool
     if changed and ranks.is_first:
         log.warning("This model's tokenizer cannot spell these pages' labels exactly: %s", and_more(changed))
     return Survey([finding.size for finding in findings], digest([finding.checksum for finding in findings])[:16])
+
+
+def as_pairs(sizes: Sequence[PageSize], rejected: Sequence[str], encoder: Encoder) -> list[PageSize]:
+    """In preference tuning a page goes through the model twice, once with each answer."""
+    pairs = []
+    for size, ids in zip(sizes, encoder.answer_ids(rejected), strict=True):
+        image = replace(size.image, tokens=2 * size.image.tokens, patches=2 * size.image.patches)
+        pairs.append(PageSize(2 * size.tokens - size.label_tokens + len(ids), size.label_tokens + len(ids), image))
+    return pairs
 
 
 def require_within(limit: int, why: str, pages: Sequence[Page], sizes: Sequence[PageSize]) -> None:

@@ -22,6 +22,9 @@ def tracking(folder: Path, plan: Plan, done_steps: int, wandb: Any) -> Iterator[
         def report(row: Row) -> None:
             append_rows(folder / METRICS, [row])
             bar.set_postfix_str(f"step {row['step']:,}/{plan.steps:,}, loss {row['loss']:.4f}", refresh=False)
+            if "validation_cer" in row:
+                figures = f"CER {row['validation_cer']:.2f}, {row['validation_loop_rate']:.1%} of pages loop"
+                bar.write(f"Validation after step {row['step']:,}: {figures}")
             bar.update(row["pages"])
             if wandb:
                 wandb.log({f"train/{key}": value for key, value in row.items()})

@@ -12,7 +12,7 @@ from transformers.integrations.deepspeed import HfDeepSpeedConfig, unset_hf_deep
 
 from jdococr.models.batches import Inputs
 from jdococr.train.job import Job
-from jdococr.train.learner import adamw
+from jdococr.train.learner import adamw, set_rates
 from jdococr.train.loss import Objective
 from jdococr.train.ranks import Ranks
 
@@ -22,7 +22,7 @@ _TAG = "zero"
 
 class Zero:
     def __init__(self, build: Callable[[], Objective], job: Job, ranks: Ranks) -> None:
-        self._ranks = ranks
+        self._ranks, self._is_sharded = ranks, job.placement.is_sharded
         deepspeed.utils.logger.setLevel(logging.ERROR)
         # Its shared-memory reduction, for CPUs only, needs a compiler and a minute to build.
         deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
@@ -37,7 +37,7 @@ class Zero:
             # Loading in parts, transformers notes every renaming it knows as done, and would undo them all on saving.
             model = self.objective.model
             model._weight_conversions = [done for done in getattr(model, "_weight_conversions", ()) if done.was_used()]
-        optimizer = adamw(self.objective.parameters(), job.config.train)
+        optimizer = adamw(self.objective, dict(self.objective.model.named_parameters()), job.config.train)
         self._engine, *_ = deepspeed.initialize(model=self.objective, optimizer=optimizer, config=config)
 
     def accumulate(self, inputs: Inputs, weight: float, ends_step: bool) -> Tensor:
@@ -49,27 +49,28 @@ class Zero:
             self._engine.step()  # between boundaries this only counts the pass
         return loss.detach()
 
-    def update(self, lr: float) -> float:
-        for group in self._engine.optimizer.param_groups:
-            group["lr"] = lr
+    def update(self, share: float) -> float:
+        set_rates(self._engine.optimizer.param_groups, share)
         self._engine.step()
         norm = self._engine.get_global_grad_norm()
         return float("nan") if norm is None else float(norm)
 
     def save(self, folder: Path) -> None:
-        self._engine.save_checkpoint(folder, _TAG, save_latest=False)
+        self._engine.save_checkpoint(folder, _TAG, save_latest=False, exclude_frozen_parameters=True)
 
     def load(self, folder: Path) -> None:
-        loaded, _ = self._engine.load_checkpoint(folder, _TAG)
+        loaded, _ = self._engine.load_checkpoint(folder, _TAG, load_module_strict=False)
         if loaded is None:
             raise FileNotFoundError(2, "this checkpoint is incomplete; delete it", str(folder))
 
-    def weights(self) -> dict[str, Tensor]:
+    def weights(self, everywhere: bool = False) -> dict[str, Tensor]:
         model = self.objective.model
         whole: dict[int, Tensor] = {}
         for parameter in model.parameters():
             with deepspeed.zero.GatheredParameters([parameter]):
-                if self._ranks.is_first:
+                if everywhere:
+                    whole[id(parameter)] = parameter.detach().clone() if self._is_sharded else parameter.detach()
+                elif self._ranks.is_first:
                     whole[id(parameter)] = parameter.detach().to("cpu", copy=True)
         # Tied weights stay one tensor under two names.
         return {name: whole.get(id(value), value) for name, value in model.state_dict(keep_vars=True).items()}

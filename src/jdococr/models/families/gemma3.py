@@ -1,4 +1,4 @@
-"""Gemma 3: the page squeezed into one square, whose tokens see each other both ways."""
+"""Gemma 3: the page squeezed into one square, and crops of it if asked. A square's tokens see each other both ways."""
 
 from typing import Any
 
@@ -16,6 +16,11 @@ from transformers import (
 from jdococr.models.example import Example
 from jdococr.models.family import Family, ImageWork
 from jdococr.models.tiny import tiny_template, tiny_text, tiny_tokenizer, tiny_vision
+
+# Gemma's own: a page nearer to a square than this, or whose crops would be smaller, gets none.
+_MIN_RATIO, _MIN_CROP_PX = 1.2, 256
+# The words and marks that the processor puts before the crops, and around each.
+_CROPS_PREFACE_TOKENS, _MARKERS_PER_CROP = 80, 8
 
 
 class Gemma3(Family):
@@ -53,14 +58,31 @@ class Gemma3(Family):
         nn.init.normal_(model.model.multi_modal_projector.mm_input_projection_weight, std=0.1)
 
     def set_resolution(self, processor: ProcessorMixin, resolution: dict[str, int]) -> None:
-        processor.image_processor.do_pan_and_scan = False
+        settings = {
+            "do_pan_and_scan": resolution["max_crops"] > 1,
+            "pan_and_scan_max_num_crops": max(2, resolution["max_crops"]),
+            "pan_and_scan_min_crop_size": _MIN_CROP_PX,
+            "pan_and_scan_min_ratio_to_activate": _MIN_RATIO,
+        }
+        # The processor overrules its image processor, and is itself overruled only by the tokenizer's settings.
+        processor.tokenizer.init_kwargs |= settings
+        vars(processor.image_processor).update(settings)
 
     def image_work(self, config: PreTrainedConfig, processor: ProcessorMixin, width: int, height: int) -> ImageWork:
         patches = (config.vision_config.image_size // config.vision_config.patch_size) ** 2
-        return ImageWork(config.mm_tokens_per_image, patches, patches)
+        crops = _crop_count(processor, width, height)
+        markers = crops and _CROPS_PREFACE_TOKENS + crops * _MARKERS_PER_CROP
+        return ImageWork((1 + crops) * config.mm_tokens_per_image + markers, (1 + crops) * patches, patches)
+
+    def seen_size(self, processor: ProcessorMixin, width: int, height: int) -> tuple[int, int]:
+        side, crops = processor.image_processor.size.width, max(1, _crop_count(processor, width, height))
+        return (crops * side, side) if width >= height else (side, crops * side)
 
     def two_way_blocks(self, example: Example) -> Tensor | None:
-        return example.token_types.get("token_type_ids")
+        if (marks := example.token_types.get("token_type_ids")) is None:
+            return None
+        starts = marks.diff(prepend=marks.new_zeros(1)) > 0
+        return starts.cumsum(0) * marks
 
     def rotations(self, decoder: Any, hidden: Tensor, positions: Tensor) -> list[tuple[Tensor, Tensor]]:
         kinds = decoder.config.layer_types
@@ -74,6 +96,14 @@ class Gemma3(Family):
     def rms_norm(self, norm: Any, hidden: Tensor) -> Tensor:
         # The weight is stored less one, and bf16 cannot hold the sum.
         return torch.rms_norm(hidden.float(), hidden.shape[-1:], 1 + norm.weight.float(), norm.eps).to(hidden.dtype)
+
+
+def _crop_count(processor: ProcessorMixin, width: int, height: int) -> int:
+    images = processor.image_processor
+    if not images.do_pan_and_scan:
+        return 0
+    shape = torch.empty(height, width, device="meta")
+    return len(images.pan_and_scan_batched(shape, _MIN_CROP_PX, images.pan_and_scan_max_num_crops, _MIN_RATIO))
 
 
 FAMILY = Gemma3()

@@ -8,6 +8,7 @@ from transformers import (
     PreTrainedConfig,
     ProcessorMixin,
 )
+from transformers.models.got_ocr2.image_processing_got_ocr2 import get_optimal_tiled_canvas
 
 from jdococr.models.family import Family, ImageWork
 from jdococr.models.tiny import tiny_template, tiny_text, tiny_tokenizer, tiny_vision
@@ -56,6 +57,12 @@ class InternVL3(Family):
         vision = config.vision_config
         tile_patches = (vision.image_size[0] // vision.patch_size[0]) ** 2 + 1
         return ImageWork(tiles * processor.image_seq_length, tiles * tile_patches, tile_patches)
+
+    def seen_size(self, processor: ProcessorMixin, width: int, height: int) -> tuple[int, int]:
+        images = processor.image_processor
+        tile = images.size.height, images.size.width
+        columns, rows = get_optimal_tiled_canvas((height, width), tile, images.min_patches, images.max_patches)
+        return columns * images.size.width, rows * images.size.height
 
 
 FAMILY = InternVL3()

@@ -1,5 +1,6 @@
 """What Qwen2.5-VL and Qwen3-VL share: the page at its own shape, and positions in three dimensions."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -49,10 +50,14 @@ class Qwen(Family):
 
     def image_work(self, config: PreTrainedConfig, processor: ProcessorMixin, width: int, height: int) -> ImageWork:
         images = processor.image_processor
+        patches = math.prod(self.seen_size(processor, width, height)) // images.patch_size**2
+        return ImageWork(patches // images.merge_size**2, patches, self.patches_attended(config, patches))
+
+    def seen_size(self, processor: ProcessorMixin, width: int, height: int) -> tuple[int, int]:
+        images = processor.image_processor
         token_px = images.patch_size * images.merge_size
         height, width = smart_resize(height, width, token_px, images.size.shortest_edge, images.size.longest_edge)
-        patches = height * width // images.patch_size**2
-        return ImageWork(patches // images.merge_size**2, patches, self.patches_attended(config, patches))
+        return width, height
 
     def patches_attended(self, config: PreTrainedConfig, patches: int) -> int:
         return patches

@@ -48,6 +48,11 @@ class SmolVLM(Family):
         tile_patches = (config.vision_config.image_size // config.vision_config.patch_size) ** 2
         return ImageWork(tiles * (processor.image_seq_len + _MARKERS_PER_TILE), tiles * tile_patches, tile_patches)
 
+    def seen_size(self, processor: ProcessorMixin, width: int, height: int) -> tuple[int, int]:
+        _, rows, columns = processor.image_processor.get_number_of_image_patches(height, width, {})
+        tile_px = processor.image_processor.max_image_size["longest_edge"]
+        return max(1, columns) * tile_px, max(1, rows) * tile_px
+
     def join_pixels(self, examples: Sequence[Example]) -> dict[str, Tensor]:
         """All tiles in one row: the model hands them out to the image tokens in order, and none is ever padded."""
         tiles = [example.pixels["pixel_values"] for example in examples if example.pixels]

@@ -1,0 +1,7 @@
+defaults:
+  - check_schema
+  - _self_
+  - model: null
+  - data: folder
+  - benchmark: folder
+  - cli

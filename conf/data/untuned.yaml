@@ -1,0 +1,2 @@
+# For jdococr experiment: the model is scored as it comes.
+name: untuned

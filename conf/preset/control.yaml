@@ -1,0 +1,2 @@
+# The ablations' control: with the same seed, their pages with nothing painted over.
+name: control

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /model: gemma3
+  - override /data: nanobanana

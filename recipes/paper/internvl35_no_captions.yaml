@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /model: internvl35
+  - override /data: no_captions

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /model: internvl3
+  - override /data: nanobanana

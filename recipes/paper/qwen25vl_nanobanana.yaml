@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /model: qwen25vl
+  - override /data: nanobanana

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /model: qwen3vl
+  - override /data: no_images

@@ -1,0 +1,1 @@
+"""A recipe from end to end: pages, training, scores and the leaderboard."""

@@ -1,0 +1,67 @@
+"""Any other image-text-to-text model of transformers. What a family would know is asked of its processor."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from PIL import Image
+from transformers import PreTrainedConfig, ProcessorMixin
+
+from jdococr.errors import UserError
+from jdococr.models.family import Family, ImageWork
+
+_NO_THINKING = "{%- set enable_thinking = false -%}"
+_ANSWER = "答え"
+# Measuring a size takes as long as encoding a page, so sizes are rounded up to so many steps of each doubling.
+_SIZES_PER_OCTAVE = 12
+
+
+class Other(Family):
+    is_known = False
+
+    def tiny(self) -> tuple[PreTrainedConfig, ProcessorMixin]:
+        raise UserError("only our own families have a tiny size; choose one with model=")
+
+    def stops(self, processor: ProcessorMixin) -> tuple[str, ...]:
+        """Whatever special token the chat template puts after an answer, and the tokenizer's own end."""
+        tokenizer = processor.tokenizer
+        turns = [{"role": role, "content": [{"type": "text", "text": _ANSWER}]} for role in ("user", "assistant")]
+        after = processor.apply_chat_template(turns, tokenize=False).rpartition(_ANSWER)[2].lstrip()
+        closers = [token for token in tokenizer.get_added_vocab() if token.strip() and after.startswith(token)]
+        return tuple(dict.fromkeys(filter(None, [max(closers, key=len, default=None), tokenizer.eos_token])))
+
+    def set_resolution(self, processor: ProcessorMixin, resolution: dict[str, int]) -> None:
+        # A page is transcribed, not reasoned about. In the template itself, this goes with an export.
+        if "enable_thinking" in processor.chat_template and not processor.chat_template.startswith(_NO_THINKING):
+            processor.chat_template = _NO_THINKING + processor.chat_template
+        images = processor.image_processor
+        for key, pixels in resolution.items():
+            if not (hasattr(images, "merge_size") and images.size.longest_edge):
+                raise UserError(f"model.{key} is for models that scale a page as Qwen does; leave it out")
+            setattr(images.size, "shortest_edge" if key == "min_pixels" else "longest_edge", pixels)
+
+    def image_work(self, config: PreTrainedConfig, processor: ProcessorMixin, width: int, height: int) -> ImageWork:
+        """An estimate, which errs upwards."""
+        tokens, pixels = _measure(processor, _rounded(width), _rounded(height))
+        vision = getattr(config, "vision_config", None)
+        patch = np.ravel(getattr(vision, "patch_size", 16))[-1] ** 2 * getattr(vision, "temporal_patch_size", 1)
+        return ImageWork(tokens, int(pixels // patch), int(pixels // patch))
+
+    def seen_size(self, processor: ProcessorMixin, width: int, height: int) -> None:
+        return None
+
+
+def _rounded(px: int) -> int:
+    return math.ceil(2 ** (math.ceil(math.log2(px) * _SIZES_PER_OCTAVE) / _SIZES_PER_OCTAVE))
+
+
+@lru_cache(maxsize=4096)
+def _measure(processor: ProcessorMixin, width: int, height: int) -> tuple[int, int]:
+    """The tokens of a turn that holds only an image of this size, and its pixels."""
+    turn = processor.apply_chat_template([{"role": "user", "content": [{"type": "image"}]}], tokenize=False)
+    inputs = processor(text=[turn], images=[[Image.new("RGB", (width, height))]], return_tensors="pt")
+    numbers = max(value.numel() for value in inputs.values() if value.is_floating_point())
+    return inputs["input_ids"].size(1), numbers // 3
+
+
+FAMILY = Other()

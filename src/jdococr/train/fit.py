@@ -1,0 +1,135 @@
+"""What each process does, from loading the weights to the export."""
+
+import heapq
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from jdococr.files import Row
+from jdococr.models.load import load_model
+from jdococr.models.machine import release_memory
+from jdococr.train import validation
+from jdococr.train.checkpoints import Checkpoints
+from jdococr.train.compiling import compiled_or_not
+from jdococr.train.export import MODEL, export
+from jdococr.train.job import Job
+from jdococr.train.learner import Learner, OneDevice
+from jdococr.train.loader import load
+from jdococr.train.loop import run_steps
+from jdococr.train.loss import Objective
+from jdococr.train.notice import Notice
+from jdococr.train.ranks import Ranks
+from jdococr.train.rehearsal import first_leads, why_packing_differs
+from jdococr.train.tracking import Report, tracking
+from jdococr.train.trainable import choose_trainable, merged, trainable_parts
+from jdococr.wandb_runs import wandb_id, wandb_run
+
+_SECONDS_BETWEEN_CHECKPOINTS = 15 * 60
+
+
+def fit_spawned(job: Job, done_steps: int) -> None:
+    with Notice() as notice:
+        fit(job, done_steps, Ranks.join(job.placement.machine), notice)
+
+
+def fit(job: Job, done_steps: int, ranks: Ranks, notice: Notice) -> None:
+    """After a notice to any rank, all return with a checkpoint and no export."""
+    checkpoints = job.checkpoints
+    with ExitStack() as stack:
+        run = wandb_run(job.config.wandb, job.folder, "train", job.record.variant, job.record.settings)
+        wandb = ranks.together(lambda: ranks.is_first and stack.enter_context(run))
+        if job.may_pack:
+            job = _packed_if_exact(job, ranks)
+        leads = first_leads(job, checkpoints.folder, ranks) if job.data.rejected else None
+        if leads or not job.encoder.family.is_known:
+            release_memory()
+        learner = _build_learner(job, ranks)
+        parts = trainable_parts(learner.objective.model)
+        ranks.say("Trainable: " + ", ".join(f"{part} {count:,}" for part, count in parts.items()))
+        if done_steps:
+            checkpoints.load(done_steps, learner)
+        work = job.plan.passes(ranks.rank, done_steps + 1)
+        passes = stack.enter_context(closing(load(job.source(leads), work, job.config.train.workers, ranks)))
+        report = None
+        if ranks.is_first:
+            checkpoints.folder.mkdir(exist_ok=True)
+            report = stack.enter_context(tracking(job.folder, job.plan, done_steps, wandb))
+        if not _follow(run_steps(learner, passes, job.plan, ranks), job, learner, ranks, notice, report):
+            return
+    if job.config.train.export == "best":
+        ranks.first(lambda: checkpoints.copy_best(job.folder / MODEL))
+    else:
+        _export(job.folder / MODEL, job, learner, ranks, {"steps": job.plan.steps})
+
+
+def _follow(
+    rows: Iterator[Row], job: Job, learner: Learner, ranks: Ranks, notice: Notice, report: Report | None
+) -> bool:
+    """Do what comes between the steps. Returns whether they came to their end."""
+    settings, checkpoints, saved_at = job.config.train, job.checkpoints, time.monotonic()
+    for row in rows:
+        step = row["step"]
+        if validation.is_due(job, step):
+            row |= validation.validate(job, learner, ranks)
+            if settings.export == "best":
+                _keep_if_best(row, job, learner, ranks, checkpoints)
+        if report:
+            with checkpoints.writing(job.folder):
+                report(row)
+        stopping = ranks.add_up(notice.received) > 0 and step < job.plan.steps
+        if settings.save_steps:
+            due = step % settings.save_steps == 0
+        else:
+            due = ranks.add_up(time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS) > 0
+        if due or stopping:
+            checkpoints.save(step, learner, ranks, settings.keep_checkpoints)
+            saved_at = time.monotonic()
+        if stopping:
+            return False
+    return True
+
+
+def _keep_if_best(row: Row, job: Job, learner: Learner, ranks: Ranks, checkpoints: Checkpoints) -> None:
+    """Of equals the later wins: it has trained for longer."""
+    step, cer = row["step"], row[validation.CER]
+    if ranks.first(lambda: checkpoints.is_best(step, cer)):
+        _export(checkpoints.best_path(step), job, learner, ranks, {"steps": step, validation.CER: cer})
+        ranks.first(checkpoints.drop_all_but_best)
+
+
+def _packed_if_exact(job: Job, ranks: Ranks) -> Job:
+    fault = ranks.first(lambda: why_packing_differs(job, ranks.device))
+    ranks.say(f"Pages are not packed: {fault}." if fault else "Pages are packed: on this model that is exact.")
+    return job if fault else job.packed()
+
+
+def _build_learner(job: Job, ranks: Ranks) -> Learner:
+    settings = job.config.train
+
+    def build() -> Objective:
+        device = None if job.placement.is_sharded else ranks.device
+        model = load_model(job.encoder, job.placement.dtype, job.config.seed, device)
+        choose_trainable(model, settings, job.config.seed)
+        if settings.compile and job.plan.memory.packing:
+            shortest = heapq.nsmallest(2, range(len(job.data.pages)), key=lambda page: job.plan.sizes[page].tokens)
+            return compiled_or_not(model, job.encoder, job.source().examples(shortest))
+        return job.objective(model, job.encoder)
+
+    if ranks.count == 1:
+        return OneDevice(build(), settings)
+    from jdococr.train.zero import Zero  # DeepSpeed takes seconds to import, and runs only on Linux
+
+    return Zero(build, job, ranks)
+
+
+def _export(folder: Path, job: Job, learner: Learner, ranks: Ranks, facts: Row) -> None:
+    model, weights = learner.objective.model, learner.weights()
+    training = {"variant": job.record.variant, "seed": job.config.seed, "wandb_id": wandb_id(job.folder)}
+    training |= {key: getattr(job.config.train, key) for key in ("lr", "pages_per_step")} | facts
+
+    def write() -> None:
+        with job.checkpoints.writing(folder):
+            export(folder, model, merged(model, weights), job.encoder, job.data.name, training)
+
+    ranks.first(write)

@@ -1,0 +1,67 @@
+"""Starting a process for each GPU, on one machine or on each of several."""
+
+import os
+import pickle
+import signal
+import socket
+import sys
+import tempfile
+from collections.abc import Callable
+from multiprocessing.queues import SimpleQueue
+from pathlib import Path
+
+import torch
+from torch.multiprocessing import ProcessExitedException, ProcessRaisedException
+
+from jdococr.errors import ToldElsewhere, UserError
+from jdococr.train.notice import Notice
+from jdococr.train.ranks import Ranks, leave
+
+
+def spawn(work: Callable[[], None], count: int, nodes: Ranks, notice: Notice) -> None:
+    """Do `work` in `count` new processes on each node, as a launcher would, and hand any notice on to them."""
+    numbers = {"WORLD_SIZE": count * nodes.count, "LOCAL_WORLD_SIZE": count, "MASTER_PORT": nodes.first(_free_port)}
+    shared = {name: str(number) for name, number in numbers.items()} | {"MASTER_ADDR": nodes.address}
+    faults = torch.multiprocessing.get_context("spawn").SimpleQueue()
+    # Through a pipe, each process would have to import torch and read all this before the next could start.
+    with tempfile.NamedTemporaryFile() as file:
+        pickle.dump(work, file)
+        file.flush()
+        arguments = (count * nodes.rank, shared, Path(file.name), faults)
+        started = torch.multiprocessing.spawn(_as_rank, arguments, count, join=False)
+        try:
+            while not started.join(timeout=0.2):
+                if notice.received:
+                    for process in started.processes:
+                        process.terminate()
+        except (ProcessExitedException, ProcessRaisedException) as error:
+            if not faults.empty():
+                raise faults.get() from None
+            if not notice.received:  # one that is still starting cannot hear it, and has nothing to lose
+                raise _lost(error) from None
+
+
+def _lost(error: ProcessExitedException | ProcessRaisedException) -> UserError:
+    if isinstance(error, ProcessRaisedException):
+        print(str(error).strip(), file=sys.stderr)
+    how = f"was ended by {error.signal_name}" if getattr(error, "signal_name", None) else "failed"  # type: ignore[union-attr]
+    return UserError(f"process {error.error_index} {how}; the same command resumes from the last checkpoint")
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("", 0))
+        return int(probe.getsockname()[1])
+
+
+def _as_rank(local: int, first: int, shared: dict[str, str], work: Path, faults: "SimpleQueue[Exception]") -> None:
+    # This is how it hears that the parent has died. A shell starts a background job with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.environ.update(shared, RANK=str(first + local), LOCAL_RANK=str(local))
+    torch.set_num_threads(max(1, torch.get_num_threads() // int(shared["LOCAL_WORLD_SIZE"])))
+    try:
+        pickle.loads(work.read_bytes())()
+    except (UserError, OSError) as error:
+        faults.put(UserError(*error.args) if isinstance(error, ToldElsewhere) else error)
+        sys.exit(1)
+    leave()

@@ -1,0 +1,40 @@
+"""Which of a job's machines this is, where a scheduler has started the bare command once on each."""
+
+import os
+import subprocess
+from dataclasses import dataclass
+
+from jdococr.errors import UserError
+
+# Below the range that Linux hands out by itself.
+_PORTS = range(20000, 32000)
+
+
+@dataclass(frozen=True)
+class Node:
+    index: int
+    count: int
+    # Where the first listens for the others.
+    address: str
+    port: int
+
+
+def this_node() -> Node | None:
+    """None for a job on one machine."""
+    environment = os.environ
+    try:
+        if "JDOCOCR_NODES" in environment:
+            index, count = int(environment["JDOCOCR_NODE"]), int(environment["JDOCOCR_NODES"])
+            node = Node(index, count, environment["MASTER_ADDR"], int(environment["MASTER_PORT"]))
+            return node if count > 1 else None
+    except (KeyError, ValueError):
+        raise UserError("with JDOCOCR_NODES, set JDOCOCR_NODE (from 0), MASTER_ADDR and MASTER_PORT too") from None
+    count = int(environment.get("SLURM_STEP_NUM_TASKS", 1))
+    if count == 1:
+        return None
+    if count != int(environment["SLURM_STEP_NUM_NODES"]):
+        raise UserError("jdococr starts a process for each GPU itself; give srun --ntasks-per-node=1")
+    hosts = ["scontrol", "show", "hostnames", environment["SLURM_STEP_NODELIST"]]
+    address = environment.get("MASTER_ADDR") or subprocess.check_output(hosts, text=True).split()[0]
+    port = int(environment.get("MASTER_PORT") or _PORTS[int(environment["SLURM_JOB_ID"]) % len(_PORTS)])
+    return Node(int(environment["SLURM_PROCID"]), count, address, port)

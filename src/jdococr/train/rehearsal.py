@@ -1,0 +1,69 @@
+"""What has to be asked of the untrained weights before the first step. Each question loads them for itself."""
+
+from pathlib import Path
+
+import torch
+
+from jdococr.errors import first_line
+from jdococr.files import read_json, write_json
+from jdococr.models.batches import to_device
+from jdococr.models.load import load_model
+from jdococr.progress import progress
+from jdococr.train.job import Job
+from jdococr.train.loader import load
+from jdococr.train.loss import Objective, PackedLoss, PlainLoss
+from jdococr.train.plan import Pass
+from jdococr.train.preference import leads
+from jdococr.train.ranks import Ranks
+
+_LEADS = "leads.json"
+# On a token's log-probability in fp32. In bf16 rounding would hide a real difference.
+_TOLERANCE = 2e-4
+# The weights in fp32, and room for one pass.
+_TRIAL_BYTES_PER_PARAMETER = 5
+
+
+@torch.no_grad()
+def why_packing_differs(job: Job, device: torch.device) -> str | None:
+    """Compare the packed row with the stock model, a page at a time, on the pages that are least alike."""
+    sizes, encoder = job.plan.sizes, job.encoder
+    if job.plan.memory.cost.parameters * _TRIAL_BYTES_PER_PARAMETER > job.placement.usable_bytes:
+        return "the model is too large to be compared in fp32 on one device"
+    by_image = sorted(range(len(sizes)), key=lambda page: sizes[page].image.tokens)
+    pages = [by_image[0], by_image[-1], job.plan.largest_page]
+    examples = [example.cast(torch.float32) for example in job.source().examples(pages)]
+    model = load_model(encoder, torch.float32, job.config.seed, device)
+
+    def losses(objective: Objective, passes: list) -> torch.Tensor:
+        batches = (to_device(objective.batch(encoder, one), device) for one in passes)
+        return torch.cat([objective.eval().by_token(**inputs) for inputs in batches])
+
+    expected = losses(PlainLoss(model, encoder), [[example] for example in examples])
+    try:
+        gap = (losses(PackedLoss(model, encoder), [examples]) - expected).abs().max().item()
+    except Exception as error:  # a model that nobody has tried may fail in any way
+        return f"packing fails on it ({first_line(error)})"
+    return None if gap < _TOLERANCE else f"packing changes a token's log-probability by {gap:.1g}"
+
+
+def first_leads(job: Job, folder: Path, ranks: Ranks) -> list[float]:
+    """DPO's reference, worked out once, so that no second model has to stay in memory."""
+    if not ranks.first((folder / _LEADS).exists):
+        shares = ranks.gather(ranks.together(lambda: _own_leads(job, ranks)))
+        found = [shares[page % ranks.count][page // ranks.count] for page in range(len(job.data.pages))]
+        ranks.first(lambda: write_json(folder / _LEADS, {"leads": found}))
+    return ranks.first(lambda: read_json(folder / _LEADS)["leads"])
+
+
+@torch.no_grad()
+def _own_leads(job: Job, ranks: Ranks) -> list[float]:
+    model = load_model(job.encoder, job.placement.dtype, job.config.seed, ranks.device)
+    objective = job.objective(model, job.encoder).eval()
+    passes = [Pass(0, [page], 0, 0, False) for page in range(ranks.rank, len(job.data.pages), ranks.count)]
+    found = []
+    with progress("weighing", len(passes), unit="pairs", show=ranks.is_first, delay_s=2) as bar:
+        for _, inputs in load(job.source(), iter(passes), job.config.train.workers, ranks):
+            answer_tokens = inputs.pop("pairs").answer_tokens
+            found.append(leads(objective.by_token(**to_device(inputs, ranks.device)), answer_tokens).item())
+            bar.update()
+    return found

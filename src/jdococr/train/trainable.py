@@ -1,0 +1,69 @@
+"""Which weights train, and at what rate: all of them, all but those that see, or LoRA adapters."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from jdococr.train.settings import TrainSettings
+
+
+def choose_trainable(model: PreTrainedModel, settings: TrainSettings, seed: int) -> None:
+    model.requires_grad_()
+    if settings.lora_rank:
+        _add_adapters(model, settings, seed)
+    rates = learning_rates(model, settings)
+    for name, parameter in model.named_parameters():
+        # No page has sound, so a tower that hears would only take up optimizer state.
+        if name in rates and ((not rates[name] and settings.vision_lr is not None) or "audio" in name):
+            parameter.requires_grad_(False)
+
+
+def learning_rates(model: PreTrainedModel, settings: TrainSettings) -> dict[str, float]:
+    """Of each parameter that trains. Whatever is outside the language model sees: the tower and its projector."""
+    language = _prefixes(model, model.get_decoder(), model.get_output_embeddings())
+    vision_lr = settings.lr if settings.vision_lr is None else settings.vision_lr
+    names = (name for name, parameter in model.named_parameters() if parameter.requires_grad)
+    return {name: settings.lr if name.startswith(language) else vision_lr for name in names}
+
+
+def trainable_parts(model: PreTrainedModel) -> dict[str, int]:
+    """How many numbers train in each part of the model."""
+    parts: dict[str, int] = {}
+    for name, parameter in model.named_parameters():
+        if parameter.requires_grad:
+            part = name.removeprefix("model.").partition(".")[0] + " (LoRA)" * ("lora_" in name)
+            parts[part] = parts.get(part, 0) + getattr(parameter, "ds_numel", parameter.numel())
+    return parts
+
+
+def merged(model: PreTrainedModel, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The stock model's weights, with any adapters added in. peft's own merge would end the training."""
+    weights = dict(weights)
+    for name, layer in model.named_modules():
+        if hasattr(layer, "lora_A"):
+            down, up = (weights.pop(f"{name}.lora_{half}.default.weight").float() for half in "AB")
+            base = weights.pop(f"{name}.base_layer.weight")
+            weights[f"{name}.weight"] = base.float().addmm(up, down, alpha=layer.scaling["default"]).to(base.dtype)
+            if f"{name}.base_layer.bias" in weights:
+                weights[f"{name}.bias"] = weights.pop(f"{name}.base_layer.bias")
+    return weights
+
+
+def _add_adapters(model: PreTrainedModel, settings: TrainSettings, seed: int) -> None:
+    """Targets go by their whole names: a bare `q_proj` would also hit the vision tower."""
+    import peft
+
+    towers = _prefixes(model, model.get_decoder(), *([model.get_encoder("image")] if settings.vision_lr else []))
+    linears = (name for name, module in model.named_modules() if isinstance(module, nn.Linear))
+    rank: Any = settings.lora_rank
+    targets = [name for name in linears if name.startswith(towers)]
+    config = peft.LoraConfig(r=rank, lora_alpha=settings.lora_alpha or 2 * rank, target_modules=targets)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        peft.inject_adapter_in_model(config, model)
+
+
+def _prefixes(model: PreTrainedModel, *modules: nn.Module) -> tuple[str, ...]:
+    return tuple(f"{name}." for name, module in model.named_modules() if module in modules)

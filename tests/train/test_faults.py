@@ -1,0 +1,115 @@
+"""Kills, notices, full disks and broken numbers. Whatever happens, the job ends as an unbroken one would."""
+
+import os
+import random
+import resource
+import signal
+import time
+
+import psutil
+import pytest
+import torch
+
+from jdococr.train.checkpoints import Checkpoints
+from jdococr.train.loss import PackedLoss
+from tests.launch import Launch
+from tests.samples import assert_same_training, page_set, read_jsonl
+
+# Three steps an epoch, the last with one page.
+TINY = ("train", "model=qwen3vl", "model.size=tiny", "data.path=pages", "train.pages_per_step=6", "train.lr=1e-3")
+KILLS = 20
+
+
+@pytest.fixture(autouse=True)
+def odd_pages(tmp_path):
+    page_set(tmp_path / "pages", 13)
+
+
+def saved_steps(run):
+    return Checkpoints(run / "checkpoints", None).steps()
+
+
+@pytest.mark.parametrize(
+    ("ranks", "stage"), [(1, 2), pytest.param(2, 2, marks=pytest.mark.slow), pytest.param(2, 3, marks=pytest.mark.slow)]
+)
+def test_twenty_kills_change_nothing(ranks, stage, tmp_path):
+    words = (*TINY, "train.max_steps=70", "train.save_steps=2", "train.workers=1", f"train.zero_stage={stage}")
+    Launch(*words, "out=whole", ranks=ranks).succeeds()
+    run, chance, resumed_at, within_a_save = tmp_path / "killed", random.Random(0), [], 0
+    scratch = run / "checkpoints/.next.partial"
+    for kill in range(KILLS):
+        resumed_at.append(max(saved_steps(run), default=0))
+        with Launch(*words, "out=killed", ranks=ranks) as job:
+            # The rows that the last kill left have gone by the time that the bar is drawn.
+            job.wait_until(lambda job=job: "training:" in job.output)
+            job.wait_for_step(run, resumed_at[-1] + (5 if kill == 0 else chance.randint(1, 2)))
+            if kill % 2:
+                job.wait_until(scratch.exists)
+            time.sleep(chance.uniform(0, 0.01 if kill % 2 else 0.05))
+            job.signal(signal.SIGKILL, chance.choice([None, *range(ranks)]))
+            assert all(job.wait(60)), "a rank outlived the other"
+        within_a_save += scratch.exists()
+    assert within_a_save
+    assert 3 < resumed_at[1] <= 6
+    Launch(*words, "out=killed", ranks=ranks).succeeds()
+    assert_same_training(run, tmp_path / "whole", tolerance=0)
+    assert [path.name for path in (run / "checkpoints").iterdir()] == ["step-70"]
+
+
+@pytest.mark.parametrize(("ranks", "signalled"), [(1, None), (2, 1)])
+def test_a_notice_to_a_whole_process_group_gets_a_checkpoint(ranks, signalled, tmp_path):
+    words = (*TINY, "train.max_steps=30", "train.workers=2")
+    Launch(*words, "out=whole", ranks=ranks).succeeds()
+    with Launch(*words, "out=run", ranks=ranks) as job:
+        job.wait_for_step(tmp_path / "run", 4)
+        job.signal(signal.SIGTERM, signalled)
+        assert job.wait() == [143] * ranks, job.output
+    done = len(read_jsonl(tmp_path / "run/metrics.jsonl"))
+    assert f"Stopped by SIGTERM. The checkpoint of step {done} is kept" in job.output
+    assert f"Resuming after step {done}." in Launch(*words, "out=run", ranks=ranks).succeeds()
+    assert_same_training(tmp_path / "run", tmp_path / "whole", tolerance=0)
+
+
+@pytest.mark.slow
+def test_the_bare_command_hands_on_a_notice_and_tells_of_a_lost_process(tmp_path):
+    words, run = (*TINY, "train.max_steps=5000", "train.processes=2", "out=run"), tmp_path / "run"
+    with Launch(*words) as job:
+        job.wait_for_step(run, 2)
+        os.kill(job.processes[0].pid, signal.SIGTERM)
+        assert job.wait() == [143], job.output
+    (done,) = saved_steps(run)
+    assert done == len(read_jsonl(run / "metrics.jsonl"))
+    with Launch(*words) as job:
+        job.wait_for_step(run, done + 1)
+        [child for child in psutil.Process(job.processes[0].pid).children() if "spawn_main" in str(child.cmdline())][
+            -1
+        ].kill()
+        assert job.wait() == [1]
+    assert "the same command resumes from the last checkpoint" in job.output
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_disk_that_fills_stops_all_and_keeps_the_last_checkpoint(ranks, tmp_path):
+    words, run = (*TINY, "train.max_steps=12", "train.save_steps=3"), tmp_path / "run"
+    Launch(*words, "out=whole", ranks=ranks).succeeds()
+    with Launch(*words, "out=run", ranks=ranks) as job:
+        job.wait_until(lambda: (run / "checkpoints/step-3").exists())
+        resource.prlimit(job.processes[-1].pid, resource.RLIMIT_FSIZE, (100_000, 100_000))
+        assert all(job.wait(60))
+    (kept,) = saved_steps(run)
+    assert f"step-{kept + 3} could not be written" in job.output
+    assert f"The checkpoint of step {kept} is kept; make room" in job.output
+    Launch(*words, "out=run", ranks=ranks).succeeds()
+    assert_same_training(run, tmp_path / "whole", tolerance=0)
+
+
+def test_a_loss_that_is_no_number_leaves_the_last_good_checkpoint(jdococr, refusal, tmp_path, monkeypatch):
+    words, sound = (*TINY, "train.max_steps=6", "train.save_steps=1"), PackedLoss.summed
+    jdococr(*words, "out=whole")
+    with monkeypatch.context() as fault:
+        broken = (tmp_path / "run/checkpoints/step-4").exists
+        fault.setattr(PackedLoss, "summed", lambda *a, **k: sound(*a, **k) * (torch.nan if broken() else 1))
+        assert "diverged in step 5" in refusal(*words, "out=run")
+    assert saved_steps(tmp_path / "run") == [4]
+    jdococr(*words, "out=run")
+    assert_same_training(tmp_path / "run", tmp_path / "whole", tolerance=0)
