@@ -11,14 +11,14 @@ from typing import Any
 from transformers.utils import logging
 
 from benchmarks import feeding, planning, scoring, training
-from benchmarks.reading import looping, speed
+from benchmarks.reading import looping, preference, speed
 from benchmarks.shapes import FAMILIES, Scale
 from benchmarks.workload import LENGTHS
 from jdococr.host import cores
 from jdococr.models.machine import Machine
 
 TRAINING = ("training", "balance", "loading", "starting")
-READING = ("reading", "reading-growth", "guard", "guard-alarms")
+READING = ("reading", "reading-growth", "guard", "guard-alarms", "preference")
 SYNTHESIS = {"synth": "speed:against_reference", "synth-growth": "speed:growth", "synth-audit": "faithful:audited"}
 
 
@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument("--depth", type=int, help="divide the number of layers by this (training 8B on a GPU: 4)")
     parser.add_argument("--epochs", type=int, default=2, help="all but the first are timed")
     parser.add_argument("--pages", type=Path, help="loading: a page set of your own")
-    parser.add_argument("--model-path", type=Path, help="starting: a model of your own; guard: the demo's")
+    parser.add_argument("--model-path", type=Path, help="starting: a model of your own; guard, preference: the demo's")
     parser.add_argument("--texts", nargs="+", help="synth: files or folders of texts; guard-alarms: the test data")
     parser.add_argument("--count", type=int, help="synth and reading: pages")
     given = parser.parse_args()
@@ -71,6 +71,8 @@ def _training(given: argparse.Namespace, on_gpu: bool, folder: Path) -> None:
 def _reading(given: argparse.Namespace, on_gpu: bool, folder: Path) -> None:
     if given.what == "guard":
         show(looping.guarded(given.model_path, folder))
+    elif given.what == "preference":
+        show(preference.tuned(looping.looping_model(given.model_path, folder), folder))
     elif given.what == "guard-alarms":
         show(looping.false_alarms(Path(given.texts[0])))
     elif given.what == "reading-growth":

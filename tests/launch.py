@@ -13,7 +13,8 @@ from pathlib import Path
 from jdococr.files import read_log
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["jdococr.cli.compose", "jdococr.train.run", "jdococr.train.zero", "peft"])
+_SLOW_IMPORTS = ["jdococr.train.zero", "peft", "deepspeed.runtime.zero.muon.muon_optimizer"]
+_FORKS.set_forkserver_preload(["jdococr.cli.compose", "jdococr.train.run", *_SLOW_IMPORTS])
 
 
 def free_port():

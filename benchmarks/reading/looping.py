@@ -23,26 +23,30 @@ from jdococr.score.text import remove_repetition
 from jdococr.train.run import train
 from jdococr.train.settings import TrainConfig, TrainSettings
 
-_STEPS, _LOOP_CHARACTERS, _LIMIT = 1000, 44, 40
+_STEPS, _LOOP_CHARACTERS, LIMIT = 1000, 44, 40
 
 
 def guarded(model: Path | None, folder: Path) -> Iterator[dict[str, str]]:
-    """`model` is the demo's, if it has been run already."""
+    yield from compared(looping_model(model, folder), folder)
+
+
+def looping_model(model: Path | None, folder: Path) -> Path:
+    """`model` is the demo's, if it has been run already. The test pages are left in `folder`."""
     model = model or demo(DemoConfig(str(folder / "demo"))) / "train/model"
-    _write(folder / "faulty", 16 * _STEPS, random.Random(0), faulty=True)
-    _write(folder / "test", 200, random.Random(1), faulty=False)
+    write_pages(folder / "faulty", 16 * _STEPS, random.Random(0), faulty=True)
+    write_pages(folder / "test", 200, random.Random(1), faulty=False)
     settings = TrainSettings(pages_per_step=16, lr=1e-3, precision="fp32", processes=1, workers=1)
     data = PageSetSettings(path=str(folder / "faulty"))
     taught = (
         train(TrainConfig(str(folder / "taught"), None, ModelSettings(path=str(model)), data, train=settings)) / "model"
     )
-    yield from compared(taught, folder)
+    return taught
 
 
 def compared(model: Path, folder: Path) -> Iterator[dict[str, str]]:
     pages, rows = PageSetSettings(path=str(folder / "test")), {}
     for mode in ("paper", "guarded"):
-        decode, engine = DecodeSettings(mode, _LIMIT), EngineSettings(precision="fp32")
+        decode, engine = DecodeSettings(mode, LIMIT), EngineSettings(precision="fp32")
         run = evaluate(EvalConfig(str(folder / mode), None, ModelSettings(path=str(model)), pages, decode, engine))
         rows[mode], scores = read_log(run / "predictions.jsonl"), read_json(run / "scores.json")
         loops = sum(remove_repetition(row["pred"]) != row["pred"] for row in rows[mode])
@@ -76,7 +80,7 @@ def false_alarms(data: Path) -> Iterator[dict[str, str]]:
         }
 
 
-def _write(folder: Path, count: int, chance: random.Random, faulty: bool) -> None:
+def write_pages(folder: Path, count: int, chance: random.Random, faulty: bool) -> None:
     folder.mkdir(parents=True)
     rows = []
     for index in range(count):

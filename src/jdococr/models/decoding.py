@@ -3,6 +3,7 @@
 Each page has a row of the cache. A step feeds every page its last token, and some pages a guess at the next few.
 """
 
+import inspect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,7 +11,7 @@ from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
-from transformers import PreTrainedModel
+from transformers import Cache, PreTrainedModel
 
 from jdococr.models.attention import Segments
 from jdococr.models.batches import pad, to_device
@@ -188,6 +189,8 @@ class StockDecoder:
 
     def __init__(self, model: PreTrainedModel, encoder: Encoder) -> None:
         self._model, self._encoder = model, encoder
+        # transformers 5 has had both names.
+        self._cache_name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
         self.clear()
 
     def clear(self) -> None:
@@ -195,11 +198,12 @@ class StockDecoder:
 
     def admit(self, example: Example) -> None:
         inputs = to_device(pad(self._encoder, [example.cut(len(example) - 1)], "left"), self._model.device)
-        self._cache = self._model(**inputs, use_cache=True, logits_to_keep=1).past_key_values
+        output = self._model(**inputs, use_cache=True, logits_to_keep=1)
+        self._cache = next(value for value in output.values() if isinstance(value, Cache))
 
     def step(self, tokens: Sequence[int], guesses: dict[int, list[int]]) -> Tensor:
         input_ids = torch.tensor([tokens], device=self._model.device)
-        logits: Tensor = self._model(input_ids, past_key_values=self._cache, use_cache=True).logits[0]
+        logits: Tensor = self._model(input_ids, use_cache=True, **{self._cache_name: self._cache}).logits[0]
         return logits
 
     def advance(self, row: int, count: int) -> None:

@@ -56,7 +56,7 @@ def twin(encoder: Encoder, model: PreTrainedModel, weights: dict[str, Tensor]) -
     """A stock model on these very tensors, without whatever training has wrapped around `model`."""
     with torch.device("meta"):
         stock = AutoModelForImageTextToText.from_config(
-            copy.deepcopy(encoder.config), dtype=model.dtype, attn_implementation=encoder.spec.attention
+            copy.deepcopy(encoder.config), dtype=model.dtype, attn_implementation=_attention(encoder.spec)
         )
     stock.load_state_dict(weights, assign=True)
     for name, _ in list(stock.named_buffers(remove_duplicate=False)):  # rotary tables are not among the weights
@@ -75,7 +75,7 @@ def load_model(
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             model = AutoModelForImageTextToText.from_config(
-                encoder.config, dtype=dtype, attn_implementation=spec.attention
+                encoder.config, dtype=dtype, attn_implementation=_attention(spec)
             )
             encoder.family.randomise(model)
         return model.to(device).eval()
@@ -88,7 +88,7 @@ def load_model(
             config=encoder.config,
             dtype=dtype,
             device_map=device,
-            attn_implementation=spec.attention,
+            attn_implementation=_attention(spec),
             trust_remote_code=False,
             use_safetensors=True,
             output_loading_info=True,
@@ -98,3 +98,8 @@ def load_model(
     if missing := sorted(report["missing_keys"]):
         raise UserError(f"{spec.path} lacks weights that would be left random ({and_more(missing)}); fetch it again")
     return model
+
+
+def _attention(spec: ModelSpec) -> str | None:
+    """Left to choose, transformers takes sdpa for every part that has it. Told to, it fails on a part that has not."""
+    return None if spec.attention == "sdpa" else spec.attention
