@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import signal
-import socket
 import sys
 import tempfile
 import time
@@ -11,16 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from jdococr.files import read_log
+from tests.servers import free_port
 
 _FORKS = multiprocessing.get_context("forkserver")
-_SLOW_IMPORTS = ["jdococr.train.zero", "peft", "deepspeed.runtime.zero.muon.muon_optimizer"]
+_SLOW_IMPORTS = ["jdococr.train.zero", "peft", "tests.launch", "deepspeed.runtime.zero.muon.muon_optimizer"]
 _FORKS.set_forkserver_preload(["jdococr.cli.compose", "jdococr.train.run", *_SLOW_IMPORTS])
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 class Launch:

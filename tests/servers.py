@@ -48,6 +48,17 @@ class JsonServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
 
 
+class Gemini(JsonServer):
+    """The replies of `models.generateContent`, as Google's reference gives them."""
+
+    def reply(self, path, body):
+        draft, final = (
+            {"inlineData": {"mimeType": "image/png", "data": base64.b64encode(png(w, 40)).decode()}} for w in (9, 30)
+        )
+        parts = [{"text": "Planning", "thought": True}, draft | {"thought": True}, final, draft | {"thought": True}]
+        return 200, {"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}
+
+
 class ModelServer(JsonServer):
     def __init__(self):
         super().__init__()

@@ -37,10 +37,8 @@ def looping_model(model: Path | None, folder: Path) -> Path:
     write_pages(folder / "test", 200, random.Random(1), faulty=False)
     settings = TrainSettings(pages_per_step=16, lr=1e-3, precision="fp32", processes=1, workers=1)
     data = PageSetSettings(path=str(folder / "faulty"))
-    taught = (
-        train(TrainConfig(str(folder / "taught"), None, ModelSettings(path=str(model)), data, train=settings)) / "model"
-    )
-    return taught
+    job = TrainConfig(str(folder / "taught"), None, ModelSettings(path=str(model)), data, train=settings)
+    return train(job) / "model"
 
 
 def compared(model: Path, folder: Path) -> Iterator[dict[str, str]]:

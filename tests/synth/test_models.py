@@ -1,4 +1,3 @@
-import base64
 import json
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from jdococr.synth.plan import Planner
 from jdococr.synth.settings import ModelRoles, Preset, Served, SynthConfig
 from jdococr.synth.texts.text import Text
 from tests.samples import read_jsonl
-from tests.servers import JsonServer, png, serving
+from tests.servers import Gemini, serving
 from tests.synth.samples import CLEAN_ONLY, SENTENCES, hashes, need_chromium
 
 STAGES = {"解説文": "text", "題名を一つ": "title", "image generator": "prompt", "この画像": "caption"}
@@ -171,17 +170,6 @@ def test_the_stages_run_on_a_real_server(real_server, model_server, synth, refus
     assert "illustrating" not in model_server.requests[0]["body"]["prompt"]
     assert "not safe or unsafe" in refusal("synth", "nouns=nouns.txt", *words, "out=judged")
     assert not (tmp_path / "judged/metadata.jsonl").exists()
-
-
-class Gemini(JsonServer):
-    """The replies of `models.generateContent`, as Google's reference gives them."""
-
-    def reply(self, path, body):
-        draft, final = (
-            {"inlineData": {"mimeType": "image/png", "data": base64.b64encode(png(w, 40)).decode()}} for w in (9, 30)
-        )
-        parts = [{"text": "Planning", "thought": True}, draft | {"thought": True}, final, draft | {"thought": True}]
-        return 200, {"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}
 
 
 def limited(delay):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from tests.launch import Launch, free_port
+from tests.launch import Launch
 from tests.samples import (
     FAMILIES,
     assert_same_training,
@@ -15,6 +15,7 @@ from tests.samples import (
     saved_tiny_model,
     weights_of,
 )
+from tests.servers import free_port
 
 pytest.importorskip("deepspeed")
 # 13 pages in steps of 6 leave a step of one page, so that one rank has none.

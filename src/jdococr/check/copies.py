@@ -9,8 +9,8 @@ from jdococr.check.glance import Glance
 from jdococr.pages.page import Page
 from jdococr.score.text import normalise_reference
 
-# Sketches of two pages of one book, set alike and full of text, come to about 0.95.
-_SAME_SKETCH = 0.99
+# Sketches of two pages of one book, set alike and full of text, come to about 0.75.
+_SAME_SKETCH = 0.95
 # Shorter labels, such as a title or a number, are alike by chance.
 _TELLING_CHARACTERS = 20
 # A shared passage is looked for in pieces of this length, one every `_STRIDE` characters.

@@ -34,25 +34,27 @@ def spelling(pages: Sequence[Page], answers: list[list[int]], encoder: Encoder) 
             yield counted("Tokenizer", NOTE, spared, what, "")
 
 
-def lengths(seen: Sequence[tuple[Page, Glance]], label_tokens: dict[str, int], encoder: Encoder) -> Finding:
-    cases, longest = [], 0
+def lengths(seen: Sequence[tuple[Page, Glance]], label_tokens: dict[str, int], encoder: Encoder) -> Iterator[Finding]:
+    refused, unread, longest = [], [], 0
     for page, look in seen:
         label = label_tokens[page.id]
         try:
             tokens = label + encoder.prompt_tokens(encoder.image_work(page, ImageInfo(*look.size, 0)))
         except UserError as error:
-            cases.append(str(error))
+            refused.append(str(error))
             continue
         longest = max(longest, tokens)
         if tokens > encoder.context_tokens:
-            cases.append(
-                f"'{page.id}' at {page.place} has {tokens:,} tokens, and the model takes {encoder.context_tokens:,}"
-            )
+            refused.append(f"'{page.id}' at {page.place} has {tokens:,} tokens")
         elif label > MAX_NEW_TOKENS:
-            cases.append(
-                f"'{page.id}' at {page.place} has a label of {label:,} tokens; reading stops at {MAX_NEW_TOKENS:,}"
-            )
-    return counted("Length", FAULT, cases, "pages are too long; split them", f"at most {longest:,} tokens a page")
+            unread.append(f"'{page.id}' at {page.place} has {label:,}")
+    what = f"pages are too long for the model, which takes {encoder.context_tokens:,} tokens; split them"
+    yield counted("Length", FAULT, refused, what, f"at most {longest:,} tokens a page")
+    if unread:
+        what = (
+            f"labels are longer than the {MAX_NEW_TOKENS:,} tokens that are read; raise decode.max_new_tokens for them"
+        )
+        yield counted("Length", NOTE, unread, what, "")
 
 
 def resolution(seen: Sequence[tuple[Page, Glance]], encoder: Encoder, folder: Path) -> Iterator[Finding]:

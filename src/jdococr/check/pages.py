@@ -46,7 +46,7 @@ def check_pages(config: CheckConfig) -> Iterator[Finding]:
     yield Finding("Model", FINE, encoder.spec.base_name)
     answers = encoder.answer_ids([page.text for page in data.pages])
     yield from fit.spelling(data.pages, answers, encoder)
-    yield fit.lengths(seen, {page.id: len(ids) for page, ids in zip(data.pages, answers, strict=True)}, encoder)
+    yield from fit.lengths(seen, {page.id: len(ids) for page, ids in zip(data.pages, answers, strict=True)}, encoder)
     record = Record("check", f"check-{data.name}", {"data": asdict(data.source), "model": encoder.spec.record()})
     folder = record.folder(config)
     with hold(folder):

@@ -34,7 +34,12 @@ def this_node() -> Node | None:
         return None
     if count != int(environment["SLURM_STEP_NUM_NODES"]):
         raise UserError("jdococr starts a process for each GPU itself; give srun --ntasks-per-node=1")
-    hosts = ["scontrol", "show", "hostnames", environment["SLURM_STEP_NODELIST"]]
-    address = environment.get("MASTER_ADDR") or subprocess.check_output(hosts, text=True).split()[0]
+    address = environment.get("MASTER_ADDR") or _first_address(environment["SLURM_STEP_NODELIST"])
     port = int(environment.get("MASTER_PORT") or _PORTS[int(environment["SLURM_JOB_ID"]) % len(_PORTS)])
     return Node(int(environment["SLURM_PROCID"]), count, address, port)
+
+
+def _first_address(nodes: str) -> str:
+    """What Slurm calls a node need not be its name on the network."""
+    name = subprocess.check_output(["scontrol", "show", "hostnames", nodes], text=True).split()[0]
+    return subprocess.check_output(["scontrol", "show", "node", name], text=True).split("NodeAddr=")[1].split()[0]
