@@ -1,6 +1,7 @@
 """A job's run in Weights & Biases, which is used only when asked for."""
 
 import uuid
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -65,7 +66,21 @@ def wandb_run(settings: WandbSettings, folder: Path, job_type: str, group: str, 
         raise UserError(
             f"W&B did not start ({first_line(error)}); run `wandb login`, or set wandb.mode=offline"
         ) from None
-    with run:
-        # W&B drops rows whose own step goes backwards, as it would after a resume. An axis of ours may.
-        run.define_metric("train/*", step_metric="train/step")
+    # W&B drops rows whose own step goes backwards, as it would after a resume. An axis of ours may.
+    run.define_metric("train/*", step_metric="train/step")
+    exit_code = 1
+    try:
         yield run
+        exit_code = 0
+    finally:
+        with at_no_cost():
+            run.finish(exit_code)
+
+
+@contextmanager
+def at_no_cost() -> Iterator[None]:
+    """A scheduler's signal also reaches W&B's service, whose end must not cost the job its checkpoint."""
+    try:
+        yield
+    except Exception as error:  # what a lost service raises depends on when it was lost
+        warnings.warn(f"W&B has stopped taking this job's figures ({type(error).__name__})", stacklevel=1)

@@ -70,6 +70,16 @@ def test_a_notice_to_a_whole_process_group_gets_a_checkpoint(ranks, signalled, t
     assert_same_training(tmp_path / "run", tmp_path / "whole", tolerance=0)
 
 
+def test_a_notice_that_also_ends_wandbs_service_gets_its_checkpoint(tmp_path):
+    with Launch(*TINY, "train.max_steps=5000", "wandb.mode=offline", "out=run") as job:
+        job.wait_for_step(tmp_path / "run", 2)
+        for service in psutil.Process(job.processes[0].pid).children(recursive=True):
+            service.terminate()
+        job.signal(signal.SIGTERM)
+        assert job.wait() == [143], job.output
+    assert saved_steps(tmp_path / "run") == [len(read_jsonl(tmp_path / "run/metrics.jsonl"))]
+
+
 @pytest.mark.slow
 def test_the_bare_command_hands_on_a_notice_and_tells_of_a_lost_process(tmp_path):
     words, run = (*TINY, "train.max_steps=5000", "train.processes=2", "out=run"), tmp_path / "run"

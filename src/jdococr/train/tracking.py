@@ -8,6 +8,7 @@ from typing import Any
 from jdococr.files import Row, append_rows, read_log, write_rows
 from jdococr.progress import progress
 from jdococr.train.plan import Plan
+from jdococr.wandb_runs import at_no_cost
 
 METRICS = "metrics.jsonl"
 Report = Callable[[Row], None]
@@ -27,6 +28,7 @@ def tracking(folder: Path, plan: Plan, done_steps: int, wandb: Any) -> Iterator[
                 bar.write(f"Validation after step {row['step']:,}: {figures}")
             bar.update(row["pages"])
             if wandb:
-                wandb.log({f"train/{key}": value for key, value in row.items()})
+                with at_no_cost():
+                    wandb.log({f"train/{key}": value for key, value in row.items()})
 
         yield report
