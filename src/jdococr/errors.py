@@ -55,7 +55,8 @@ def require_at_least(minimum: float, section: str, settings: object, *names: str
 def require_share(section: str, settings: object, *names: str) -> None:
     for name in names:
         if not 0 <= (value := getattr(settings, name)) <= 1:
-            raise UserError(f"{section}.{name}={value} is out of range; give a share from 0 to 1")
+            key = f"{section}.{name}" if section else name
+            raise UserError(f"{key}={value} is out of range; give a share from 0 to 1")
 
 
 def first_line(error: BaseException) -> str:

@@ -1,9 +1,9 @@
 """A job's output folder: its default name, and the guard that keeps two jobs from mixing in it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import yaml
@@ -39,6 +39,14 @@ class Record:
     def variant(self) -> str:
         """The same for jobs that differ only in their seed."""
         return f"{self.name}-{digest(self._binding(self.settings | {'seed': None}))[:6]}"
+
+    def for_inputs(self, job: JobConfig, paths: Sequence[str]) -> "Record":
+        """A folder takes in any inputs. A default name has to tell jobs apart by theirs."""
+        if job.out and job.sweep is None:
+            return self
+        return replace(
+            self, settings=self.settings | {"paths": sorted(str(Path(p).expanduser().resolve()) for p in paths)}
+        )
 
     def folder(self, job: JobConfig) -> Path:
         if job.out and job.sweep is None:

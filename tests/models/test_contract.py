@@ -68,7 +68,9 @@ def test_speeding_up_changes_neither_results_nor_saved_tensors(encoder):
 
 def test_an_export_carries_its_weights_prompt_and_resolution(encoder, tmp_path):
     family = encoder.spec.family
-    custom = tiny_encoder(family, prompt="読め", **{key: value // 2 for key, value in encoder.spec.resolution.items()})
+    custom = tiny_encoder(
+        family, prompt="読め", **{key: value // 2 or 4 for key, value in encoder.spec.resolution.items()}
+    )
     model = PackedLoss(tiny_model(custom), custom).model
     export(tmp_path / "model", model, model.state_dict(), custom, "pages")
     image = picture(1240, 1754)

@@ -97,7 +97,7 @@ def test_running_out_of_memory_costs_no_token(monkeypatch):
     chance, step = random.Random(0), decoding.PackedDecoder.step
 
     def small_gpu(self, tokens, guesses):
-        if len(tokens) > 2 and chance.random() < 0.2:
+        if (len(tokens) > 1 and not failures) or (len(tokens) > 2 and chance.random() < 0.2):
             failures.append(len(tokens))
             raise torch.OutOfMemoryError
         return step(self, tokens, guesses)

@@ -106,6 +106,7 @@ def test_a_crashed_browser_driver_or_worker_costs_no_page(whole, texts, tmp_path
 
 def test_ctrl_c_stops_at_once_and_cleanly(texts, tmp_path):
     need_chromium()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job would hand on ignoring it
     job = started(texts, tmp_path / "out", 2)
     job.send_signal(signal.SIGINT)
     errors = job.communicate(timeout=30)[1].decode()

@@ -68,6 +68,12 @@ VERBS = {
         "jdococr.ocr.settings:OcrConfig",
         "jdococr.ocr.run:ocr",
     ),
+    "corpus": Verb(
+        "Turn PDFs and OCR results into a clean Markdown corpus.",
+        ("result.json book.pdf out=corpus", "texts/ model.path=runs/refiner/model"),
+        "jdococr.corpus.settings:CorpusConfig",
+        "jdococr.corpus.run:corpus",
+    ),
     "synth": Verb(
         "Make labelled pages from your texts, in vertical and horizontal layouts, with figures and noise.",
         (

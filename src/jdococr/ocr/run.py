@@ -4,25 +4,23 @@ from collections import Counter
 from pathlib import Path
 
 from jdococr.errors import UserError
-from jdococr.files import Row, scan_log
-from jdococr.jobs.bulk import Faults, each
+from jdococr.files import Row, read_log
+from jdococr.jobs.bulk import Faults
 from jdococr.models.settings import ModelSettings
 from jdococr.ocr.drafts import ERROR, LENGTH, LOOP
 from jdococr.ocr.results import PRODUCTS, PROOFREAD, Results, known_documents
 from jdococr.ocr.settings import OcrConfig
 from jdococr.ocr.system import FREE, system_for
 from jdococr.outputs import Record
-from jdococr.pages.documents import Document, examine, find_files, name_documents
+from jdococr.pages.documents import examine_all, find_files, name_documents
 from jdococr.progress import progress
 from jdococr.score.scores import PREDICTIONS
-
-_FILES_AT_ONCE = 8
 
 
 def read(*paths: str | Path, model: str | Path, out: str | Path | None = None) -> list[Row]:
     """The rows of `predictions.jsonl`, from a model's folder or hub id. `ocr` takes every other setting."""
     config = OcrConfig(str(out) if out else None, paths=list(map(str, paths)), model=ModelSettings(path=str(model)))
-    return [row for _, _, row in scan_log(ocr(config) / PREDICTIONS)]
+    return read_log(ocr(config) / PREDICTIONS)
 
 
 def ocr(config: OcrConfig) -> Path:
@@ -32,14 +30,12 @@ def ocr(config: OcrConfig) -> Path:
     files = find_files(config.paths)
     system = system_for(config)
     settings = system.settings | {"dpi": config.dpi}
-    if config.out is None or config.sweep is not None:
-        # A folder takes in any inputs. A default name has to tell jobs apart.
-        settings["paths"] = sorted(str(Path(path).expanduser().resolve()) for path in config.paths)
     record = Record("ocr", f"{Path(config.paths[0]).absolute().stem}-by-{system.name}", settings, FREE)
+    record = record.for_inputs(config, config.paths)
     folder = record.folder(config)
     with record.resume(folder, PRODUCTS):
         earlier = known_documents(folder)
-        results = Results(folder, earlier, name_documents(_examined(list(files), earlier), files, earlier))
+        results = Results(folder, earlier, name_documents(examine_all(list(files), earlier), files, earlier))
         if results.left:
             pages = (document.page(page_id, number, config.dpi) for document, page_id, number in results.waiting())
             with progress("reading", results.pages, results.pages - results.left) as bar:
@@ -49,17 +45,6 @@ def ocr(config: OcrConfig) -> Path:
         results.close(config.proofread)
         _report(folder, results)
     return folder
-
-
-def _examined(files: list[Path], earlier: list[Document]) -> list[Document]:
-    known, found = {document.path: document for document in earlier}, {}
-    with progress("opening", len(files), unit="files", delay_s=2) as bar:
-        for path, document in each(lambda path: examine(path, known.get(str(path))), files, _FILES_AT_ONCE):
-            found[path] = (
-                document if isinstance(document, Document) else Document("", str(path), error=f"{path}: {document}")
-            )
-            bar.update()
-    return [found[path] for path in files]
 
 
 def _report(folder: Path, results: Results) -> None:

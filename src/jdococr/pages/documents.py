@@ -5,19 +5,22 @@ import os
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jdococr.errors import Halt, UserError, and_more
+from jdococr.errors import Halt, UserError, and_more, first_line
 from jdococr.pages.folders import IMAGE_SUFFIXES, Folder
 from jdococr.pages.images import frame_count
 from jdococr.pages.page import Page, id_key
 from jdococr.pages.pdf import Pdf
+from jdococr.progress import progress
 
 SUFFIXES = IMAGE_SUFFIXES | {".pdf"}
 # What lies beside scans as a matter of course.
 _COMPANIONS = {".txt", ".json", ".jsonl", ".md", ".csv", ".xml", ".yaml", ".db", ".ini"}
+_FILES_AT_ONCE = 8
 log = logging.getLogger(__name__)
 
 
@@ -47,42 +50,59 @@ class Document:
         return Page(page_id, "", self.path, Pdf(path, dpi) if self.is_pdf else path, number)
 
 
-def find_files(typed: Sequence[str]) -> dict[Path, Path]:
+def find_files(
+    typed: Sequence[str], suffixes: Collection[str] = SUFFIXES, kinds: str = "PDFs or images"
+) -> dict[Path, Path]:
     """Each file, once however often it is named, with the folder that it was found in."""
     files: dict[Path, Path] = {}
     for word in typed:
         path = Path(os.path.abspath(Path(word).expanduser()))  # noqa: PTH100
         if path.is_dir():
             names = Folder(path).names
-            files |= {path / name: files.get(path / name, path) for name in names if name.suffix.lower() in SUFFIXES}
-            if others := [str(name) for name in names if name.suffix.lower() not in SUFFIXES | _COMPANIONS]:
-                log.warning("%s: not read, because they are not PDFs or images: %s", word, and_more(others))
+            files |= {path / name: files.get(path / name, path) for name in names if name.suffix.lower() in suffixes}
+            if others := [str(name) for name in names if name.suffix.lower() not in {*SUFFIXES, *_COMPANIONS}]:
+                log.warning("%s: not read, because they are not %s: %s", word, kinds, and_more(others))
         elif path.exists():
             files.setdefault(path, path.parent)
         else:
             raise UserError(f"{word}: there is no such folder or file; check the path")
     if not files:
-        raise UserError(f"{typed[0]}: there are no PDFs or images here; check the path")
+        raise UserError(f"{typed[0]}: there are no {kinds} here; check the path")
     return files
 
 
-def examine(path: Path, known: Document | None) -> Document:
+def examine(path: Path, known: Document | None, count_pages: bool = True) -> Document:
     """Unnamed. A file whose size and time are as they were is not read again."""
     try:
         status = path.stat()
         if known and not known.error and (known.size, known.modified_ns) == (status.st_size, status.st_mtime_ns):
             return known
         document = Document("", str(path), status.st_size, status.st_mtime_ns)
-        pages = Pdf(path, 1).page_count() if document.is_pdf else frame_count(Page(path.stem, "", str(path), path, 1))
         checksum = 0
         with path.open("rb") as file:
             while block := file.read(2**20):
                 checksum = zlib.crc32(block, checksum)
-        return replace(document, checksum=checksum, pages=pages)
+        return replace(document, checksum=checksum, pages=_page_count(path, document.is_pdf) if count_pages else 0)
     except Halt:
         raise
     except (UserError, OSError) as fault:
         return Document("", str(path), error=str(fault))
+    except Exception as error:  # what a library raises on one odd file must not end the job
+        return Document("", str(path), error=f"{path}: {type(error).__name__}: {first_line(error)}")
+
+
+def examine_all(files: Sequence[Path], earlier: Sequence[Document], count_pages: bool = True) -> list[Document]:
+    known = {document.path: document for document in earlier}
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool, progress("opening", len(files), unit="files", delay_s=2) as bar:
+        found = []
+        for document in pool.map(lambda path: examine(path, known.get(str(path)), count_pages), files):
+            found.append(document)
+            bar.update()
+    return found
+
+
+def _page_count(path: Path, is_pdf: bool) -> int:
+    return Pdf(path, 1).page_count() if is_pdf else frame_count(Page(path.stem, "", str(path), path, 1))
 
 
 def name_documents(found: Sequence[Document], roots: dict[Path, Path], earlier: Sequence[Document]) -> list[Document]:
@@ -130,7 +150,7 @@ def _candidates(path: Path, root: Path) -> Iterator[str]:
 
 
 def _has_namesake(path: Path) -> bool:
-    suffixes = {form for suffix in SUFFIXES for form in (suffix, suffix.upper())} - {path.suffix}
+    suffixes = {form for suffix in (*SUFFIXES, ".json", ".xml") for form in (suffix, suffix.upper())} - {path.suffix}
     return any(path.with_suffix(suffix).exists() for suffix in suffixes)
 
 

@@ -47,7 +47,7 @@ class Pdf:
             return len(document)
 
     def render(self, number: int) -> Image.Image:
-        with self._page(number) as page:
+        with self.page(number) as page:
             scale = min(self.dpi / _POINTS_PER_INCH, math.sqrt(MAX_RENDERED_PIXELS / math.prod(page.get_size())))
             bitmap = page.render(scale)
             image: Image.Image = bitmap.to_pil().convert("RGB")
@@ -56,11 +56,11 @@ class Pdf:
 
     def text_layer(self, number: int) -> str:
         """In the file's own order, which need not be the reading order."""
-        with self._page(number) as page:
+        with self.page(number) as page:
             return str(page.get_textpage().get_text_range())
 
     @contextmanager
-    def _page(self, number: int) -> Iterator[Any]:
+    def page(self, number: int) -> Iterator[Any]:
         with self._opened() as document:
             page = document[number - 1]
             try:

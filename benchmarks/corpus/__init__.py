@@ -1,0 +1,1 @@
+"""The corpus rules and the refiner, on documents whose Markdown is known."""

@@ -1,0 +1,185 @@
+"""Books whose Markdown is known, set by Chromium with running heads, page numbers, tables, figures, ruby and notes."""
+
+import html
+import random
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from jdococr.fonts.library import find_fonts
+from jdococr.synth.layout.browser import FLAGS, find_chromium
+
+_FIGURE = (
+    '<svg width="150" height="110"><circle cx="45" cy="50" r="36" fill="#cde"/><path d="M5 105L60 30L145 70" '
+    'stroke="#345" fill="none"/><rect x="100" y="40" width="30" height="60" fill="#9ab"/>'
+    '<text x="25" y="55" font-size="9">図中の語</text><text x="100" y="34" font-size="9">凡例</text></svg>'
+)
+_CSS = """
+@page {{size: {width}mm {height}mm; margin: 0}}
+@font-face {{font-family: text; src: url("{text_font}")}} @font-face {{font-family: display; src: url("{display_font}")}}
+@font-face {{font-family: spare; src: url("{spare_font}")}}
+* {{margin: 0; box-sizing: border-box}} body {{font: {size}pt/{leading} text, spare; text-align: {align}}}
+.page {{width: {width}mm; height: {height}mm; position: relative; overflow: hidden; break-after: page}}
+.page:last-child {{break-after: auto}}
+.body {{position: absolute; inset: {margin}mm; writing-mode: {mode}; display: flex; gap: {gutter}em}}
+.column {{flex: 0 0 calc((100% - {gutter}em * ({columns} - 1)) / {columns}); min-inline-size: 0; display: flex;
+  flex-direction: column; justify-content: space-between; position: relative; overflow-wrap: anywhere}}
+.text, .notes {{flex: none}} .text {{margin-inline-end: {aside}em}}
+p {{text-indent: {indent}em; margin-block-end: {after}em}} p.continued {{text-indent: 0}} p.broken {{text-align-last: {align}; margin: 0}}
+h1, h2, h3, h4 {{font-family: display, spare; font-weight: {weight}; line-height: 1.4; margin-block: .9em .5em; text-align: start}}
+h1 {{font-size: {h1}em}} h2 {{font-size: {h2}em}} h3 {{font-size: {h3}em}} h4 {{font-size: {h4}em}}
+sup {{font-size: .65em; line-height: 0}} .upright {{text-combine-upright: all}}
+.notes, .aside {{font-size: {small}em; line-height: 1.5}} .notes:not(:empty) {{border-block-start: {rule}; margin-block-start: 1em; padding-block-start: .4em}}
+.aside {{position: absolute; inset-inline-end: 0; inset-block-start: 2em; inline-size: 9em}} .aside div {{margin-block-end: 1em}}
+table {{border-collapse: collapse; margin-block: .8em; font-size: {table}em; line-height: 1.4; inline-size: 100%; table-layout: fixed}}
+td, th {{padding: .25em .5em; {borders}: .6pt solid; text-align: start; font-weight: normal}} th {{background: #eee}}
+figure {{margin-block: .6em; text-align: center}} svg {{writing-mode: horizontal-tb}} figcaption {{font-size: .85em}}
+.head, .folio {{position: absolute; font-size: {small}em; white-space: nowrap}}
+.head {{top: {edge}mm}} .odd .head {{left: {margin}mm}} .even .head {{right: {margin}mm}} {head} .folio {{{folio}}} {folio_even}
+"""
+
+
+@dataclass
+class Book:
+    """What a perfect conversion has, in order. Each block is `(kind, content)`: p, h1 to h4, table or caption."""
+
+    path: Path
+    vertical: bool
+    blocks: list[tuple[str, Any]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    pages: int = 0
+    # Page and text.
+    furniture: list[tuple[int, str]] = field(default_factory=list)
+    split_tables: list[list[list[str]]] = field(default_factory=list)
+
+
+@contextmanager
+def printer() -> Iterator[Any]:
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=find_chromium(None), args=FLAGS).new_page(offline=True)
+
+
+def typeset(page: Any, paragraphs: Sequence[str], seed: int, path: Path, vertical: bool | None = None) -> Book:
+    chance = random.Random(seed)
+    book = Book(path, seed % 2 == 0 if vertical is None else vertical)
+    columns = chance.choice([1, 1, 2])
+    aside = columns == 1 and chance.random() < 0.35
+    blocks = list(_blocks(book, paragraphs, chance, aside))
+    source = path.with_suffix(".html")
+    source.write_text(
+        f'<!doctype html><html lang="ja"><meta charset="utf-8"><style>{_style(book, chance, columns, aside)}</style><body>'
+    )
+    page.goto(source.absolute().as_uri())
+    source.unlink()
+    page.add_script_tag(path=Path(__file__).with_name("paginate.js"))
+    heads = {
+        "title": book.blocks[0][1][:12] + "の研究",
+        "byChapter": chance.random() < 0.6,
+        "firstPage": chance.choice([0, 0, 96]),
+    }
+    wishes = {"columns": columns, "notesAside": aside, "repeatHead": chance.random() < 0.6, "heads": heads}
+    made = page.evaluate(
+        "paginate", wishes | {"blocks": blocks, "numbering": chance.choice(["N", "- N -", "(N)", "N頁"])}
+    )
+    page.pdf(path=path, prefer_css_page_size=True, print_background=True)
+    book.pages, book.furniture = made["pages"], [tuple(one) for one in made["furniture"]]
+    book.split_tables = [book.blocks[index][1] for index in dict.fromkeys(made["splitTables"])]
+    return book
+
+
+def _blocks(book: Book, paragraphs: Sequence[str], chance: random.Random, aside: bool) -> Iterator[dict[str, Any]]:
+    words = sorted({word for text in paragraphs for word in re.findall("[一-鿿]{2,5}|[ァ-ヴー]{3,7}", text)})
+    mark, ruby_share, level = chance.choice(["{}", "*{}", "注{}", "※{}", "({})"]), chance.choice([0, 0.03]), 0
+
+    def phrase(count: int) -> str:
+        return "の".join(chance.choices(words, k=count))
+
+    def heading(depth: int) -> dict[str, Any]:
+        book.blocks.append((f"h{depth}", text := phrase(chance.randint(1, 3))))
+        return {"tag": f"h{depth}", "plain": text, "parts": [{"html": text}]}
+
+    for index, text in enumerate(paragraphs):
+        if index < 2 or chance.random() < 0.3:
+            level = index + 1 if index < 2 else chance.randint(2, min(4, level + 1))
+            yield heading(level)
+        book.blocks.append(("p", text))
+        parts = []
+        for piece in re.findall(r"[「（(『]*(?:[!-~]+|[一-鿿]{2}|.)[、。」』）)ー]*", text):
+            part = {"html": html.escape(piece)}
+            if book.vertical and re.fullmatch(r"\d\d", piece):
+                part["html"] = f'<span class="upright">{piece}</span>'
+            elif re.fullmatch("[一-鿿]{2}", piece) and chance.random() < ruby_share:
+                part["html"] = f"<ruby>{piece}<rt>ふりがな</rt></ruby>"
+            elif piece.endswith("、") and chance.random() < (0.02 if aside else 0.04):
+                book.notes.append(
+                    f"{phrase(2)}については、{phrase(chance.randint(1, 2 if aside else 7))}を参照のこと。"
+                )
+                label = mark.format(len(book.notes))
+                part |= {"html": f"{part['html']}<sup>{label}</sup>", "note": f"<div>{label} {book.notes[-1]}</div>"}
+            parts.append(part)
+        yield {"tag": "p", "parts": parts}
+        if (draw := chance.random()) < 0.12:
+            width = chance.randint(2, 4)
+            rows = [[phrase(1) for _ in range(width)]]
+            cells = (lambda: phrase(1), lambda: phrase(2), lambda: f"{chance.randint(100, 99999):,}", lambda: "甲|乙")
+            rows += [
+                [chance.choices(cells, (5, 2, 5, 0.3))[0]() for _ in range(width)] for _ in range(chance.randint(3, 16))
+            ]
+            book.blocks.append(("table", rows))
+            head, *body = (
+                "<tr>" + "".join(f"<{tag}>{cell}</{tag}>" for cell in row)
+                for row, tag in zip(rows, ["th", *["td"] * 99], strict=False)
+            )
+            yield {"tag": "table", "head": head, "parts": [{"html": row} for row in body]}
+        elif draw < 0.17:
+            book.blocks.append(("caption", caption := f"図{index}　{phrase(1)}"))
+            yield {"tag": "figure", "parts": [{"html": f"{_FIGURE}<figcaption>{caption}</figcaption>"}]}
+
+
+def _style(book: Book, chance: random.Random, columns: int, aside: bool) -> str:
+    library = find_fonts(None)
+    fonts = [font for font in library.for_direction(True) if re.search("Mincho|Serif|Sans|UDGothic|IPA", font.name)]
+    width, height = chance.choice([(210, 297), (182, 257), *[(148, 210)] * (columns == 1)])
+    margin, step = chance.randint(18, 26), chance.uniform(1.12, 1.25)
+    edge = margin - chance.randint(9, 12)
+    folio = chance.choice(
+        [
+            f"bottom: {edge}mm; width: 100%; text-align: center",
+            f"bottom: {edge}mm; left: {margin}mm",
+            f"top: {edge}mm; right: {margin}mm",
+        ]
+    )
+    turned = "left" if "right" in folio else "right" if "left" in folio else ""
+    tab = f".page .head {{writing-mode: vertical-rl; top: {margin + 9}mm}} .odd .head {{left: {edge}mm}} .even .head {{right: {edge}mm}}"
+    indent = chance.choice([1, 1, 0])
+    return _CSS.format(
+        **{name: chance.choice(fonts).path.as_uri() for name in ("text_font", "display_font")},
+        **{f"h{level}": round(step ** (5 - level), 2) for level in range(1, 5)},
+        spare_font=library.spares[0].path.as_uri(),
+        mode="vertical-rl" if book.vertical else "horizontal-tb",
+        width=width,
+        height=height,
+        margin=margin,
+        edge=edge,
+        columns=columns,
+        indent=indent,
+        after=0 if indent else 0.8,
+        size=chance.choice([9, 10, 10.5, 12]),
+        leading=round(chance.uniform(1.6, 1.95), 2),
+        align=chance.choice(["justify", "start"]),
+        gutter=chance.choice([1.5, 2, 3]),
+        aside=9.5 if aside else 0,
+        weight=chance.choice(["normal", "bold"]),
+        small=chance.choice([0.75, 0.8, 0.85]),
+        rule=chance.choice(["none", ".5pt solid"]),
+        table=chance.choice([0.85, 1]),
+        borders=chance.choice(["border", "border", "border-block"]),
+        head=tab if chance.random() < 0.25 else "",
+        folio=folio,
+        folio_even=f".even .folio {{left: auto; right: auto; {turned}: {margin}mm}}" if turned else "",
+    )

@@ -1,0 +1,5 @@
+defaults:
+  - corpus_schema
+  - _self_
+  - engine: transformers
+  - cli

@@ -1,0 +1,1 @@
+"""OCR2Corpus: OCR output and PDFs become a clean Markdown corpus."""

@@ -1,0 +1,42 @@
+"""A document on its way to Markdown, and what is taken out of it."""
+
+from dataclasses import dataclass, field
+
+from jdococr.files import Row
+from jdococr.pages.layout.sheet import LOWERED, RAISED, Line, Sheet
+
+# Where the places and sizes come from.
+EXACT, MEASURED, GUESSED = "exact", "measured", "guessed"
+
+
+@dataclass
+class Document:
+    sheets: list[Sheet]
+    # EXACT for a PDF, whose order is ours to find. MEASURED by an OCR engine, which has its own. GUESSED for plain text.
+    geometry: str
+    removed: list[Row] = field(default_factory=list)
+
+    @property
+    def slack(self) -> float:
+        """The share by which two sizes of the same type may differ."""
+        return 0.04 if self.geometry == EXACT else 0.22
+
+    def log(self, page: int, reason: str, text: str) -> None:
+        self.removed.append({"page": page, "reason": reason, "text": text.replace(RAISED, "").replace(LOWERED, "")})
+
+    def remove(self, sheet: Sheet, reasons: dict[Line, str]) -> None:
+        for line, reason in reasons.items():
+            self.log(sheet.number, reason, line.text)
+        sheet.items = [item for item in sheet.items if item not in reasons]
+
+
+@dataclass(eq=False)
+class Block:
+    """A paragraph, heading, caption, note or table."""
+
+    role: str
+    page: int
+    lines: list[Line] = field(default_factory=list)
+    rows: list[list[str]] = field(default_factory=list)
+    text: str = ""
+    level: int = 0

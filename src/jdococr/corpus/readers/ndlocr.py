@@ -1,0 +1,50 @@
+"""The XML of NDLOCR and NDLOCR-Lite."""
+
+from xml.etree.ElementTree import Element
+
+from jdococr.corpus.readers.measured import line_in
+from jdococr.pages.layout.grids import gapped
+from jdococr.pages.layout.sheet import BODY, CAPTION, HEADER, HEADING, NOTE, PAGE_NUMBER, RUBY, Box, Item, Line, Sheet
+
+_ROLES = {"タイトル本文": HEADING, "キャプション": CAPTION, "頭注": NOTE, "注釈": NOTE}
+_ROLES |= {"柱": HEADER, "ノンブル": PAGE_NUMBER, "ルビ": RUBY}
+_FIGURES = ("図版", "組織図")
+_TABLE = "表組"
+
+
+def read_ndlocr(root: Element) -> list[Sheet]:
+    return [_sheet(page, number) for number, page in enumerate(root.iterfind(".//{*}PAGE"), 1)]
+
+
+def _sheet(page: Element, number: int) -> Sheet:
+    sheet = Sheet(number, float(page.attrib["WIDTH"]), float(page.attrib["HEIGHT"]))
+    regions = [(block.get("TYPE", ""), _box(block)) for block in page.iterfind(".//{*}BLOCK")]
+    sheet.figures = [box for kind, box in regions if kind in _FIGURES]
+    written = [one for one in page.iter() if one.get("STRING", "").strip() and one.tag.endswith(("LINE", "BLOCK"))]
+    if all("ORDER" in one.attrib for one in written if one.tag.endswith("LINE")):
+        # Its order of lines may stray from one block of text to another and back.
+        blocks = {line: block for block in page.iterfind(".//{*}TEXTBLOCK") for line in block}
+        written.sort(key=lambda one: (min(map(_order, blocks.get(one, [one]))), _order(one)))
+    items: list[Item] = []
+    for one in written:
+        line = line_in(one.attrib["STRING"].strip(), _box(one))
+        around = [kind for kind, box in regions if kind in _ROLES and line.box.share_in(box) > 0.6]
+        line.role = _ROLES.get([*around, one.get("TYPE", "")][0], BODY)
+        items.append(line)
+    # It finds where a table is, but not its cells.
+    for box in (box for kind, box in regions if kind == _TABLE):
+        inside = [item for item in items if isinstance(item, Line) and item.box.share_in(box) > 0.6]
+        if table := gapped(inside, box):
+            items[items.index(inside[0])] = table
+            items = [item for item in items if item not in inside]
+    sheet.items = items
+    return sheet
+
+
+def _order(element: Element) -> float:
+    return float(element.get("ORDER", "inf"))
+
+
+def _box(element: Element) -> Box:
+    x, y, width, height = (float(element.attrib[name]) for name in ("X", "Y", "WIDTH", "HEIGHT"))
+    return Box(x, y, x + width, y + height)

@@ -1,0 +1,69 @@
+"""YomiToku's JSON: one page, a list of pages, or its client's `result`."""
+
+from dataclasses import replace
+from statistics import median
+from typing import Any
+
+from jdococr.corpus.readers.measured import grid, line_in
+from jdococr.pages.layout.sheet import BODY, CAPTION, FOOTER, HEADER, HEADING, Box, Item, Line, Sheet, Table
+
+_ROLES = {"section_headings": HEADING, "page_header": HEADER, "page_footer": FOOTER, "caption": CAPTION}
+
+
+def is_yomitoku(result: Any) -> bool:
+    return all(isinstance(page, dict) and {"paragraphs", "words"} <= page.keys() for page in _pages(result) or [None])
+
+
+def read_yomitoku(result: Any) -> list[Sheet]:
+    sheets = [_sheet(page, number) for number, page in enumerate(_pages(result), 1)]
+    # It does not state a page's size. Pages of about one size get that of the fullest, so that their feet line up.
+    sizes = [(sheet.width, sheet.height) for sheet in sheets]
+    for sheet in sheets:
+        alike = [size for size in set(sizes) if size[0] < 1.3 * sheet.width and size[1] < 1.3 * sheet.height]
+        sheet.width, sheet.height = (max(size[axis] for size in alike) for axis in (0, 1))
+    return sheets
+
+
+def _pages(result: Any) -> list[Any]:
+    pages = result.get("result", result) if isinstance(result, dict) else result
+    return pages if isinstance(pages, list) else [pages]
+
+
+def _sheet(page: dict[str, Any], number: int) -> Sheet:
+    words = [
+        line_in(word["content"], Box.around(Box(*p, *p) for p in word["points"]), word["points"])
+        for word in page["words"]
+    ]
+    placed: list[tuple[float, list[Item]]] = []
+
+    def add(order: float | None, paragraph: dict[str, Any] | None, role: str | None = None) -> None:
+        if paragraph and paragraph["contents"]:
+            role = role or _ROLES.get(paragraph.get("role") or "", BODY)
+            placed.append(
+                (order or 0, [replace(line, role=role, paragraph=len(placed)) for line in _lines(paragraph, words)])
+            )
+
+    for paragraph in page["paragraphs"]:
+        add(paragraph["order"], paragraph)
+    for table in page.get("tables") or ():
+        add(table["order"], table.get("caption"), CAPTION)
+        rows = grid((cell["row"], cell["col"], cell["contents"] or "") for cell in table["cells"])
+        placed.append((table["order"] or 0, [Table(rows, Box(*table["box"]))]))
+    for figure in page.get("figures") or ():
+        for paragraph in figure.get("paragraphs") or ():
+            add(figure["order"], paragraph)
+        add(figure["order"], figure.get("caption"), CAPTION)
+    items = [item for _, some in sorted(placed, key=lambda pair: pair[0]) for item in some]
+    figures = [Box(*figure["box"]) for figure in page.get("figures") or ()]
+    reach = Box.around([Box(0, 0, 1, 1), *figures, *(item.box for item in items)])
+    return Sheet(number, 1.04 * reach.x1, 1.03 * reach.y1, items, figures)
+
+
+def _lines(paragraph: dict[str, Any], words: list[Line]) -> list[Line]:
+    """Its text has a line for each of its "words", which are whole lines and have the boxes."""
+    box, vertical = Box(*paragraph["box"]), paragraph["direction"] == "vertical"
+    inside = [word for word in words if word.box.share_in(box) > 0.5]
+    texts = [text.strip() for text in paragraph["contents"].split("\n") if text.strip()]
+    size = median([word.size for word in inside] or [box.turned(vertical).height / len(texts)])
+    boxes = {word.text: word.box for word in inside}
+    return [Line(text, boxes.get(text, box), size, vertical) for text in texts]

@@ -1,0 +1,1 @@
+"""From sheets to Markdown, without a model."""

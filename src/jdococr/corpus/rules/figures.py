@@ -1,0 +1,59 @@
+"""Text in figures goes, and so does what a reader has already set apart."""
+
+from dataclasses import replace
+
+from jdococr.corpus.document import EXACT, Document
+from jdococr.corpus.rules import patterns
+from jdococr.pages.layout.sheet import BODY, CAPTION, RUBY, WATERMARK, Box, Line
+
+FIGURE = "in a figure"
+# The paper's: a character goes if so much of it is in a figure.
+_OVERLAP = 0.3
+
+
+def drop_figure_text(document: Document, body_size: float) -> None:
+    for sheet in document.sheets:
+        document.remove(sheet, {line: line.role for line in sheet.lines if line.role in (RUBY, WATERMARK)})
+        gone = {}
+        for line in sheet.lines if sheet.figures else ():
+            figures = [figure for figure in sheet.figures if line.box.share_in(figure.grown(body_size))]
+            if not figures or line.role == CAPTION or patterns.CAPTION.match(line.text):
+                continue
+            if document.geometry == EXACT:
+                if _is_label(line, figures, sheet.lines, body_size):
+                    gone[line] = FIGURE
+                continue
+            inside = [any(cell.share_in(figure) >= _OVERLAP for figure in figures) for cell in _cells(line)]
+            if all(inside):
+                gone[line] = FIGURE
+            elif any(inside):
+                document.log(sheet.number, FIGURE, "".join(c for c, out in zip(line.text, inside, strict=True) if out))
+                kept = "".join(c for c, out in zip(line.text, inside, strict=True) if not out)
+                sheet.items[sheet.items.index(line)] = replace(line, text=kept)
+        document.remove(sheet, gone)
+
+
+def _is_label(line: Line, figures: list[Box], lines: list[Line], body_size: float) -> bool:
+    """In a PDF a figure is only our guess, and may be a decorated box of prose or a heading's banner. Those stay."""
+    reach = body_size * (line.size < 0.9 * body_size)  # small labels also stand just outside what is drawn
+    inside = max(line.box.share_in(figure.grown(reach)) for figure in figures)
+    if line.role != BODY or inside < 0.7 or line.size > 1.4 * body_size:
+        return False
+    # A paragraph's last line is short, but follows a long one. So does a caption's title follow its number.
+    near = [other for other in lines if other is line or min(other.box.common(line.box)) > -1.5 * line.size]
+    row = (other for other in lines if (common := other.span.common(line.span))[1] > 0 and common[0] > -4 * line.size)
+    if any(patterns.CAPTION.match(other.text) for other in row):
+        return False
+    alike = [other for other in near if abs(other.size - line.size) < 0.02 * line.size]
+    is_prose = line.size > 0.85 * body_size or any(
+        "。" in other.text or "、" in other.text for other in alike if other is not line
+    )
+    return not any(other.span.width > (14 if is_prose else 24) * line.size for other in alike)
+
+
+def _cells(line: Line) -> list[Box]:
+    x0, y0, x1, y1 = line.box
+    shares = [(place / len(line.text), (place + 1) / len(line.text)) for place in range(len(line.text))]
+    if line.vertical:
+        return [Box(x0, y0 + start * (y1 - y0), x1, y0 + end * (y1 - y0)) for start, end in shares]
+    return [Box(x0 + start * (x1 - x0), y0, x0 + end * (x1 - x0), y1) for start, end in shares]

@@ -1,0 +1,76 @@
+"""Blocks as Markdown. Whatever the document says stays text: none of it becomes markup."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from jdococr.corpus.document import Block
+from jdococr.corpus.rules import patterns
+from jdococr.corpus.rules.paragraphs import TABLE
+from jdococr.pages.layout.sheet import HEADING, LOWERED, NOTE, RAISED
+
+_ALWAYS = re.compile(r"\\(?=[!-/:-@\[-`{-~]|$)|<(?=[A-Za-z/!?])|&(?=#?\w+;)|\[(?=\^)|\](?=[(:])")
+# These do something only in pairs. Within a word, an underscore does nothing at all.
+_PAIRED = re.compile(r"\*"), re.compile("`"), re.compile(r"(?<![^\W_])_|_(?![^\W_])"), re.compile("~(?=~)|(?<=~)~")
+_OPENING = re.compile(r"^(?=#+(?:\s|$)|[>|]|[-+*=_~`\s]+$|[+*]\s|-\s*-)")
+_BULLET = re.compile(r"^[•▪◦]\s*")
+_SUPERSCRIPT = re.compile(f"{RAISED}([^{RAISED}{LOWERED}]*){LOWERED}")
+
+
+def as_markdown(blocks: Sequence[Block]) -> str:
+    """Notes become footnotes at the end. A superscript with the label of a note on about its page refers to it."""
+    notes = [block for block in blocks if block.role == NOTE]
+    numbers, bodies = {}, {}
+    for number, note in enumerate(notes, 1):
+        label = patterns.NOTE_LABEL.match(note.text)
+        if label and label.end() < len(note.text):
+            numbers.setdefault((note.page, _key(label["raised"] or label["plain"])), number)
+            bodies[number] = note.text[label.end() :]
+    cited = set()
+
+    def inline(text: str, block: Block) -> str:
+        def superscript(mark: re.Match[str]) -> str:
+            # A paragraph's page is the one that it starts on.
+            places = [(page, _key(mark[1])) for page in range(block.page, block.page + 3)]
+            known = [numbers[place] for place in places if place in numbers and block.role != NOTE]
+            number = next((number for number in known if number not in cited), known[0] if known else None)
+            cited.add(number)
+            return f"[^{number}]" if number else f"<sup>{mark[1]}</sup>"
+
+        return _SUPERSCRIPT.sub(superscript, escaped(text)).replace(RAISED, "").replace(LOWERED, "")
+
+    parts = []
+    for block in blocks:
+        if block.role == TABLE:
+            parts.append(table([[inline(cell, block) for cell in row] for row in block.rows]))
+        elif block.role == HEADING:
+            parts.append(
+                f"{'#' * block.level} {re.sub(r'(?<= )#+$', lambda end: chr(92) + end[0], inline(block.text, block))}"
+            )
+        elif block.role != NOTE:
+            parts.append(_BULLET.sub("- ", _OPENING.sub(r"\\", inline(block.text, block))))
+    # A note whose mark was not found keeps its own label, by which a reader can still find it.
+    parts += [f"[^{n}]: {inline(bodies[n] if n in cited else note.text, note)}" for n, note in enumerate(notes, 1)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def escaped(text: str) -> str:
+    text = _ALWAYS.sub(r"\\\g<0>", text)
+    for mark in _PAIRED:
+        if len(mark.findall(text)) > 1:
+            text = mark.sub(r"\\\g<0>", text)
+    return text
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """The first row is the head. Cells are Markdown already."""
+    width = max(map(len, rows))
+    cells = [
+        [" ".join(cell.split("\n")).replace("|", "\\|") for cell in row] + [""] * (width - len(row)) for row in rows
+    ]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (cells[0], ["---"] * width, *cells[1:]))
+
+
+def _key(label: str) -> str:
+    label = re.sub(r"[\s\\]", "", unicodedata.normalize("NFKC", label)).replace("∗", "*")
+    return "".join(patterns.NUMBERS.findall(label)) or label.strip("()[]")

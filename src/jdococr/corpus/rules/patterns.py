@@ -1,0 +1,31 @@
+"""What text gives away by itself."""
+
+import re
+
+from jdococr.pages.layout.sheet import LOWERED, RAISED
+
+_NUMBER = "[0-9０-９]+"
+_KANJI_NUMBER = "[〇一二三四五六七八九十百千]+"
+_ANY_NUMBER = f"(?:{_NUMBER}|{_KANJI_NUMBER})"
+
+SENTENCE_END = re.compile(f'[。．！？!?.][」』"”’]*(?:{RAISED}[^{LOWERED}]*{LOWERED})?$|[」』]$')
+CAPTION = re.compile(
+    rf"[(（【\[]?(?:図表|図|表|写真|Fig\.?|Figure|Table|第(?={_ANY_NUMBER}[図表]))\s*"
+    rf"(?:{_ANY_NUMBER}|[Ⅰ-ⅫIVX]+)(?:[-‐−－.．]{_NUMBER})*[図表]?(?:[)）】\]:：.．\s]|$)"
+)
+# The label of an item, with the space that sets it off from its text.
+ITEM = re.compile(
+    rf"[•●○◯■□◆◇▪◦①-⑳]|・\s*\S|(?:第?{_ANY_NUMBER}[条項号]?(?:の{_ANY_NUMBER})*|注{_NUMBER}|[ア-ン]|[(（]\w{{1,3}}[)）])　"
+    rf"|(?:{_NUMBER}[.)]|[(\[]{_NUMBER}\]?\)?|[-–*])\s"
+)
+NOTE_LABEL = re.compile(
+    rf"{RAISED}(?P<raised>[^{LOWERED}]{{1,8}}){LOWERED}\s*"
+    rf"|(?P<plain>[(（\[［〔【]?(?:(?:[※*＊∗†‡]+|原?[注註]|訳注)\s*{_ANY_NUMBER}|[※*＊∗†‡]+|[注註](?=[\s)）:：])"
+    rf"|\d{{1,3}}(?![\d年月日時分人個件円万億%％,]|[.．]\d))[)）\]］〕】]?)[.．:：]?\s*"
+)
+PAGE_NUMBER = re.compile(
+    rf"[\s\-‐–—―−－ー~〜・(（\[<〈|]*(?:p\.?|page|第)?\s*(?:{_ANY_NUMBER}|[ivxl]{{1,6}})"
+    rf"(?:\s*(?:[/／-]|of)\s*{_NUMBER})?\s*(?:頁|ページ)?[\s\-‐–—―−－ー~〜・)）\]>〉|]*",
+    re.IGNORECASE,
+)
+NUMBERS = re.compile(_ANY_NUMBER)

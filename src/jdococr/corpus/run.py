@@ -1,0 +1,90 @@
+"""`jdococr corpus`: each document goes through the rules in a worker, and then through the refiner if there is one."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+
+from jdococr.corpus.readers.any import read_files, read_predictions
+from jdococr.corpus.rules.convert import convert
+from jdococr.corpus.settings import CorpusConfig
+from jdococr.corpus.sources import Source, find_inputs, find_sources
+from jdococr.corpus.store import CORPUS, PRODUCTS, VIEW, Converted, Store
+from jdococr.errors import UserError
+from jdococr.files import Row
+from jdococr.jobs.bulk import Faults, each
+from jdococr.jobs.process import Needs
+from jdococr.jobs.workers import Workers
+from jdococr.outputs import Record
+from jdococr.progress import progress
+
+# PDFium is native code, and a broken file may crash or hang it.
+_WORKER = Needs(memory_bytes=1_000_000_000, timeout_s=1800)
+
+
+def corpus(config: CorpusConfig) -> Path:
+    """Convert the documents that are new or have changed, and return the corpus's folder."""
+    if not config.paths:
+        raise UserError("no documents were named; give files or folders, as in jdococr corpus result.json book.pdf")
+    refiner = None
+    if config.refines:
+        from jdococr.corpus.refiner.refine import Refiner
+
+        refiner = Refiner(config)
+    settings: Row = {"by_folder": config.by_folder, "refiner": refiner.name if refiner else None}
+    settings |= refiner.settings | {"refine": asdict(config.refine)} if refiner else {}
+    record = Record(
+        "corpus", f"{Path(config.paths[0]).absolute().stem}-corpus", settings, refiner.free if refiner else ()
+    )
+    record = record.for_inputs(config, config.paths)
+    folder, faults = record.folder(config), Faults()
+    files = find_inputs(config.paths)
+    with record.resume(folder, PRODUCTS), ExitStack() as stack:
+        store = Store(folder)
+        sources = find_sources(files, config.paths, config.by_folder, store.documents)
+        # The largest go first, so that none is left to finish alone.
+        if waiting := sorted(store.waiting(sources), key=lambda source: -source.document.size):
+            workers = stack.enter_context(Workers(_build, config, _WORKER))
+            refine, at_once = stack.enter_context(refiner.started()) if refiner else (lambda converted: converted, 0)
+            with progress("converting", len(sources), len(sources) - len(waiting), unit="documents") as bar:
+                for source, outcome in each(
+                    lambda source: refine(workers(source)), waiting, workers.capacity + at_once
+                ):
+                    if isinstance(outcome, UserError):
+                        faults.add(source.document.name, outcome)
+                    else:
+                        store.add(source, outcome)
+                    bar.update()
+        print(_summary(folder, store.publish(config.similarity)))
+        faults.settle(folder, len(sources) - len(faults.rows))
+    return folder
+
+
+def by_rules(source: Source) -> Converted:
+    if source.document.error:
+        raise UserError(source.document.error)
+    document = read_files(source.files) if source.files else read_predictions(source.pages)
+    unread = {sheet.number: sheet.fault for sheet in document.sheets if sheet.fault}
+    has_text = sum(bool(sheet.items) for sheet in document.sheets)
+    if len(unread) > has_text:
+        cause = Counter(unread.values()).most_common(1)[0][0]
+        raise UserError(
+            f"{source.document.path}: {len(unread):,} of {len(document.sheets):,} pages give no text, since {cause}; "
+            "read it with jdococr ocr, and give corpus that folder"
+        )
+    if not (markdown := convert(document)).strip():
+        raise UserError(f"{source.document.path}: there is no text in it; if it is a scan, read it with jdococr ocr")
+    return Converted(markdown, len(document.sheets), unread, document.removed)
+
+
+def _build() -> Callable[[Source], Converted]:
+    return by_rules
+
+
+def _summary(folder: Path, counts: Counter[str]) -> str:
+    return (
+        f"{counts['documents']:,} documents of {counts['pages']:,} pages and {counts['characters']:,} characters are in "
+        f"{folder / CORPUS}; {counts['duplicates']:,} are marked as duplicates. {folder / VIEW} shows what was removed"
+        + (f", and the {counts['unread']:,} pages that gave no text." if counts["unread"] else ".")
+    )

@@ -1,0 +1,42 @@
+"""What `jdococr corpus` takes."""
+
+from dataclasses import dataclass, field
+
+from jdococr.errors import require_at_least, require_share
+from jdococr.jobs.settings import BulkConfig
+from jdococr.models.settings import ModelSettings
+from jdococr.ocr.settings import EngineSettings
+
+
+@dataclass
+class RefineSettings:
+    # The refiner takes about so many characters at a time. None is as many as it was trained on, or else 600.
+    characters: int | None = None
+    # The most of a piece that it may take out, white space aside.
+    max_deleted: float = 0.3
+
+    def __post_init__(self) -> None:
+        require_at_least(20, "refine", self, "characters")
+        require_share("refine", self, "max_deleted")
+
+
+@dataclass
+class CorpusConfig(BulkConfig):
+    # PDFs; JSON of Azure Document Intelligence or YomiToku; XML of NDLOCR; folders of jdococr ocr; and folders of these.
+    paths: list[str] = field(default_factory=list)
+    # The files in each folder are the pages of one document, as engines that write a file a page leave them.
+    by_folder: bool = False
+    # Two documents are near duplicates if this share of their five-character pieces is common to both.
+    similarity: float = 0.8
+    # The refiner: model.path= from jdococr refiner, or engine=server. With neither, the rules work alone.
+    model: ModelSettings = field(default_factory=ModelSettings)
+    engine: EngineSettings = field(default_factory=EngineSettings)
+    refine: RefineSettings = field(default_factory=RefineSettings)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_share("", self, "similarity")
+
+    @property
+    def refines(self) -> bool:
+        return bool(self.model.path or self.model.family or self.engine.url)

@@ -1,0 +1,39 @@
+"""A PDF page's own text layer as a sheet. A layer that cannot be trusted is never passed on as text."""
+
+import re
+
+from jdococr.pages.layout.drawings import read_drawings
+from jdococr.pages.layout.glyphs import read_glyphs
+from jdococr.pages.layout.grids import take_tables
+from jdococr.pages.layout.lines import lines_of, runs_of
+from jdococr.pages.layout.sheet import Sheet
+from jdococr.pages.pdf import Pdf
+
+NO_LAYER, UNMAPPED = "it is a picture with no text layer", "its fonts do not say which characters they draw"
+# What printers set for a character that they lack.
+GETA = "〓"
+_NO_CHARACTER = re.compile("[\0-\x1f\x7f-\x9f\ud800-\uf8ff\ufff0-\uffff]")
+# Glyph numbers that are passed off as characters land in scripts and rare kanji that no such page has.
+_UNLIKELY = re.compile("[\u0250-\u02af\u0530-\u1dff\u2c00-\u2e7f\u3400-\u4dff\ua000-\uabff]")
+_MAX_UNREADABLE_SHARE = 0.1
+
+
+def read_sheet(pdf: Pdf, number: int) -> Sheet:
+    """Its items are not in order yet: that is surer once the running heads and margin notes are out of the way."""
+    with pdf.page(number) as page:
+        glyphs, place, paper = read_glyphs(page)
+        drawings = read_drawings(page, place)
+    sheet = Sheet(number, paper.width, paper.height)
+    text = "".join(glyph.text for glyph in glyphs)
+    unreadable = len(_NO_CHARACTER.findall(text))
+    if unreadable + len(_UNLIKELY.findall(text)) > max(3, _MAX_UNREADABLE_SHARE * len(text)):
+        sheet.fault = UNMAPPED
+    # A scan may have a stamped page number, and text may be drawn as outlines.
+    elif len(text) < 20 and (len(drawings.shapes) > 100 or any(paper.share_in(box) > 0.5 for box in drawings.pictures)):
+        sheet.fault = NO_LAYER
+    else:
+        if unreadable:
+            glyphs = [glyph._replace(text=_NO_CHARACTER.sub(GETA, glyph.text)) for glyph in glyphs]
+        tables, runs, sheet.rules = take_tables(runs_of(glyphs), drawings)
+        sheet.items, sheet.figures = [*lines_of(runs), *tables], drawings.figures(paper)
+    return sheet
