@@ -98,5 +98,7 @@ def test_a_model_of_another_family(pages, refusal):
 
 
 def test_a_model_that_takes_no_images(pages, refusal):
-    tiny_encoder("internvl35").config.text_config.save_pretrained("start")
-    assert "is a 'qwen3' model; give a chat model" in refusal("train", "model.path=start", "data.path=pages")
+    encoder = tiny_encoder("internvl35")
+    encoder.config.text_config.save_pretrained("start")
+    encoder.tokenizer.save_pretrained("start")
+    assert "a 'qwen3' model takes no images" in refusal("train", "model.path=start", "model.prompt=", "data.path=pages")

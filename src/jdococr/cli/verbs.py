@@ -74,6 +74,26 @@ VERBS = {
         "jdococr.corpus.settings:CorpusConfig",
         "jdococr.corpus.run:corpus",
     ),
+    "crawl": Verb(
+        "Fetch the Wikipedia articles of some categories as Markdown.",
+        ("会計 簿記 depth=3 out=accounting",),
+        "jdococr.crawl.settings:CrawlConfig",
+        "jdococr.crawl.run:crawl",
+    ),
+    "refiner": Verb(
+        "Train the corpus's refiner on clean Markdown that it spoils itself.",
+        ("accounting/ out=runs/refiner",),
+        "jdococr.refiner.settings:RefinerConfig",
+        "jdococr.refiner.run:train_refiner",
+    ),
+    "study": Verb(
+        "Measure what a corpus teaches a language model, with and without the refiner.",
+        (
+            "recipe=corpus/qwen3_14b rules=corpus_a/ refined=corpus_b/ jmmlu=JMMLU/ fin_harness=japanese-lm-fin-harness/",
+        ),
+        "jdococr.study.settings:StudyConfig",
+        "jdococr.study.run:study",
+    ),
     "synth": Verb(
         "Make labelled pages from your texts, in vertical and horizontal layouts, with figures and noise.",
         (

@@ -21,6 +21,8 @@ from jdococr.progress import progress
 
 # PDFium is native code, and a broken file may crash or hang it.
 _WORKER = Needs(memory_bytes=1_000_000_000, timeout_s=1800)
+# At once, so that short ones still fill the engine's batch.
+_DOCUMENTS_REFINED = 32
 
 
 def corpus(config: CorpusConfig) -> Path:
@@ -29,7 +31,7 @@ def corpus(config: CorpusConfig) -> Path:
         raise UserError("no documents were named; give files or folders, as in jdococr corpus result.json book.pdf")
     refiner = None
     if config.refines:
-        from jdococr.corpus.refiner.refine import Refiner
+        from jdococr.corpus.refining.refine import Refiner
 
         refiner = Refiner(config)
     settings: Row = {"by_folder": config.by_folder, "refiner": refiner.name if refiner else None}
@@ -46,11 +48,13 @@ def corpus(config: CorpusConfig) -> Path:
         # The largest go first, so that none is left to finish alone.
         if waiting := sorted(store.waiting(sources), key=lambda source: -source.document.size):
             workers = stack.enter_context(Workers(_build, config, _WORKER))
-            refine, at_once = stack.enter_context(refiner.started()) if refiner else (lambda converted: converted, 0)
+            ask = stack.enter_context(refiner.asking()) if refiner else None
+
+            def work(source: Source) -> Converted:
+                return refiner.refined(workers(source), ask) if refiner and ask else workers(source)
+
             with progress("converting", len(sources), len(sources) - len(waiting), unit="documents") as bar:
-                for source, outcome in each(
-                    lambda source: refine(workers(source)), waiting, workers.capacity + at_once
-                ):
+                for source, outcome in each(work, waiting, workers.capacity + _DOCUMENTS_REFINED * bool(ask)):
                     if isinstance(outcome, UserError):
                         faults.add(source.document.name, outcome)
                     else:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
+import torch
 from PIL import Image
 from tokenizers import Tokenizer, normalizers
 from transformers import GenerationConfig, PreTrainedConfig, ProcessorMixin
@@ -13,10 +14,12 @@ from jdococr.models.example import Example
 from jdococr.models.family import ImageWork, family_named
 from jdococr.models.spec import ModelSpec
 from jdococr.pages.inspection import ImageInfo
-from jdococr.pages.page import Page
+from jdococr.pages.page import Page, TextInput
 
 # The most that any family puts around an image's own tokens.
 _IMAGE_MARKERS = 6
+# Where a text goes in a chat template.
+_SLOT = "\ue000"
 
 
 class Encoder:
@@ -24,19 +27,27 @@ class Encoder:
         self.spec, self.config, self.processor = spec, config, processor
         self.family = family_named(spec.family)
         self.family.set_resolution(processor, spec.resolution)
-        self.tokenizer = processor.tokenizer
+        self.tokenizer = getattr(processor, "tokenizer", processor)
         self.stop_ids: list[int] = self.tokenizer.convert_tokens_to_ids(list(self.family.stops(processor)))
         if None in (self.stop_ids or [None]) or not self.tokenizer.encode("読む", add_special_tokens=False):
             raise UserError(f"{spec.path}: the tokenizer is incomplete; copy tokenizer.json from the original model")
-        turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": spec.prompt}]}
-        self._prompt = processor.apply_chat_template([turn], add_generation_prompt=True, tokenize=False)
+        self._prompt = self._templated()
         # As transformers has it: the tokenizer adds the start token only where the template has not.
         self._adds_start = not (self.tokenizer.bos_token and self._prompt.startswith(self.tokenizer.bos_token))
         self._prompt_text_tokens = len(self.tokenizer.encode(self._prompt, add_special_tokens=False))
         self._work_by_size: dict[tuple[int, int], ImageWork] = {}
 
-    def encode(self, image: Image.Image, answer: str | None = None) -> Example:
-        """The prompt for `image`. An answer is tokenised apart and appended, so it cannot merge with the prompt."""
+    def encode(self, content: Image.Image | str, answer: str | None = None) -> Example:
+        """The prompt for a page. An answer is tokenised apart and appended, so it cannot merge with the prompt."""
+        return self._prompt_for(content).extended([] if answer is None else self.answer_ids([answer])[0])
+
+    def _templated(self) -> str:
+        turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": self.spec.prompt}]}
+        return str(self.processor.apply_chat_template([turn], add_generation_prompt=True, tokenize=False))
+
+    def _prompt_for(self, image: Image.Image | str) -> Example:
+        if isinstance(image, str):
+            raise UserError(f"{self.spec.base_name} reads images, and this is text; give a language model")
         inputs = self.processor(
             text=[self._prompt], images=[[image]], add_special_tokens=self._adds_start, return_tensors="pt"
         )
@@ -45,8 +56,7 @@ class Encoder:
         # Our own families never pad an image, so they need no mask of any kind.
         unused = "_mask$" if self.family.is_known else "^attention_mask$"
         pixels = {name: inputs[name] for name in inputs if name not in token_types and not re.search(unused, name)}
-        prompt = Example(prompt_ids, len(prompt_ids), token_types, pixels)
-        return prompt.extended([] if answer is None else self.answer_ids([answer])[0])
+        return Example(prompt_ids, len(prompt_ids), token_types, pixels)
 
     def answer_ids(self, answers: Sequence[str]) -> list[list[int]]:
         """Each answer's tokens and the end-of-turn token."""
@@ -57,6 +67,8 @@ class Encoder:
         return list(self.tokenizer.backend_tokenizer.decode_batch(answers, skip_special_tokens=True))
 
     def image_work(self, page: Page, info: ImageInfo) -> ImageWork:
+        if isinstance(page.image, TextInput):
+            return ImageWork(len(self._prompt_for(page.image.text)) - self._prompt_text_tokens, 0, 0)
         size = (info.width, info.height)
         if size not in self._work_by_size:
             try:
@@ -101,3 +113,29 @@ class Encoder:
     def __getstate__(self) -> dict[str, object]:
         # A pickled tokenizer forgets `encode_special_tokens`, so each process makes its own.
         return {name: value for name, value in vars(self).items() if name != "_verbatim"}
+
+
+class TextEncoder(Encoder):
+    """The prompt, a blank line and the page's text make the user's turn. With no prompt there is no turn, only text."""
+
+    def __init__(self, spec: ModelSpec, config: PreTrainedConfig, processor: ProcessorMixin) -> None:
+        super().__init__(spec, config, processor)
+        before, _, after = self._prompt.partition(_SLOT)
+        self._before = self.tokenizer.encode(before, add_special_tokens=self._adds_start) or self.stop_ids[-1:]
+        self._after = self.tokenizer.encode(after, add_special_tokens=False)
+        if not spec.prompt:
+            self.stop_ids = self.stop_ids[-1:]
+
+    def _templated(self) -> str:
+        if not self.spec.prompt:
+            return _SLOT
+        if not self.processor.chat_template:
+            raise UserError(f"{self.spec.path} has no chat template; give its instruction-tuned form")
+        turn = {"role": "user", "content": f"{self.spec.prompt}\n\n{_SLOT}"}
+        return str(self.processor.apply_chat_template([turn], add_generation_prompt=True, tokenize=False))
+
+    def _prompt_for(self, image: Image.Image | str) -> Example:
+        if not isinstance(image, str):
+            raise UserError(f"{self.spec.base_name} takes no images; give a chat model that takes images and text")
+        ids = torch.tensor([*self._before, *self.answer_ids([image])[0][:-1], *self._after])
+        return Example(ids, len(ids), {}, {})

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import PreTrainedConfig, PreTrainedModel, ProcessorMixin
+from transformers import AutoModelForImageTextToText, PreTrainedConfig, PreTrainedModel, ProcessorMixin
 
 from jdococr.models.example import Example
 
@@ -32,6 +32,7 @@ class Family(ABC):
     kept_per_feature = 1.25
     # Whether tests hold the packed forward pass and padded batches to the stock model.
     is_known = True
+    auto_class: Any = AutoModelForImageTextToText
 
     @abstractmethod
     def tiny(self) -> tuple[PreTrainedConfig, ProcessorMixin]:

@@ -7,19 +7,18 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 from transformers import (
-    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
     AutoConfig,
-    AutoModelForImageTextToText,
     AutoProcessor,
+    AutoTokenizer,
     PreTrainedModel,
 )
 
 from jdococr.errors import UserError, and_more, first_line
 from jdococr.models import hub
 from jdococr.models.attention import avoid_cudnn
-from jdococr.models.encoder import Encoder
+from jdococr.models.encoder import Encoder, TextEncoder
 from jdococr.models.family import family_named
-from jdococr.models.spec import ModelSpec
+from jdococr.models.spec import TEXT, ModelSpec
 
 
 def load_encoder(spec: ModelSpec) -> Encoder:
@@ -32,14 +31,18 @@ def load_encoder(spec: ModelSpec) -> Encoder:
             hub.fetch(spec.path, spec.revision, "config.json")
         try:
             config = AutoConfig.from_pretrained(spec.path, revision=spec.revision, trust_remote_code=False)
-            if type(config) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING or config.is_encoder_decoder:
+            if type(config) not in family.auto_class._model_mapping or config.is_encoder_decoder:
                 raise UserError(
                     f"{spec.path} is a '{config.model_type}' model; give a chat model that takes images and text"
                 )
-            processor = AutoProcessor.from_pretrained(spec.path, revision=spec.revision, trust_remote_code=False)
+            processor = (AutoTokenizer if spec.family == TEXT else AutoProcessor).from_pretrained(
+                spec.path, revision=spec.revision, trust_remote_code=False
+            )
         except (OSError, ValueError) as error:
             fix = "copy it again" if family.is_known else "it needs a transformers that knows it without remote code"
             raise UserError(f"{spec.path}: its processor does not load ({first_line(error)}); {fix}") from None
+        if spec.family == TEXT:
+            return TextEncoder(spec, config, processor)
         if not hasattr(processor, "image_processor") or not processor.chat_template:
             raise UserError(f"{spec.path} lacks its processor or chat template; copy them from the original model")
     family.repair_config(config)
@@ -49,13 +52,13 @@ def load_encoder(spec: ModelSpec) -> Encoder:
 def skeleton(encoder: Encoder) -> PreTrainedModel:
     """The model's shapes without its weights."""
     with torch.device("meta"):
-        return AutoModelForImageTextToText.from_config(encoder.config)
+        return encoder.family.auto_class.from_config(encoder.config)
 
 
 def twin(encoder: Encoder, model: PreTrainedModel, weights: dict[str, Tensor]) -> PreTrainedModel:
     """A stock model on these very tensors, without whatever training has wrapped around `model`."""
     with torch.device("meta"):
-        stock = AutoModelForImageTextToText.from_config(
+        stock = encoder.family.auto_class.from_config(
             copy.deepcopy(encoder.config), dtype=model.dtype, attn_implementation=_attention(encoder.spec)
         )
     stock.load_state_dict(weights, assign=True)
@@ -74,7 +77,7 @@ def load_model(
     if spec.path is None:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            model = AutoModelForImageTextToText.from_config(
+            model = encoder.family.auto_class.from_config(
                 encoder.config, dtype=dtype, attn_implementation=_attention(spec)
             )
             encoder.family.randomise(model)
@@ -82,7 +85,7 @@ def load_model(
     if spec.is_local and not any(Path(spec.path).glob("*.safetensors")):
         raise UserError(f"{spec.path} has no .safetensors weights; download them, or convert the ones it has")
     try:
-        model, report = AutoModelForImageTextToText.from_pretrained(
+        model, report = encoder.family.auto_class.from_pretrained(
             spec.path,
             revision=spec.revision,
             config=encoder.config,

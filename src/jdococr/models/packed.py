@@ -22,7 +22,8 @@ _LANGUAGE_MODELS = ("qwen2", "qwen3", "qwen2_5_vl_text", "qwen3_vl_text", "gemma
 
 
 def is_packable(config: PreTrainedConfig) -> bool:
-    return config.get_text_config().model_type in _LANGUAGE_MODELS
+    """Gemma 3's layers are known only to its own family."""
+    return config.get_text_config().model_type in _LANGUAGE_MODELS and config.model_type != "gemma3_text"
 
 
 def why_not_packed(config: PreTrainedConfig) -> str | None:
@@ -44,7 +45,7 @@ def pack(encoder: Encoder, examples: Sequence[Example]) -> Inputs:
         "input_ids": input_ids,
         "positions": torch.cat([family.positions(config, example) for example in examples], dim=-1),
         "pages": Segments(list(map(len, examples)), True, blocks if any(b is not None for b in blocks) else []),
-        "image_places": (input_ids == config.image_token_id).nonzero()[:, 0],
+        "image_places": (input_ids == getattr(config, "image_token_id", -1)).nonzero()[:, 0],
         **(family.vision_inputs(config, pixels) if pixels else {}),
     }
 

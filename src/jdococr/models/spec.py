@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import zlib
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -16,8 +17,8 @@ from jdococr.models.settings import PROMPT, RESOLUTION_KEYS, ModelSettings, Stoc
 from jdococr.pages.sets import is_hub_id
 
 DEFAULT_FAMILY = "qwen3vl"
-# The family of every model that has none of its own.
-OTHER = "other"
+# The families of the models that have none of their own: those that see, and those that do not.
+OTHER, TEXT = UNLISTED = "other", "text"
 EXPORT_FILE = "jdococr.json"
 _SAMPLES_PER_FILE, _SAMPLE_BYTES = 256, 4096
 
@@ -53,7 +54,7 @@ class ModelSpec:
 
     @property
     def short_name(self) -> str:
-        name = self.base_name if self.family == OTHER else self.family
+        name = self.base_name if self.family in UNLISTED else self.family
         return "-".join([name, *(["tiny"] if self.size == "tiny" else []), *self.trained_on[-1:]])
 
     def description(self) -> Row:
@@ -80,7 +81,7 @@ def family_names() -> list[str]:
 
 
 def stock_of(family: str) -> Stock:
-    if family == OTHER:
+    if family in UNLISTED:
         return Stock()
     require_choice("model.family", family, family_names())
     return Stock(**yaml.safe_load((CONF / "model" / f"{family}.yaml").read_bytes())["stock"])
@@ -98,7 +99,7 @@ def resolve(settings: ModelSettings) -> ModelSpec:
         if stock is None or family is None:
             family, stock = found, stock_of(found)
         elif found != family:
-            choice = "" if found == OTHER else f"use model={found} or "
+            choice = "" if found in UNLISTED else f"use model={found} or "
             kind = "another kind of" if found == OTHER else f"a {found}"
             raise UserError(f"{path} is {kind} model, not {family}; {choice}leave model= out")
     assert family is not None and stock is not None
@@ -129,7 +130,7 @@ def resolve(settings: ModelSettings) -> ModelSpec:
 
 def _typed_resolution(settings: ModelSettings, family: str, stock: Stock) -> dict[str, int]:
     typed = {key: value for key in RESOLUTION_KEYS if (value := getattr(settings, key)) is not None}
-    keys = ("min_pixels", "max_pixels") if family == OTHER else tuple(stock.resolution)
+    keys = ("min_pixels", "max_pixels") if family in UNLISTED else tuple(stock.resolution)
     for key in typed.keys() - keys:
         own = " or ".join(f"model.{name}" for name in keys)
         raise UserError(f"model.{key} means nothing to {'this model' if family == OTHER else family}; use {own}")
@@ -163,7 +164,7 @@ def _identify(path: str, revision: str | None, typed_family: str | None) -> tupl
     stocks = {name: stock_of(name) for name in family_names()}
     fitting = [name for name, stock in stocks.items() if stock.model_type == config.get("model_type")]
     if not fitting:
-        return OTHER, export
+        return OTHER if re.search("vision|visual|image", " ".join(config)) else TEXT, export
     text_type = config.get("text_config", {}).get("model_type")
     return max(fitting, key=lambda name: (stocks[name].text_model_type == text_type, name == typed_family)), export
 

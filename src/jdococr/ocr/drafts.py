@@ -3,9 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
-
-from PIL import Image
+from typing import Any, Protocol
 
 STOP, LENGTH, LOOP, ERROR = "stop", "length", "loop", "error"
 # Of a sampled attempt.
@@ -41,8 +39,8 @@ class Detour:
 
 @dataclass(frozen=True)
 class Request:
-    # Called when the engine is ready for it, so that waiting pages hold no pixels.
-    image: Callable[[], Image.Image]
+    # Called when the engine is ready for it, so that waiting pages hold no pixels. A language model gets a text.
+    image: Callable[[], Any]
     max_new_tokens: int
     # Shown the text so far every few tokens. True ends the attempt.
     watch: Callable[[str], object] | None = None

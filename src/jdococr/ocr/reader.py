@@ -9,8 +9,8 @@ from jdococr.files import Row
 from jdococr.ocr.drafts import ERROR, Engine, Request
 from jdococr.ocr.guard import Reading, read_guarded
 from jdococr.ocr.settings import DecodeSettings
-from jdococr.pages.images import read_image
-from jdococr.pages.page import Page
+from jdococr.pages.images import content_of
+from jdococr.pages.page import Page, TextInput
 
 
 @dataclass
@@ -19,8 +19,10 @@ class PageReader:
     decode: DecodeSettings
 
     def __call__(self, page: Page) -> Row:
-        image, limit = partial(read_image, page), self.decode.max_new_tokens
-        if self.decode.name == "guarded":
+        image, limit = partial(content_of, page), self.decode.max_new_tokens
+        if isinstance(page.image, TextInput):  # a character is at most a token for each of its bytes
+            limit = min(limit, 64 + 3 * len(page.image.text))
+        if self.decode.name == "guarded" and not isinstance(page.image, TextInput):
             reading = read_guarded(self.engine, image, limit)
         else:
             reading = Reading(self.engine.complete(Request(image, limit)))

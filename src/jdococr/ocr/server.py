@@ -6,6 +6,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from PIL import Image
+
 from jdococr.client import Client
 from jdococr.errors import UserError, and_more
 from jdococr.host import cores
@@ -42,7 +44,7 @@ class ServerEngine:
         self._warned = False
 
     def complete(self, request: Request) -> Draft:
-        png = self._loaders.submit(_png, request).result()
+        prompt, png = self._loaders.submit(self._message, request).result()
         sampling: dict[str, Any] = {"temperature": 0.0}
         if request.seed is not None:
             sampling = {"temperature": TEMPERATURE, "seed": request.seed}
@@ -51,7 +53,7 @@ class ServerEngine:
         with self._requests:
             answer = self._client.chat(
                 self._model,
-                self._prompt,
+                prompt,
                 png,
                 max_tokens=request.max_new_tokens,
                 watch=request.watch,
@@ -70,9 +72,13 @@ class ServerEngine:
     def close(self) -> None:
         self._loaders.shutdown(cancel_futures=True)
 
+    def _message(self, request: Request) -> tuple[str, bytes | None]:
+        content = request.image()
+        return (f"{self._prompt}\n\n{content}", None) if isinstance(content, str) else (self._prompt, _png(content))
 
-def _png(request: Request) -> bytes:
-    image, file = request.image(), io.BytesIO()
+
+def _png(image: Image.Image) -> bytes:
+    file = io.BytesIO()
     if (excess := (image.width * image.height / _MAX_PIXELS) ** 0.5) > 1:
         image.thumbnail((image.width / excess, image.height / excess))
     image.save(file, "PNG", compress_level=1)

@@ -19,7 +19,7 @@ from jdococr.models.spec import resolve, stock_of
 from jdococr.ocr.reader import PageReader, error_row
 from jdococr.ocr.server import ServerEngine, capacity_for, served_name
 from jdococr.ocr.settings import DecodeSettings, EngineSettings
-from jdococr.pages.images import read_image
+from jdococr.pages.images import content_of
 from jdococr.pages.inspection import ImageInfo
 from jdococr.pages.page import Page
 
@@ -121,7 +121,7 @@ class ServedSystem(System):
         from jdococr.models.load import load_encoder
 
         assert self._spec
-        if (ours := len(load_encoder(self._spec).encode(read_image(page)))) != theirs:
+        if (ours := len(load_encoder(self._spec).encode(content_of(page)))) != theirs:
             log.warning(
                 "The server made %d prompt tokens of page '%s' and %s makes %d, so it resizes or prompts differently "
                 "and may read worse. Serve that folder itself.",

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from jdococr.errors import UserError, and_more
 from jdococr.files import Row, read_rows, read_text
-from jdococr.pages.page import FILE_KEYS, TEXT_KEYS, Page, clean_label, facts_of, id_key, id_of, text_of
+from jdococr.pages.page import FILE_KEYS, TEXT_KEYS, Page, TextInput, clean_label, facts_of, id_key, id_of, text_of
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".jp2", ".j2k", ".webp", ".bmp", ".gif", ".ppm", ".pgm"}
 log = logging.getLogger(__name__)
@@ -80,6 +80,11 @@ def read_listed(listing: Path, *, with_images: bool = True, with_facts: bool = F
     for (place, row), name in zip(rows, names, strict=True):
         frame = _frame(row, place)
         page_id = id_of(row, place)
+        if name is None and isinstance(row.get("input"), str):
+            pages.append(
+                Page(page_id or place.rpartition(":")[2], text_of(row, place), place, TextInput(row["input"], place))
+            )
+            continue
         if page_id is None:
             if name is None:
                 raise UserError(f"{place}: this row has neither 'file_name' nor 'id'; add one")

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from jdococr.errors import UserError, first_line
-from jdococr.pages.page import Page
+from jdococr.pages.page import Page, TextInput
 from jdococr.pages.pdf import Pdf
 
 # An A2 sheet at 600 dpi has 139 million.
@@ -26,6 +26,11 @@ def read_image(page: Page) -> Image.Image:
     with opened(page) as (image, _):
         ImageOps.exif_transpose(image, in_place=True)
         return _to_rgb(image)
+
+
+def content_of(page: Page) -> Image.Image | str:
+    """What a model is given."""
+    return page.image.text if isinstance(page.image, TextInput) else read_image(page)
 
 
 def preview(page: Page) -> Image.Image:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from jdococr.pages.images import opened
-from jdococr.pages.page import Page
+from jdococr.pages.page import Page, TextInput
 from jdococr.progress import progress
 
 T = TypeVar("T")
@@ -51,6 +51,8 @@ def same_pages(pages: Sequence[Page], others: Sequence[Page]) -> list[tuple[Page
 
 
 def _glance(page: Page) -> ImageInfo:
+    if isinstance(page.image, TextInput):
+        return ImageInfo(0, 0, zlib.crc32(page.image.text.encode(errors="replace")))
     with opened(page) as (image, file):
         end_mark, size = _END_MARKS.get(str(image.format)), file.seek(0, os.SEEK_END)
         file.seek(0)
@@ -65,6 +67,8 @@ def _glance(page: Page) -> ImageInfo:
 
 def _verify(page: Page) -> None:
     """With as little decoding as the format allows."""
+    if isinstance(page.image, TextInput):
+        return
     with opened(page) as (image, _):
         if image.format == "PNG":
             image.verify()

@@ -13,7 +13,7 @@ from jdococr.files import Row
 # JSSODa's test set calls the text `passage`.
 TEXT_KEYS = ("text", "passage")
 FILE_KEYS = ("file_name", "image", "image_path")
-_NOT_FACTS = {"id", "format", "frame", "question", "pred", *TEXT_KEYS, *FILE_KEYS}
+_NOT_FACTS = {"id", "format", "frame", "question", "pred", "input", *TEXT_KEYS, *FILE_KEYS}
 _NO_FACTS: Mapping[str, object] = {}
 _SPLIT_KANA = re.compile("[\u3041-\u30ff][\u3099\u309a]")
 
@@ -22,6 +22,20 @@ class ImageSource(Protocol):
     """An image file, on disk or inside a table. Its `str` says where, for messages."""
 
     def open(self, mode: Literal["rb"], /) -> IO[bytes]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class TextInput:
+    """What a language model is given in place of an image."""
+
+    text: str
+    place: str
+
+    def open(self, mode: Literal["rb"], /) -> IO[bytes]:
+        raise UserError(f"{self.place}: this page has a text and no image; it is for a language model")
+
+    def __str__(self) -> str:
+        return self.place
 
 
 @dataclass(frozen=True, slots=True)

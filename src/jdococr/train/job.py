@@ -28,7 +28,7 @@ _HOW = ("save_steps", "keep_checkpoints", "packing", "zero_stage", "processes", 
 _LIMITS = ("tokens_per_pass", "max_page_tokens", "dry_run", "node")
 # Pages and local weights are known by their contents, so they may move. Validation counts only where it chooses the
 # export, and is then recorded as `chosen_on`.
-_FREE = (
+FREE = (
     *("data.path", "data.name", "mix.paths", "preference.pairs", "validation"),
     *("model.path", "model.attention", "wandb"),
     *(f"train.{key}" for key in _HOW + _LIMITS),
@@ -100,7 +100,7 @@ def prepare(config: TrainConfig, machine: Machine, ranks: Ranks, processes: int,
         "wandb": asdict(config.wandb),
         "seed": config.seed,
     }
-    return Job(config, encoder, data, plan, Record("train", f"{encoder.spec.short_name}-{data.name}", record, _FREE))
+    return Job(config, encoder, data, plan, Record("train", f"{encoder.spec.short_name}-{data.name}", record, FREE))
 
 
 def _open(config: TrainConfig, placement: Placement) -> tuple[Encoder, PassMemory, JobPages]:

@@ -12,7 +12,7 @@ from jdococr.host import cores
 from jdococr.models.batches import Inputs
 from jdococr.models.encoder import Encoder
 from jdococr.models.example import Example
-from jdococr.pages.images import read_image
+from jdococr.pages.images import content_of
 from jdococr.pages.page import Page
 from jdococr.train.loss import Objective
 from jdococr.train.notice import ignore_notices
@@ -39,7 +39,7 @@ class PassEncoder(Dataset[tuple[Pass, Inputs] | UserError]):
         examples = []
         for index in indices:
             page = self.pages[index]
-            prompt = self.encoder.encode(read_image(page)).cast(self.dtype)
+            prompt = self.encoder.encode(content_of(page)).cast(self.dtype)
             examples.append(prompt.extended(self.encoder.answer_ids([page.text])[0]))
             if self.rejected:  # a loop has no end-of-turn token, and stopping is not what is to be unlearnt
                 examples.append(prompt.extended(self.encoder.answer_ids([self.rejected[index]])[0][:-1]))

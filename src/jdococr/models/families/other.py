@@ -24,19 +24,24 @@ class Other(Family):
 
     def stops(self, processor: ProcessorMixin) -> tuple[str, ...]:
         """Whatever special token the chat template puts after an answer, and the tokenizer's own end."""
-        tokenizer = processor.tokenizer
-        turns = [{"role": role, "content": [{"type": "text", "text": _ANSWER}]} for role in ("user", "assistant")]
+        tokenizer = getattr(processor, "tokenizer", processor)
+        turns = [self.turn(role, _ANSWER) for role in ("user", "assistant")]
         after = processor.apply_chat_template(turns, tokenize=False).rpartition(_ANSWER)[2].lstrip()
         closers = [token for token in tokenizer.get_added_vocab() if token.strip() and after.startswith(token)]
         return tuple(dict.fromkeys(filter(None, [max(closers, key=len, default=None), tokenizer.eos_token])))
 
+    def turn(self, role: str, text: str) -> dict[str, object]:
+        return {"role": role, "content": [{"type": "text", "text": text}]}
+
     def set_resolution(self, processor: ProcessorMixin, resolution: dict[str, int]) -> None:
         # A page is transcribed, not reasoned about. In the template itself, this goes with an export.
-        if "enable_thinking" in processor.chat_template and not processor.chat_template.startswith(_NO_THINKING):
+        if "enable_thinking" in (processor.chat_template or "") and not processor.chat_template.startswith(
+            _NO_THINKING
+        ):
             processor.chat_template = _NO_THINKING + processor.chat_template
-        images = processor.image_processor
+        images = getattr(processor, "image_processor", None)
         for key, pixels in resolution.items():
-            if not (hasattr(images, "merge_size") and images.size.longest_edge):
+            if not (images and hasattr(images, "merge_size") and images.size.longest_edge):
                 raise UserError(f"model.{key} is for models that scale a page as Qwen does; leave it out")
             setattr(images.size, "shortest_edge" if key == "min_pixels" else "longest_edge", pixels)
 

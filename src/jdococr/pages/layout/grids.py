@@ -57,7 +57,11 @@ def gapped(lines: Sequence[Line], box: Box, cuts: Sequence[float] = ()) -> Table
     placed = [(line.box.turned(vertical), line) for line in lines]
     # A cell that spans rows or columns would close their gap, so a few may cross it.
     rows = rows_of([(span, line) for span, line in placed if span.height < 2 * size] or placed)
-    edges = sorted(edge for span, _ in placed for edge in ((span.x0, 1), (span.x1, -1)))
+    edges = sorted(
+        edge
+        for span, _ in placed
+        for edge in ((span.x0 + size / 4, 1), (max(span.x0 + size / 2, span.x1 - size / 4), -1))
+    )
     depths = accumulate(step for _, step in edges)
     filled = [
         (a, b) for ((a, _), (b, _)), depth in zip(pairwise(edges), depths, strict=False) if depth > len(rows) // 6

@@ -1,0 +1,4 @@
+defaults:
+  - crawl_schema
+  - _self_
+  - cli

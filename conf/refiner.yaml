@@ -1,0 +1,4 @@
+defaults:
+  - refiner_schema
+  - _self_
+  - cli

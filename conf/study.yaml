@@ -1,0 +1,5 @@
+defaults:
+  - study_schema
+  - _self_
+  - recipe: null
+  - cli

@@ -1,0 +1,1 @@
+"""Wikipedia categories as clean Markdown."""

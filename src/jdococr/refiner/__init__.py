@@ -1,0 +1,1 @@
+"""Training the language model that `corpus` refines with."""
