@@ -11,6 +11,7 @@ from typing import Any
 from transformers.utils import logging
 
 from benchmarks import feeding, planning, scoring, training
+from benchmarks.corpus import refining, rules
 from benchmarks.reading import looping, preference, speed
 from benchmarks.shapes import FAMILIES, Scale
 from benchmarks.workload import LENGTHS
@@ -19,13 +20,14 @@ from jdococr.models.machine import Machine
 
 TRAINING = ("training", "balance", "loading", "starting")
 READING = ("reading", "reading-growth", "guard", "guard-alarms", "preference")
+CORPUS = ("corpus", "corpus-growth", "refiner")
 SYNTHESIS = {"synth": "speed:against_reference", "synth-growth": "speed:growth", "synth-audit": "faithful:audited"}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument(
-        "what", nargs="?", default="training", choices=[*TRAINING, *SYNTHESIS, *READING, "score", "report"]
+        "what", nargs="?", default="training", choices=[*TRAINING, *SYNTHESIS, *READING, *CORPUS, "score", "report"]
     )
     parser.add_argument("--models", nargs="+", choices=[*FAMILIES, "qwen3vl-2b"])
     parser.add_argument("--lengths", nargs="+", choices=LENGTHS, default=["usual"])
@@ -36,7 +38,10 @@ def main() -> None:
     parser.add_argument("--pages", type=Path, help="loading: a page set of your own")
     parser.add_argument("--model-path", type=Path, help="starting: a model of your own; guard, preference: the demo's")
     parser.add_argument("--texts", nargs="+", help="synth: files or folders of texts; guard-alarms: the test data")
-    parser.add_argument("--count", type=int, help="synth and reading: pages")
+    parser.add_argument("--count", type=int, help="synth, reading and corpus: pages; refiner: pairs")
+    parser.add_argument("--articles", type=Path, help="corpus and refiner: JSON Lines of title and paragraphs")
+    parser.add_argument("--known", type=Path, nargs="+", help="corpus: a real PDF and its text; corpus-growth: a PDF")
+    parser.add_argument("--peer", help="corpus: a Python that has pymupdf4llm")
     given = parser.parse_args()
     logging.disable_progress_bar()
     machine = Machine.here()
@@ -45,6 +50,8 @@ def main() -> None:
         if given.what in SYNTHESIS:
             measure = pkgutil.resolve_name(f"benchmarks.synthesis.{SYNTHESIS[given.what]}")
             show(measure(given.texts, given.count or 200, Path(scratch)))
+        elif given.what in CORPUS:
+            _corpus(given, Path(scratch))
         elif given.what in ("score", "report"):
             show((scoring.scoring if given.what == "score" else scoring.reporting)(Path(scratch)))
         else:
@@ -82,6 +89,20 @@ def _reading(given: argparse.Namespace, on_gpu: bool, folder: Path) -> None:
             scale = Scale(given.width or (1 if on_gpu else 8), given.depth or 1)
             print(f"\n{name}: width / {scale.width}, depth / {scale.depth}")
             show(speed.against_reference(name, scale, given.count or 100, folder))
+
+
+def _corpus(given: argparse.Namespace, folder: Path) -> None:
+    if given.what == "refiner":
+        show(refining.refiner(given.articles, given.count or 480, folder))
+    elif given.what == "corpus-growth":
+        show(rules.growth(given.known[0], folder))
+    else:
+        books = rules.books_of(given.articles, given.count or 400, folder / "books")
+        show(rules.accuracy(books, folder))
+        sets = {f"{sum(book.pages for book in books)} typeset": books}
+        if given.known:
+            sets[given.known[0].name] = [rules.known_book(*given.known)]
+        show(rules.against_others(sets, given.peer, folder))
 
 
 def show(results: Iterable[dict[str, Any]]) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from PIL import Image
 from safetensors.torch import load_file
+from transformers import AutoModelForCausalLM
 
 from jdococr.models.load import load_encoder, load_model
 from jdococr.models.settings import ModelSettings
@@ -115,3 +116,12 @@ def write_synthjdoc(folder, splits=("train", "validation", "test")):
             table = datasets.Dataset.from_list(rows[3 * shard :][:3], datasets.Features(features))
             table.to_parquet(folder / f"data/{split}-0000{shard}-of-00002.parquet")
     return folder
+
+
+def saved_language_model(chat=True):
+    encoder = tiny_encoder("internvl35")
+    torch.manual_seed(0)
+    AutoModelForCausalLM.from_config(encoder.config.text_config).save_pretrained("language")
+    encoder.tokenizer.chat_template = encoder.processor.chat_template if chat else None
+    encoder.tokenizer.save_pretrained("language")
+    return "language"

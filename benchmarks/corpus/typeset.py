@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from string import Template
 from typing import Any
 
 from jdococr.fonts.library import find_fonts
@@ -17,29 +18,6 @@ _FIGURE = (
     'stroke="#345" fill="none"/><rect x="100" y="40" width="30" height="60" fill="#9ab"/>'
     '<text x="25" y="55" font-size="9">図中の語</text><text x="100" y="34" font-size="9">凡例</text></svg>'
 )
-_CSS = """
-@page {{size: {width}mm {height}mm; margin: 0}}
-@font-face {{font-family: text; src: url("{text_font}")}} @font-face {{font-family: display; src: url("{display_font}")}}
-@font-face {{font-family: spare; src: url("{spare_font}")}}
-* {{margin: 0; box-sizing: border-box}} body {{font: {size}pt/{leading} text, spare; text-align: {align}}}
-.page {{width: {width}mm; height: {height}mm; position: relative; overflow: hidden; break-after: page}}
-.page:last-child {{break-after: auto}}
-.body {{position: absolute; inset: {margin}mm; writing-mode: {mode}; display: flex; gap: {gutter}em}}
-.column {{flex: 0 0 calc((100% - {gutter}em * ({columns} - 1)) / {columns}); min-inline-size: 0; display: flex;
-  flex-direction: column; justify-content: space-between; position: relative; overflow-wrap: anywhere}}
-.text, .notes {{flex: none}} .text {{margin-inline-end: {aside}em}}
-p {{text-indent: {indent}em; margin-block-end: {after}em}} p.continued {{text-indent: 0}} p.broken {{text-align-last: {align}; margin: 0}}
-h1, h2, h3, h4 {{font-family: display, spare; font-weight: {weight}; line-height: 1.4; margin-block: .9em .5em; text-align: start}}
-h1 {{font-size: {h1}em}} h2 {{font-size: {h2}em}} h3 {{font-size: {h3}em}} h4 {{font-size: {h4}em}}
-sup {{font-size: .65em; line-height: 0}} .upright {{text-combine-upright: all}}
-.notes, .aside {{font-size: {small}em; line-height: 1.5}} .notes:not(:empty) {{border-block-start: {rule}; margin-block-start: 1em; padding-block-start: .4em}}
-.aside {{position: absolute; inset-inline-end: 0; inset-block-start: 2em; inline-size: 9em}} .aside div {{margin-block-end: 1em}}
-table {{border-collapse: collapse; margin-block: .8em; font-size: {table}em; line-height: 1.4; inline-size: 100%; table-layout: fixed}}
-td, th {{padding: .25em .5em; {borders}: .6pt solid; text-align: start; font-weight: normal}} th {{background: #eee}}
-figure {{margin-block: .6em; text-align: center}} svg {{writing-mode: horizontal-tb}} figcaption {{font-size: .85em}}
-.head, .folio {{position: absolute; font-size: {small}em; white-space: nowrap}}
-.head {{top: {edge}mm}} .odd .head {{left: {margin}mm}} .even .head {{right: {margin}mm}} {head} .folio {{{folio}}} {folio_even}
-"""
 
 
 @dataclass
@@ -71,9 +49,8 @@ def typeset(page: Any, paragraphs: Sequence[str], seed: int, path: Path, vertica
     aside = columns == 1 and chance.random() < 0.35
     blocks = list(_blocks(book, paragraphs, chance, aside))
     source = path.with_suffix(".html")
-    source.write_text(
-        f'<!doctype html><html lang="ja"><meta charset="utf-8"><style>{_style(book, chance, columns, aside)}</style><body>'
-    )
+    style = _style(book, chance, columns, aside)
+    source.write_text(f'<!doctype html><html lang="ja"><meta charset="utf-8"><style>{style}</style><body>')
     page.goto(source.absolute().as_uri())
     source.unlink()
     page.add_script_tag(path=Path(__file__).with_name("paginate.js"))
@@ -155,9 +132,10 @@ def _style(book: Book, chance: random.Random, columns: int, aside: bool) -> str:
         ]
     )
     turned = "left" if "right" in folio else "right" if "left" in folio else ""
-    tab = f".page .head {{writing-mode: vertical-rl; top: {margin + 9}mm}} .odd .head {{left: {edge}mm}} .even .head {{right: {edge}mm}}"
+    tab = f".page .head {{writing-mode: vertical-rl; top: {margin + 9}mm}}"
+    tab += f".odd .head {{left: {edge}mm}} .even .head {{right: {edge}mm}}"
     indent = chance.choice([1, 1, 0])
-    return _CSS.format(
+    return Template(Path(__file__).with_name("book.css").read_text()).substitute(
         **{name: chance.choice(fonts).path.as_uri() for name in ("text_font", "display_font")},
         **{f"h{level}": round(step ** (5 - level), 2) for level in range(1, 5)},
         spare_font=library.spares[0].path.as_uri(),

@@ -7,6 +7,7 @@ _PACKAGE = Path(__file__).resolve().parent
 ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parents[1]
 CONF = ROOT / "conf"
 RECIPES = ROOT / "recipes"
+TASKS = ROOT / "eval" / "tasks"
 PUBLISHED = ROOT / "eval" / "published.csv"
 
 

@@ -30,7 +30,9 @@ def test_a_sweep_gives_each_job_its_own_folder(pages, jdococr, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"資料, 一", "掃引"}
 
 
-@pytest.mark.parametrize("recipe", sorted(RECIPES.rglob("*.yaml")), ids=lambda file: file.stem)
+@pytest.mark.parametrize(
+    "recipe", [*sorted(RECIPES.glob("paper/*")), *sorted(RECIPES.glob("better/*"))], ids=lambda file: file.stem
+)
 def test_every_recipe_composes_and_typed_keys_win(recipe, jdococr):
     name = recipe.relative_to(RECIPES).with_suffix("")
     config = yaml.safe_load(jdococr("train", f"recipe={name}", "train.lr=0.5", "--cfg", "job"))

@@ -48,7 +48,9 @@ def grid(title, tmp_path):
 
 
 def test_the_tables_hold_every_recipe_and_every_published_row():
-    assert {name for table in choices_of("table") for name in rows_of(table)} == set(choices_of("recipe"))
+    assert {name for table in choices_of("table", "experiment") for name in rows_of(table)} == set(
+        choices_of("recipe", "experiment")
+    )
     papers = [name for name in rows_of("main") + rows_of("ablations") if not name.endswith("control")]
     assert len(set(papers)) == len(list(csv.DictReader(PUBLISHED.open()))) == 26
     assert all(yaml.safe_load(file.read_text()).keys() == {"defaults"} for file in RECIPES.glob("paper/*"))

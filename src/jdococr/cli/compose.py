@@ -30,7 +30,7 @@ _TYPE_WORDS = {int: "a whole number", float: "a number", bool: "true or false", 
 def run(verb: str, schema: type, arguments: Arguments) -> None:
     ConfigStore.instance().store(f"{verb}_schema", schema)
     if any(override.startswith(("recipe=", "table=")) for override in arguments.overrides):
-        _store_recipes()
+        _store_recipes(verb)
     if "hydra/launcher=slurm" in arguments.overrides:
         require_extra("slurm", "submitit", "hydra/launcher=slurm")
         logging.getLogger("hydra_plugins").setLevel(logging.INFO)  # it lists the jobs, and says where their logs are
@@ -78,9 +78,9 @@ def _typed(verb: str, schema: type, composed: DictConfig) -> Any:
         raise _in_a_line(verb, schema, error) from None
 
 
-def _store_recipes() -> None:
+def _store_recipes(verb: str) -> None:
     """Putting `recipes/` on Hydra's search path would make a config group of every folder beside it."""
-    for file in RECIPES.rglob("*.yaml"):
+    for file in (RECIPES / f"{name}.yaml" for name in choices_of("recipe", verb)):
         group = Path("recipe", file.parent.relative_to(RECIPES)).as_posix()
         ConfigStore.instance().store(file.stem, OmegaConf.load(file), group, package="_global_")
 
@@ -90,7 +90,7 @@ def _in_a_line(verb: str, schema: type, error: BaseException) -> UserError:
         group, _, choice = error.missing_cfg_file.partition("/")
         if Path(choice).exists() and group != "recipe":
             return UserError(f"{group}= takes the name of one of ours; did you mean {group}.path={choice}?")
-        if choices := sorted({*choices_of(group), *(error.options or ())}):
+        if choices := sorted({*choices_of(group, verb), *(error.options or ())}):
             require_choice(group, choice, choices)
     cause: BaseException | None = error
     while cause is not None and not isinstance(cause, OmegaConfBaseException):

@@ -43,9 +43,11 @@ def keys_of(schema: type, prefix: str = "") -> Iterator[Key]:
 def groups_of(verb: str) -> dict[str, list[str]]:
     """The keys that choose a file in `conf/` or `recipes/`, and their choices."""
     defaults = (CONF / f"{verb}.yaml").read_text(encoding="utf-8")
-    return {group: choices_of(group) for group in re.findall(r"^  - (\w+):", defaults, re.MULTILINE)}
+    return {group: choices_of(group, verb) for group in re.findall(r"^  - (\w+):", defaults, re.MULTILINE)}
 
 
-def choices_of(group: str) -> list[str]:
+def choices_of(group: str, verb: str) -> list[str]:
+    """The recipes in `corpus/` are for `study`, and the others are not."""
     folder = RECIPES if group == "recipe" else CONF / group
-    return sorted(file.relative_to(folder).with_suffix("").as_posix() for file in folder.rglob("*.yaml"))
+    names = sorted(file.relative_to(folder).with_suffix("").as_posix() for file in folder.rglob("*.yaml"))
+    return [name for name in names if group != "recipe" or name.startswith("corpus/") == (verb == "study")]

@@ -88,9 +88,7 @@ VERBS = {
     ),
     "study": Verb(
         "Measure what a corpus teaches a language model, with and without the refiner.",
-        (
-            "recipe=corpus/qwen3_14b rules=corpus_a/ refined=corpus_b/ jmmlu=JMMLU/ fin_harness=japanese-lm-fin-harness/",
-        ),
+        ("recipe=corpus/qwen3_14b rules=corpus_a/ refined=corpus_b/ jmmlu=JMMLU/ fin_harness=fin-harness/",),
         "jdococr.study.settings:StudyConfig",
         "jdococr.study.run:study",
     ),

@@ -12,7 +12,7 @@ EXACT, MEASURED, GUESSED = "exact", "measured", "guessed"
 @dataclass
 class Document:
     sheets: list[Sheet]
-    # EXACT for a PDF, whose order is ours to find. MEASURED by an OCR engine, which has its own. GUESSED for plain text.
+    # EXACT for a PDF, whose order is ours to find. MEASURED by an OCR engine, which has its own. GUESSED for bare text.
     geometry: str
     removed: list[Row] = field(default_factory=list)
 

@@ -88,7 +88,7 @@ def _build() -> Callable[[Source], Converted]:
 
 def _summary(folder: Path, counts: Counter[str]) -> str:
     return (
-        f"{counts['documents']:,} documents of {counts['pages']:,} pages and {counts['characters']:,} characters are in "
-        f"{folder / CORPUS}; {counts['duplicates']:,} are marked as duplicates. {folder / VIEW} shows what was removed"
+        f"{folder / CORPUS}: documents {counts['documents']:,}, of which duplicates {counts['duplicates']:,}; "
+        f"pages {counts['pages']:,}; characters {counts['characters']:,}. {folder / VIEW} shows what was removed"
         + (f", and the {counts['unread']:,} pages that gave no text." if counts["unread"] else ".")
     )

@@ -22,7 +22,7 @@ class RefineSettings:
 
 @dataclass
 class CorpusConfig(BulkConfig):
-    # PDFs; JSON of Azure Document Intelligence or YomiToku; XML of NDLOCR; folders of jdococr ocr; and folders of these.
+    # PDFs; JSON of Azure Document Intelligence or YomiToku; XML of NDLOCR; output of jdococr ocr; or folders of these.
     paths: list[str] = field(default_factory=list)
     # The files in each folder are the pages of one document, as engines that write a file a page leave them.
     by_folder: bool = False

@@ -57,7 +57,7 @@ class Store:
         return found
 
     def add(self, source: Source, converted: Converted) -> None:
-        """Until the file is written the row has no checksum, so that a kill between the two leaves it to be done again."""
+        """A first row, with no checksum, claims the file. A kill before the second leaves it to be done again."""
         origin = [str(file) for file in source.files] or [source.document.path.rpartition(".jsonl")[0] + ".jsonl"]
         row = {"format": FORMAT, "source": origin[0] if len(origin) == 1 else str(source.files[0].parent)}
         row |= {"pages": converted.pages, "unread": converted.unread, "removed": converted.removed}

@@ -10,6 +10,7 @@ from transformers import (
     AutoConfig,
     AutoProcessor,
     AutoTokenizer,
+    Mxfp4Config,
     PreTrainedModel,
 )
 
@@ -95,12 +96,18 @@ def load_model(
             trust_remote_code=False,
             use_safetensors=True,
             output_loading_info=True,
+            **({"quantization_config": Mxfp4Config(dequantize=True)} if _is_mxfp4(encoder) else {}),
         )
     except (OSError, SafetensorError) as error:
         raise UserError(f"{spec.path}: its weights do not load ({first_line(error)}); fetch them again") from None
     if missing := sorted(report["missing_keys"]):
         raise UserError(f"{spec.path} lacks weights that would be left random ({and_more(missing)}); fetch it again")
     return model
+
+
+def _is_mxfp4(encoder: Encoder) -> bool:
+    """gpt-oss is published so, and its kernels have no backward pass."""
+    return bool(getattr(encoder.config, "quantization_config", {}).get("quant_method") == "mxfp4")
 
 
 def _attention(spec: ModelSpec) -> str | None:

@@ -9,7 +9,7 @@ from jdococr.files import Row
 from jdococr.ocr.drafts import ERROR, Engine, Request
 from jdococr.ocr.guard import Reading, read_guarded
 from jdococr.ocr.settings import DecodeSettings
-from jdococr.pages.images import content_of
+from jdococr.pages.images import content_of, read_image
 from jdococr.pages.page import Page, TextInput
 
 
@@ -19,13 +19,11 @@ class PageReader:
     decode: DecodeSettings
 
     def __call__(self, page: Page) -> Row:
-        image, limit = partial(content_of, page), self.decode.max_new_tokens
-        if isinstance(page.image, TextInput):  # a character is at most a token for each of its bytes
-            limit = min(limit, 64 + 3 * len(page.image.text))
+        limit = self.decode.max_new_tokens
         if self.decode.name == "guarded" and not isinstance(page.image, TextInput):
-            reading = read_guarded(self.engine, image, limit)
+            reading = read_guarded(self.engine, partial(read_image, page), limit)
         else:
-            reading = Reading(self.engine.complete(Request(image, limit)))
+            reading = Reading(self.engine.complete(Request(partial(content_of, page), limit)))
         draft, confidence = reading.draft, reading.draft.confidence
         if confidence is not None and math.isnan(confidence):
             raise UserError("the model's output is not a number; check its weights, or try engine.precision=fp32")

@@ -27,7 +27,7 @@ def spoil(text: str, kind: str, chance: random.Random, remarks: Sequence[str]) -
         place
         for line in _PROSE.finditer(text)
         for place in range(line.start() + 3, line.end() - 2)
-        if _is_open(text, place)
+        if _is_open(text, place) and (kind == LINE_BREAK or text[place] != " ")
     ]
     count = 1 if kind == NOTE else chance.randint(1, 2 + len(text) // _PER_CHARACTERS)
     for place in sorted(chance.sample(places, min(count, len(places))), reverse=True):

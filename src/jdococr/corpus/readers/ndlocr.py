@@ -1,5 +1,6 @@
 """The XML of NDLOCR and NDLOCR-Lite."""
 
+from dataclasses import replace
 from xml.etree.ElementTree import Element
 
 from jdococr.corpus.readers.measured import line_in
@@ -34,7 +35,10 @@ def _sheet(page: Element, number: int) -> Sheet:
     # It finds where a table is, but not its cells.
     for box in (box for kind, box in regions if kind == _TABLE):
         inside = [item for item in items if isinstance(item, Line) and item.box.share_in(box) > 0.6]
-        if table := gapped(inside, box):
+        # Its boxes there overlap their neighbours, but their middles do not.
+        if table := gapped(
+            [replace(line, box=line.box.grown(-line.size / 4), size=line.size / 2) for line in inside], box
+        ):
             items[items.index(inside[0])] = table
             items = [item for item in items if item not in inside]
     sheet.items = items

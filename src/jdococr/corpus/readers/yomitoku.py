@@ -1,5 +1,6 @@
 """YomiToku's JSON: one page, a list of pages, or its client's `result`."""
 
+from collections import defaultdict
 from dataclasses import replace
 from statistics import median
 from typing import Any
@@ -65,5 +66,7 @@ def _lines(paragraph: dict[str, Any], words: list[Line]) -> list[Line]:
     inside = [word for word in words if word.box.share_in(box) > 0.5]
     texts = [text.strip() for text in paragraph["contents"].split("\n") if text.strip()]
     size = median([word.size for word in inside] or [box.turned(vertical).height / len(texts)])
-    boxes = {word.text: word.box for word in inside}
-    return [Line(text, boxes.get(text, box), size, vertical) for text in texts]
+    boxes = defaultdict(list)
+    for word in sorted(inside, key=lambda word: -word.box.turned(vertical).y0):
+        boxes[word.text].append(word.box)
+    return [Line(text, boxes[text].pop() if boxes[text] else box, size, vertical) for text in texts]

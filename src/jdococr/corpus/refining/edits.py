@@ -1,8 +1,8 @@
 """The only edits that the refiner can make, and telling from its answer which of them it means.
 
-The model's own words never reach the corpus. Every edit that could be right is listed from the text beforehand, and each
-takes away only layout, a stray symbol or a repeated table head, or moves a whole note to the foot. So no word, negation
-or figure can be added, changed or lost, whatever the model says.
+The model's own words never reach the corpus. Every edit that could be right is listed from the text beforehand, and
+each takes away only layout, a stray symbol or a repeated table head, or moves a whole note to the foot. So no word,
+negation or figure can be added, changed or lost, whatever the model says.
 """
 
 import re
@@ -18,7 +18,8 @@ _JUNK = re.compile(f"(?<=[^\\s{JUNK}])[{JUNK}]+(?=[^\\s{JUNK}])")
 _STRUCTURE = r"(?:#|\||```|~~~|>|[-*+] |\d+[.)] |\[\^\w+\]:| {4}|\t)"
 _BREAK = re.compile(rf"(?<=[^\n。！？:：])(?<![.!?])\n+(?!{_STRUCTURE}|\n|$)")
 _NOTE = re.compile(
-    r"(?<=[^\s。！？|])\n*(?P<note>(?:[※＊†]\d{0,2}|注\d{1,2}|[（(]注\d{0,2}[)）])[ 　:：][^。\n|]{2,120}。)\n*(?=[^\s|#])"
+    r"(?<=[^\s。！？|])\n*"
+    r"(?:[※＊†]\d{0,2}|注\d{1,2}|[（(]注\d{0,2}[)）])[ 　:：][^。\n|]{2,120}。\n*(?=[^\s|#])"
 )
 _TABLE_HEAD = re.compile(r"^(?P<head>\|.*\|\n)(?P<rule>\|(?: ?:?-+:? ?\|)+(?:\n|$))", re.MULTILINE)
 _FENCE = re.compile(r"^(```|~~~).*?^\1", re.MULTILINE | re.DOTALL)
@@ -72,14 +73,12 @@ def judge(markdown: str, start: int, end: int, possible: Sequence[Edit], answer:
         return Verdict([], [("the answer strays too far from the text", answer[:200])])
     if _letters(piece) - _letters(result) > max_deleted * _letters(piece):
         return Verdict([], [("it takes out too much", piece.strip()[:200])])
-    rejected = [
-        (
-            "it adds, rewrites or drops text",
-            f"{result[max(0, one.src_start - 6) : one.src_end + 6]} → {answer[max(0, one.dest_start - 6) : one.dest_end + 6]}",
-        )
-        for one in changes
-        if (result[one.src_start : one.src_end] + answer[one.dest_start : one.dest_end]).strip()
-    ]
+    rejected = []
+    for one in changes:
+        old_start, old_end, new_start, new_end = one.src_start, one.src_end, one.dest_start, one.dest_end
+        if (result[old_start:old_end] + answer[new_start:new_end]).strip():
+            old, new = result[max(0, old_start - 6) : old_end + 6], answer[max(0, new_start - 6) : new_end + 6]
+            rejected.append(("it adds, rewrites or drops text", f"{old} → {new}"))
     return Verdict(meant, rejected)
 
 

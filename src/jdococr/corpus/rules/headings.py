@@ -17,6 +17,8 @@ _DEEPEST_MEASURED = 3
 _SECTION_NUMBER = re.compile(r"\d+(?:[.．]\d+)*")
 _LEADER = re.compile(r"(?:[.・…‥·] ?){4}")
 _UNITS = "編部章節款項"
+# Depths above this are those of 1, 1.1 and so on.
+_DOTTED = 10
 _UNIT = re.compile(f"第\\s*{patterns.NUMBERS.pattern}\\s*([{_UNITS}])(?:\\s|$)")
 # Size, weight and depth of numbering. The less comes first.
 _Style = tuple[float, int, int]
@@ -92,6 +94,11 @@ def _set_levels(headings: list[Block], sizes: dict[Block, float], document: Docu
         last = size if size < (1 - 0.7 * document.slack) * last else last
         steps[size] = -last
     styles = {block: (steps[sizes[block]], -(_weight(block) >= 2), _depth(block.text)) for block in headings}
+    # TeX sets Latin larger than Japanese, so sections that are numbered alike may differ in size.
+    for depth in {style[2] for style in styles.values() if style[2] > _DOTTED}:
+        alike = [block for block in headings if styles[block][2] == depth]
+        usual = Counter(styles[block] for block in alike).most_common(1)[0][0]
+        styles |= {block: usual for block in alike if 0.9 < styles[block][0] / usual[0] < 1.1}
     # Headings without a number go with the highest numbered ones of their style.
     for block, (size, weight, depth) in styles.items():
         if not depth:
@@ -100,7 +107,7 @@ def _set_levels(headings: list[Block], sizes: dict[Block, float], document: Docu
                 weight,
                 min((d for s, w, d in set(styles.values()) if (s, w) == (size, weight) and d), default=0),
             )
-    # An author or a date under the title is set large too, and away from the margin as no later heading of its style is.
+    # An author or a date under the title is large too, and stands away from the margin as no later heading does.
     later = {styles[block] for block in headings if block.page > headings[0].page and _is_inset(block)}
     for block in takewhile(lambda block: block.page == headings[0].page and _is_inset(block), headings[1:]):
         if styles[block] > styles[headings[0]] and styles[block] not in later and not _depth(block.text):
@@ -131,7 +138,7 @@ def _depth(text: str) -> int:
         return 1 + _UNITS.index(unit[1])
     number = _SECTION_NUMBER.match(text)
     is_label = number and len(number[0]) < len(text) and text[len(number[0])] in " 　.．"
-    return 10 + len(re.split("[.．]", number[0])) if number and is_label else 0
+    return _DOTTED + len(re.split("[.．]", number[0])) if number and is_label else 0
 
 
 def _weight(block: Block) -> int:

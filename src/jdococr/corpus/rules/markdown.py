@@ -20,7 +20,8 @@ _SUPERSCRIPT = re.compile(f"{RAISED}([^{RAISED}{LOWERED}]*){LOWERED}")
 def as_markdown(blocks: Sequence[Block]) -> str:
     """Notes become footnotes at the end. A superscript with the label of a note on about its page refers to it."""
     notes = [block for block in blocks if block.role == NOTE]
-    numbers, bodies = {}, {}
+    numbers: dict[tuple[int, str], int] = {}
+    bodies = {}
     for number, note in enumerate(notes, 1):
         label = patterns.NOTE_LABEL.match(note.text)
         if label and label.end() < len(note.text):

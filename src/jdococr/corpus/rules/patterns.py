@@ -15,7 +15,8 @@ CAPTION = re.compile(
 )
 # The label of an item, with the space that sets it off from its text.
 ITEM = re.compile(
-    rf"[•●○◯■□◆◇▪◦①-⑳]|・\s*\S|(?:第?{_ANY_NUMBER}[条項号]?(?:の{_ANY_NUMBER})*|注{_NUMBER}|[ア-ン]|[(（]\w{{1,3}}[)）])　"
+    rf"[•●○◯■□◆◇▪◦①-⑳]|・\s*\S"
+    rf"|(?:第?{_ANY_NUMBER}[条項号]?(?:の{_ANY_NUMBER})*|注{_NUMBER}|[ア-ン]|[(（]\w{{1,3}}[)）])　"
     rf"|(?:{_NUMBER}[.)]|[(\[]{_NUMBER}\]?\)?|[-–*])\s"
 )
 NOTE_LABEL = re.compile(

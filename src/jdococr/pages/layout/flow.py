@@ -52,8 +52,10 @@ def rows_of(placed: Sequence[_Placed]) -> list[list[_Placed]]:
 
 def _order(placed: list[_Placed], vertical: bool, size: float) -> Iterator[Item]:
     frame, rows, start = Box.around(box for box, _ in placed), rows_of(placed), 0
+    known = None
     while start < len(rows):
-        end, cut = _columns(rows, start, frame, size)
+        end, cut = _columns(rows, start, frame, size, known)
+        known = cut or known
         if cut is None:
             yield from _row(rows[start], frame, vertical)
         else:
@@ -63,8 +65,13 @@ def _order(placed: list[_Placed], vertical: bool, size: float) -> Iterator[Item]
         start = end
 
 
-def _columns(rows: list[list[_Placed]], start: int, frame: Box, size: float) -> tuple[int, float | None]:
-    """How far from `start` some gutter stays open, and where it is, if there are columns on its two sides."""
+def _columns(
+    rows: list[list[_Placed]], start: int, frame: Box, size: float, known: float | None
+) -> tuple[int, float | None]:
+    """How far from `start` some gutter stays open, and where it is, if there are columns on its two sides.
+
+    A gutter that is `known` from further up needs no proof, so a note under each column stays with it.
+    """
     walls = [(frame.x0 - size, frame.x0 + (_COLUMN - 1) * size), (frame.x1 - size / 2, frame.x1 + size)]
     spans, group, end, reach = walls, list[_Placed](), start, None
     found: tuple[int, float | None] = (start + 1, None)
@@ -83,7 +90,7 @@ def _columns(rows: list[list[_Placed]], start: int, frame: Box, size: float) -> 
         end += 1
     for left, right in free:
         sides = [box for box, _ in group if box.x1 <= left], [box for box, _ in group if box.x0 >= right]
-        if all(sides) and _are_columns(*sides, right - left, size):
+        if all(sides) and ((known and abs(known - right) < 2 * size) or _are_columns(*sides, right - left, size)):
             return end, right
     return found
 

@@ -14,7 +14,7 @@ import pypdfium2.raw as pdfium
 from jdococr.pages.layout.sheet import WIDE, Box
 
 # How a glyph is turned on the page: clockwise in quarters, or at some other angle.
-UPRIGHT, SIDEWAYS, ASKEW = 0, 1, 4
+UPRIGHT, SIDEWAYS, UPSIDE_DOWN, UPWARDS, ASKEW = range(5)
 # Of the square, the part above the baseline.
 _ASCENT = 0.88
 _BOLD = re.compile(r"bold|heavy|black|demi|[-_ ]W[6-9]|(CM|SF)BX|-[BH]$", re.IGNORECASE)
@@ -70,7 +70,9 @@ def read_glyphs(page: Any) -> tuple[list[Glyph], Place, Box]:
             box = place(x, y - down, max(x, right), y + up)
         elif own == SIDEWAYS:
             box = place(x - down, min(y, bottom), x + up, y)
-        elif own == 3:
+        elif own == UPSIDE_DOWN:
+            box = place(min(x, left), y - up, x, y + down)
+        elif own == UPWARDS:
             box = place(x - up, y, x + down, max(y, top))
         else:
             box = place(left, bottom, right, top)

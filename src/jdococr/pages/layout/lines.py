@@ -1,18 +1,18 @@
 """From glyphs to pieces of lines, by where they stand. The file's own order only makes that quicker."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from jdococr.pages.layout.glyphs import ASKEW, SIDEWAYS, UPRIGHT, Glyph
+from jdococr.pages.layout.glyphs import ASKEW, SIDEWAYS, UPRIGHT, UPWARDS, Glyph
 from jdococr.pages.layout.sheet import LOWERED, RAISED, RUBY, WATERMARK, WIDE, Box, Line, usual_size
 
 # All in ems. Characters of a line are closer than lines are; a gutter is wider than any space within a line.
 _TOUCHING, _IN_A_LINE, _WORD_SPACE = 0.35, 0.7, 0.17
 # A few digits that stand upright, side by side, in a vertical line.
-_UPRIGHT_DIGITS = 1.55
+_UPRIGHT_DIGITS = 1.8
 _RUBY_SIZE, _SUPERSCRIPT_SIZE = 0.68, 0.86
 _KANA = re.compile(r"[\u3041-\u30ff\s]+")
 
@@ -84,7 +84,7 @@ def _way(last: Glyph, glyph: Glyph) -> bool | None:
     if abs(last.size - size) > 0.03 * size or (last.turn != glyph.turn and max(last.turn, glyph.turn) > SIDEWAYS):
         return None
     if glyph.turn > SIDEWAYS:  # upside down, running upwards or askew: too rare to be worth more than the file's order
-        return glyph.turn == 3 if min(a.common(b)) > -size else None
+        return glyph.turn == UPWARDS if min(a.common(b)) > -size else None
     reach = _TOUCHING * size
     level = abs(a.y0 - b.y0) < 0.2 * size and last.turn == glyph.turn == UPRIGHT and not glyph.vertical
     if level and b.x0 >= a.x0 and b.x0 - a.x1 < reach:
@@ -120,7 +120,7 @@ def _chains(runs: list[Run]) -> list[list[Run]]:
     # Each with its end so far, and the place and size of its largest type.
     growing: list[tuple[list[Run], float, Box, float]] = []
     for span, run in sorted(
-        ((run.box.turned(run.vertical), run) for run in runs), key=lambda pair: (round(pair[0].x0, 1), pair[1].box.x0)
+        ((_band(run), run) for run in runs), key=lambda pair: (round(pair[0].x0, 1), pair[1].box.x0)
     ):
         best, most = None, 0.0
         for index, (_, end, band, size) in enumerate(growing):
@@ -143,10 +143,17 @@ def _chains(runs: list[Run]) -> list[list[Run]]:
     return done
 
 
+def _band(run: Run) -> Box:
+    """An upright digit is narrower than its line."""
+    span = run.box.turned(run.vertical)
+    lack = max(0, run.size - span.height) / 2
+    return span._replace(y0=span.y0 - lack, y1=span.y1 + lack)
+
+
 def _line(runs: list[Run]) -> Line:
-    vertical, sizes, weights = runs[0].vertical, Counter[float](), Counter[int]()
+    vertical, sizes, weights = runs[0].vertical, defaultdict[float, float](float), Counter[int]()
     for run in runs:
-        sizes[run.size] += len(run.glyphs) * sum(glyph.box.turned(vertical).width for glyph in run.glyphs[:1])
+        sizes[run.size] += run.box.turned(vertical).width
         weights.update(glyph.weight for glyph in run.glyphs if glyph.text.isalpha())
     size = max(sizes, key=sizes.__getitem__)
     main = [run for run in runs if run.size > _SUPERSCRIPT_SIZE * size]
@@ -158,7 +165,7 @@ def _line(runs: list[Run]) -> Line:
         own = []
         for glyph in run.glyphs:
             x0, y0, x1, y1 = glyph.box
-            start, stop = (-y1, -y0) if glyph.turn == 3 else (y0, y1) if vertical else (x0, x1)
+            start, stop = (-y1, -y0) if glyph.turn == UPWARDS else (y0, y1) if vertical else (x0, x1)
             own += [spacing(last.text, glyph.text, (start - end) / glyph.size, glyph.space) if last else "", glyph.text]
             last, end = glyph, stop
         parts += [RAISED, *own[1:], LOWERED] if raised else own

@@ -1,0 +1,120 @@
+"""`jdococr corpus` against the truth, against other converters, and as documents grow."""
+
+import json
+import re
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import pypdfium2
+
+from benchmarks.corpus.measures import counts, errors
+from benchmarks.corpus.typeset import Book, printer, typeset
+from jdococr.files import read_log, read_text
+
+_PARAGRAPHS_PER_BOOK, _FIRST_SEED = 40, 1000
+# pymupdf4llm is under the AGPL, so it lives in an environment of its own. OCR is off: the PDFs have their text.
+_PEER = """
+import pathlib, sys, pymupdf4llm
+for name in sys.argv[2:]:
+    text = pymupdf4llm.to_markdown(name, use_ocr=False, header=False, footer=False)
+    pathlib.Path(sys.argv[1], pathlib.Path(name).stem + ".md").write_text(text)
+"""
+
+
+def books_of(articles: Path, pages: int, folder: Path) -> list[Book]:
+    """`articles` are JSON Lines with `paragraphs`. Each book has its own seed, and so its own design."""
+    texts = [
+        text for line in articles.read_text(encoding="utf-8").splitlines() for text in json.loads(line)["paragraphs"]
+    ]
+    texts = [text.replace("\n", "") for text in texts if text.endswith("。")]
+    books: list[Book] = []
+    folder.mkdir(exist_ok=True)
+    with printer() as page:
+        while sum(book.pages for book in books) < pages:
+            start = len(books) * _PARAGRAPHS_PER_BOOK % max(1, len(texts) - _PARAGRAPHS_PER_BOOK)
+            books.append(
+                typeset(
+                    page, texts[start:][:_PARAGRAPHS_PER_BOOK], _FIRST_SEED + len(books), folder / f"{len(books)}.pdf"
+                )
+            )
+    return books
+
+
+def accuracy(books: list[Book], folder: Path) -> Iterator[dict[str, str]]:
+    _ours([book.path for book in books], folder / "ours")
+    removed = read_log(folder / "ours/removed.jsonl")
+    for name, vertical in (("Vertical", True), ("Horizontal", False)):
+        total = Counter[str]()
+        for book in (book for book in books if book.vertical == vertical):
+            own = [row for row in removed if row["id"] == book.path.stem]
+            total += counts(book, read_text(folder / "ours" / f"{book.path.stem}.md"), own)
+        parts = {
+            "Heads and numbers gone": ("gone", "furniture"),
+            "Right level": ("level", "hit"),
+            "Paragraphs whole": ("whole", "paragraphs"),
+        }
+        parts |= {
+            "Tables exact": ("exact", "tables"),
+            "Split tables rejoined": ("rejoined", "split"),
+            "Notes moved": ("moved", "notes"),
+        }
+        yield {
+            "": f"{name}, {total['pages']} pages",
+            "Body kept in order": f"{total['kept'] / total['body']:.2%}",
+            "Heading F1": f"{2 * total['hit'] / (total['headings'] + total['marked']):.3f}",
+            **{head: f"{total[part]:,} of {total[whole]:,}" for head, (part, whole) in parts.items()},
+        }
+
+
+def against_others(sets: dict[str, list[Book]], peer: str | None, folder: Path) -> Iterator[dict[str, str]]:
+    """Each is one command on all cores, its start included. `peer` is a Python that has pymupdf4llm."""
+    for number, (name, books) in enumerate(sets.items()):
+        paths, size = [book.path for book in books], sum(errors(book, "") for book in books)
+        converters = {"jdococr": _ours, "pdftotext": _pdftotext}
+        if peer:
+            converters["pymupdf4llm"] = lambda paths, out: subprocess.run(
+                [peer, "-c", _PEER, out, *paths], check=True, capture_output=True
+            )
+        for converter, convert in converters.items():
+            (out := folder / f"{converter}-{number}").mkdir()
+            started = time.perf_counter()
+            convert(paths, out)
+            seconds = time.perf_counter() - started
+            wrong = sum(
+                errors(book, read_text(out / f"{book.path.stem}.md"), converter != "pdftotext") for book in books
+            )
+            yield {
+                "Pages": name,
+                "Converter": converter,
+                "Character errors": f"{wrong:,} ({wrong / size:.2%})",
+                "Seconds": f"{seconds:.1f}",
+            }
+
+
+def growth(pdf: Path, folder: Path) -> Iterator[dict[str, str]]:
+    source = pypdfium2.PdfDocument(pdf)
+    for pages in (1, 25, 250, 1000):
+        longer = pypdfium2.PdfDocument.new()
+        longer.import_pages(source, [number % len(source) for number in range(pages)])
+        longer.save(folder / f"{pages}.pdf")
+        started = time.perf_counter()
+        _ours([folder / f"{pages}.pdf"], folder / f"growth-{pages}")
+        yield {"Pages": f"{pages:,}", "Seconds": f"{time.perf_counter() - started:.1f}"}
+
+
+def known_book(pdf: Path, text: Path) -> Book:
+    """A real PDF with its text in a file, a paragraph a line."""
+    return Book(pdf, True, [("p", line) for line in re.split(r"\n+", read_text(text))])
+
+
+def _ours(paths: list[Path], out: Path) -> None:
+    subprocess.run([sys.executable, "-m", "jdococr.corpus", *paths, f"out={out}"], check=True, capture_output=True)
+
+
+def _pdftotext(paths: list[Path], out: Path) -> None:
+    for path in paths:
+        subprocess.run(["pdftotext", path, out / f"{path.stem}.md"], check=True, capture_output=True)

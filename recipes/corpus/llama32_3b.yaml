@@ -1,0 +1,3 @@
+# @package _global_
+model:
+  path: meta-llama/Llama-3.2-3B

@@ -1,0 +1,56 @@
+"""`jdococr crawl`: a Markdown file for each article, and `articles.jsonl` to credit them by."""
+
+import re
+from itertools import islice
+from pathlib import Path
+
+from jdococr.crawl.settings import CrawlConfig
+from jdococr.crawl.wiki import Wiki
+from jdococr.errors import UserError, require_extra
+from jdococr.files import FORMAT, Row, append_rows, read_log, write_rows, write_text
+from jdococr.jobs.bulk import ERRORS, Faults, each
+from jdococr.outputs import Record
+from jdococr.progress import progress
+
+ARTICLES = "articles.jsonl"
+
+
+def crawl(config: CrawlConfig) -> Path:
+    """Fetch the articles that are not there yet."""
+    if not config.paths:
+        raise UserError("no category was named; give one or more, as in jdococr crawl 会計 簿記")
+    require_extra("crawl", "bs4", "jdococr crawl")
+    from jdococr.crawl.article import as_markdown
+
+    record = Record("crawl", f"crawl-{config.paths[0]}", {"categories": sorted(config.paths), "url": config.url})
+    folder, wiki, faults = record.folder(config), Wiki(config.url, config.contact), Faults()
+
+    def fetch(member: Row) -> Row:
+        article = wiki.article(member["pageid"])
+        name = f"{int(member['pageid'])}-" + re.sub(r"\W+", "_", member["title"])[:60] + ".md"
+        write_text(folder / name, as_markdown(member["title"], article["text"]))
+        address = f"{config.url.rpartition('/')[0]}/index.php?oldid={article['revid']}"
+        return {"format": FORMAT, "id": member["pageid"], "title": member["title"], "file": name, "url": address}
+
+    with wiki.client, record.resume(folder, (ARTICLES, ERRORS)):
+        write_rows(
+            folder / ARTICLES, done := [row for row in read_log(folder / ARTICLES) if (folder / row["file"]).exists()]
+        )
+        with progress("listing", config.max_articles, unit="articles", delay_s=2) as bar:
+            members = []
+            for member in islice(wiki.articles(config.paths, config.depth), config.max_articles):
+                members.append(member)
+                bar.update()
+        known = {row["id"] for row in done}
+        waiting = [member for member in members if member["pageid"] not in known]
+        with progress("fetching", len(members), len(members) - len(waiting), unit="articles") as bar:
+            for member, row in each(fetch, waiting, 1):
+                if isinstance(row, UserError):
+                    faults.add(member["title"], f"{member['title']}: {row}")
+                else:
+                    append_rows(folder / ARTICLES, [row])
+                bar.update()
+        more = " The categories may have more; raise max_articles= for them." * (len(members) == config.max_articles)
+        print(f"{len(members) - len(faults.rows):,} articles are in {folder}.{more}")
+        faults.settle(folder, len(members) - len(faults.rows))
+    return folder

@@ -1,0 +1,80 @@
+"""The tasks as lm-evaluation-harness takes them, made from our task files and the user's copies of the questions."""
+
+import csv
+import io
+import json
+import string
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from jdococr.bundled import TASKS
+from jdococr.errors import UserError, first_line, require_choice
+from jdococr.files import Row, digest, read_text, write_rows, write_text
+from jdococr.study.settings import PAPERS_TASKS, StudyConfig
+
+_JMMLU = "jmmlu_"
+
+
+def write_tasks(config: StudyConfig, folder: Path) -> dict[str, str]:
+    """Returns a fingerprint of each task, so that a score is kept only for the very same questions."""
+    prints = {}
+    for name in config.tasks:
+        if not name.startswith(_JMMLU):
+            require_choice("tasks", name, PAPERS_TASKS)
+        task = yaml.safe_load((TASKS / f"{PAPERS_TASKS[0] if name.startswith(_JMMLU) else name}.yaml").read_bytes())
+        questions = _questions(name, config) if "dataset_kwargs" in task else []
+        prints[name] = digest([task, questions, config.limit])[:16]
+        if questions:
+            write_rows(folder / f"{name}.jsonl", questions)
+            task["dataset_kwargs"] = {"data_files": {"test": str((folder / f"{name}.jsonl").absolute())}}
+        write_text(folder / f"{name}.yaml", yaml.safe_dump(task | {"task": name}, allow_unicode=True))
+    return prints
+
+
+def _questions(name: str, config: StudyConfig) -> list[Row]:
+    if name.startswith(_JMMLU):
+        path = _find(config.jmmlu, "jmmlu", f"{name.removeprefix(_JMMLU)}.csv")
+    else:
+        path = _find(config.fin_harness, "fin_harness", f"{name}/data.json")
+    try:
+        found = (_from_csv if path.suffix == ".csv" else _from_json)(read_text(path))
+    except (ValueError, KeyError, TypeError, csv.Error) as error:
+        raise UserError(f"{path}: this is not as it is published ({first_line(error)}); copy it again") from None
+    if not found:
+        raise UserError(f"{path}: there are no questions in it; copy it again")
+    return found
+
+
+def _find(root: str | None, key: str, name: str) -> Path:
+    if not root:
+        raise UserError(f"set {key}= to your copy of those questions, or leave their tasks out of tasks=")
+    if not (found := sorted(Path(root).expanduser().rglob(name))):
+        raise UserError(f"{root} has no {name}; check {key}= and tasks=")
+    return found[0]
+
+
+def _from_csv(text: str) -> list[Row]:
+    rows = [row[:6] for row in csv.reader(io.StringIO(text)) if any(cell.strip() for cell in row)]
+    return [
+        _question(question, choices, list("ABCD").index(answer.strip().upper())) for question, *choices, answer in rows
+    ]
+
+
+def _from_json(text: str) -> list[Row]:
+    found = []
+    for row in json.loads(text)["data"]:
+        answer = [choice["id"] for choice in row["choices"]].index(row["answer"])
+        question = "\n".join(filter(None, [row["question"], row["context"]]))
+        found.append(_question(question, [choice["text"] for choice in row["choices"]], answer))
+    return found
+
+
+def _question(question: str, choices: Sequence[str], answer: int) -> Row:
+    return {
+        "question": question,
+        "choices": list(choices),
+        "labels": list(string.ascii_uppercase[: len(choices)]),
+        "answer": answer,
+    }

@@ -1,0 +1,95 @@
+"""Books whose Markdown is known, in both directions and in many designs."""
+
+import random
+import shutil
+from collections import Counter
+
+import pytest
+
+from benchmarks.corpus.measures import counts
+from benchmarks.corpus.typeset import printer, typeset
+from jdococr.corpus.readers.any import read_files
+from jdococr.corpus.rules.convert import convert
+from jdococr.pages.layout.flow import in_reading_order
+from jdococr.pages.layout.glyphs import read_glyphs
+from jdococr.pages.layout.lines import lines_of, runs_of
+from jdococr.pages.pdf import Pdf
+
+WORDS = [
+    "図書館",
+    "資料",
+    "研究者",
+    "テキスト",
+    "画像",
+    "文字認識",
+    "縦書き",
+    "新聞",
+    "明治時代",
+    "データ",
+    "OCR",
+    "25年",
+    "1,200円",
+]
+
+
+def paragraphs(seed, count=24):
+    chance = random.Random(seed)
+
+    def sentence():
+        clauses = ("の".join(chance.choices(WORDS, k=chance.randint(2, 4))) for _ in range(chance.randint(1, 3)))
+        return "は、".join(clauses) + chance.choice(["である。", "ではない。", "を用いた。"])
+
+    return ["".join(sentence() for _ in range(chance.randint(3, 9))) for _ in range(count)]
+
+
+@pytest.fixture(scope="module")
+def books(tmp_path_factory):
+    if not shutil.which("chromium"):
+        pytest.skip("needs Chromium")
+    folder = tmp_path_factory.mktemp("books")
+    with pytest.MonkeyPatch.context() as patch, printer() as page:
+        patch.setenv("JDOCOCR_CACHE", str(folder))
+        return [typeset(page, paragraphs(seed), seed, folder / f"{seed}.pdf") for seed in range(16)]
+
+
+@pytest.mark.parametrize("vertical", [True, False])
+def test_the_markdown_comes_back(vertical, books):
+    total = Counter()
+    for book in (book for book in books if book.vertical == vertical):
+        document = read_files([book.path])
+        total += counts(book, convert(document), document.removed)
+    assert min(total[name] for name in ("notes", "split", "headings", "furniture")) >= 5
+    assert total["kept"] >= 0.998 * total["body"]
+    assert total["whole"] >= 0.95 * total["paragraphs"]
+    assert total["gone"] >= 0.97 * total["furniture"]
+    assert total["level"] == total["headings"] == total["marked"]
+    assert total["rejoined"] >= 0.9 * total["split"]
+    assert total["moved"] >= 0.95 * total["notes"]
+
+
+def test_the_order_comes_from_where_glyphs_stand_and_not_from_the_file(books):
+    for book in books[:6]:
+        with Pdf(book.path, 72).page(1) as page:
+            glyphs = read_glyphs(page)[0]
+        shuffled = random.Random(0).sample(glyphs, len(glyphs))
+        texts = [
+            [line.text for line in in_reading_order(lines_of(runs_of(some))) if len(line.text) > 16]
+            for some in (glyphs, shuffled)
+        ]
+        assert texts[0] == texts[1] != []
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_a_page_that_lies_on_its_side_reads_the_same(degrees, books, tmp_path):
+    import pypdfium2
+
+    for book in books[:2]:
+        expected = convert(read_files([book.path]))
+        with pypdfium2.PdfDocument(book.path) as turned:
+            for page in turned:
+                matrix = pypdfium2.PdfMatrix().rotate(degrees)
+                paper = matrix.on_rect(*page.get_mediabox())
+                pypdfium2.raw.FPDFPage_TransFormWithClip(page, matrix.to_raw(), None)
+                page.set_mediabox(*paper)
+            turned.save(tmp_path / f"{book.path.stem}.pdf")
+        assert convert(read_files([tmp_path / f"{book.path.stem}.pdf"])).replace(" ", "") == expected.replace(" ", "")
