@@ -15,7 +15,7 @@ from benchmarks.corpus.measures import counts, errors
 from benchmarks.corpus.typeset import Book, printer, typeset
 from jdococr.files import read_log, read_text
 
-_PARAGRAPHS_PER_BOOK, _FIRST_SEED = 40, 1000
+_PARAGRAPHS_PER_BOOK, _FIRST_SEED = 40, 2000
 # pymupdf4llm is under the AGPL, so it lives in an environment of its own. OCR is off: the PDFs have their text.
 _PEER = """
 import pathlib, sys, pymupdf4llm
@@ -35,7 +35,7 @@ def books_of(articles: Path, pages: int, folder: Path) -> list[Book]:
     folder.mkdir(exist_ok=True)
     with printer() as page:
         while sum(book.pages for book in books) < pages:
-            start = len(books) * _PARAGRAPHS_PER_BOOK % max(1, len(texts) - _PARAGRAPHS_PER_BOOK)
+            start = (_FIRST_SEED + len(books)) * _PARAGRAPHS_PER_BOOK % max(1, len(texts) - _PARAGRAPHS_PER_BOOK)
             books.append(
                 typeset(
                     page, texts[start:][:_PARAGRAPHS_PER_BOOK], _FIRST_SEED + len(books), folder / f"{len(books)}.pdf"

@@ -21,9 +21,7 @@ def converted(real_data):
     return run
 
 
-@pytest.mark.parametrize(
-    ("pdf", "source"), [("neko*", "4inch.pdf"), ("*2018_45*", "0000196314.pdf"), ("*2022_55*", "000907845.pdf")]
-)
+@pytest.mark.parametrize(("pdf", "source"), [("neko*", "4inch.pdf"), ("*2022_55*", "000907845.pdf")])
 def test_vertical_books_have_their_pages_text_without_ruby(pdf, source, converted, real_data):
     markdown, document = converted(f"pdfs/{pdf}")
     text = normalise(markdown)

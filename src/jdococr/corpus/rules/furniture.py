@@ -185,7 +185,9 @@ def _generalised(seeds: dict[Line, int], apart: set[Line], document: Document, b
         reach = np.quantile(places[ours, side, 1], 0.9)
         within = places[:, side, 1] < reach + 0.5 * sizes / extents[:, side, 0]
         is_their_type = np.isin(sizes, sizes[ours]) & (sizes != body_size)
-        unknown = (labels < 0) & within & (could_be | is_their_type) & (sizes < 1.35 * sizes[ours].max())
+        known = {_key(line) for line, own in seeds.items() if own == side}
+        repeats = np.array([inside and _key(line) in known for (line, _), inside in zip(lines, within, strict=True)])
+        unknown = (labels < 0) & within & (could_be | is_their_type | repeats) & (sizes < 1.35 * sizes[ours].max())
         text = (labels < 0) & ~unknown
         if reach < _MARGIN and unknown.any() and text.any():
             from sklearn.svm import LinearSVC  # it takes longer to import than most documents take to convert

@@ -82,7 +82,11 @@ def _goes_on(block: Block, line: Line, new_page: bool, setting: _Setting) -> boo
         # Only a figure's worth of space may have a sentence go on after it.
         return step > 4 * setting.pitch and block.role == BODY and _resumes(block, line, setting)
     if size > (1.1 + setting.slack) * setting.body_size:  # a title is broken where it looks well
-        return is_below and not patterns.ITEM.match(line.text) and (last in setting.full or last.indent > size)
+        return (
+            is_below
+            and not patterns.ITEM.match(line.text)
+            and (last in setting.full or last.indent > size or last.room < 2 * size)
+        )
     if (block.role == CAPTION and not is_below) or _is_done(last, line, setting):
         return False
     if (

@@ -105,7 +105,9 @@ def _are_columns(left: list[Box], right: list[Box], gutter: float, size: float) 
     if is_prose(left):
         are_numbers = len(right) > 2 and all(box.width < 3 * size for box in right)  # as in a table of contents
         return (gutter < 5 * size and not are_numbers) or is_prose(right)
-    return is_prose(right) and Box.around(left).width >= 1.5 * _COLUMN * size and len(left) > 2
+    before, after = Box.around(left), Box.around(right)
+    is_wide = before.width >= 1.5 * _COLUMN * size or after.x0 - before.x0 >= 0.9 * after.width
+    return is_prose(right) and is_wide and len(left) > 2
 
 
 def _row(row: list[_Placed], frame: Box, vertical: bool) -> Iterator[Item]:

@@ -21,6 +21,7 @@ _BOLD = re.compile(r"bold|heavy|black|demi|[-_ ]W[6-9]|(CM|SF)BX|-[BH]$", re.IGN
 _GOTHIC = re.compile(r"goth|sans|kaku|maru|meiryo|arial|helvetica|(?-i:Go)|ipa\w*g$|ゴシック", re.IGNORECASE)
 # Fonts share one glyph between a kanji and its radical, and PDF writers then name the radical. NFKC lacks these.
 _RADICALS = dict(zip("⺠⻁⻄⻆⻑⻘⻝⻣⻤⻨⻩⻫⻭⻯⻲", "民虎西角長青食骨鬼麦黄斉歯竜亀", strict=True))
+_DIGITS = set("0123456789")
 _HYPHENS = (0x02, 0xAD, 0xFFFE)
 _FILL_AND_STROKE = 2
 Place = Callable[[float, float, float, float], Box]
@@ -86,6 +87,8 @@ def read_glyphs(page: Any) -> tuple[list[Glyph], Place, Box]:
 
 def _characters(text_page: Any) -> list[tuple]:
     x, y, rect, space = ctypes.c_double(), ctypes.c_double(), pdfium.FS_RECTF(), ""
+    # Left, right, bottom and top.
+    ink = [ctypes.c_double() for _ in range(4)]
     found: list[tuple] = []
     styles: dict[int, _Style] = {}
     fonts: dict[int, int] = {}
@@ -109,6 +112,11 @@ def _characters(text_page: Any) -> list[tuple]:
         style = styles[key]
         if style.size < 1.5:  # a bitmap font keeps its scale to itself
             style = style._replace(size=max(1.5, round(rect.top - rect.bottom)))
+        if text in _DIGITS and style.turn == UPRIGHT and pdfium.FPDFText_GetCharBox(text_page, index, *ink):
+            # A font may have small raised digits of its own, which pass for plain ones.
+            lift = (ink[2].value - y.value) / style.size
+            if 0.2 < lift < 0.6 and ink[3].value > ink[2].value:
+                style, y.value = style._replace(size=round(0.6 * style.size, 2)), ink[2].value
         text = text if style.is_mapped or not pdfium.FPDFText_HasUnicodeMapError(text_page, index) else "\ufffd"
         found.append((text, style, x.value, y.value, rect.left, rect.bottom, rect.right, rect.top, space))
         space = ""

@@ -3,12 +3,13 @@
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise, product
+from itertools import accumulate, groupby, pairwise, product
 
 import numpy as np
 
 from jdococr.pages.layout.drawings import Drawings
 from jdococr.pages.layout.flow import in_reading_order, rows_of
+from jdococr.pages.layout.glyphs import Glyph
 from jdococr.pages.layout.lines import Run, lines_of
 from jdococr.pages.layout.sheet import RUBY, Box, Line, Table, gaps, joined, mostly_vertical
 
@@ -89,7 +90,9 @@ def _networks(rules: list[Box]) -> Iterator[list[Box]]:
         group = [start] if left[start] else []
         left[start] = False
         for index in group:
-            meets = left & ((boxes[:, :2] <= boxes[index, 2:] + 2) & (boxes[:, 2:] >= boxes[index, :2] - 2)).all(1)
+            meets = left & (
+                (boxes[:, :2] <= boxes[index, 2:] + _SAME) & (boxes[:, 2:] >= boxes[index, :2] - _SAME)
+            ).all(1)
             left &= ~meets
             group += np.flatnonzero(meets).tolist()
         found += [[rules[index] for index in group]] * bool(group)
@@ -117,9 +120,15 @@ def _ruled(rules: list[Box], box: Box, runs: list[Run]) -> Table | None:
             return None
         owner[cell] = before or above or cell
     cells = defaultdict(list)
-    for run in runs:
-        x, y = run.box.turned(vertical).centre
-        cells[owner[bisect(ys, y, 1, len(ys) - 1) - 1, bisect(xs, x, 1, len(xs) - 1) - 1]].append(run)
+
+    def cell_of(glyph: Glyph) -> tuple[int, int]:
+        x, y = glyph.box.turned(vertical).centre
+        return owner[bisect(ys, y, 1, len(ys) - 1) - 1, bisect(xs, x, 1, len(xs) - 1) - 1]
+
+    for run in runs:  # in a tight table, one runs on from cell to cell
+        for cell, group in groupby(run.glyphs, cell_of):
+            glyphs = list(group)
+            cells[cell].append(Run(glyphs, Box.around(glyph.box for glyph in glyphs), run.vertical))
     rows, columns = (sorted({cell[axis] for cell in cells}) for axis in (0, 1))
     if len(cells) < 2 or len(cells) < _MIN_FILLED * len(set(owner.values())):
         return None

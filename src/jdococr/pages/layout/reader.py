@@ -15,6 +15,7 @@ GETA = "〓"
 _NO_CHARACTER = re.compile("[\0-\x1f\x7f-\x9f\ud800-\uf8ff\ufff0-\uffff]")
 # Glyph numbers that are passed off as characters land in scripts and rare kanji that no such page has.
 _UNLIKELY = re.compile("[\u0250-\u02af\u0530-\u1dff\u2c00-\u2e7f\u3400-\u4dff\ua000-\uabff]")
+_HIRAGANA = re.compile("[ぁ-ん]")
 _MAX_UNREADABLE_SHARE = 0.1
 
 
@@ -26,7 +27,9 @@ def read_sheet(pdf: Pdf, number: int) -> Sheet:
     sheet = Sheet(number, paper.width, paper.height)
     text = "".join(glyph.text for glyph in glyphs)
     unreadable = len(_NO_CHARACTER.findall(text))
-    if unreadable + len(_UNLIKELY.findall(text)) > max(3, _MAX_UNREADABLE_SHARE * len(text)):
+    # Amid sound Japanese, a few words in such a script are a quotation.
+    unlikely = max(0, len(_UNLIKELY.findall(text)) - len(_HIRAGANA.findall(text)))
+    if unreadable + unlikely > max(3, _MAX_UNREADABLE_SHARE * len(text)):
         sheet.fault = UNMAPPED
     # A scan may have a stamped page number, and text may be drawn as outlines.
     elif len(text) < 20 and (len(drawings.shapes) > 100 or any(paper.share_in(box) > 0.5 for box in drawings.pictures)):
