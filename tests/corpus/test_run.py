@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.corpus.measures import parsed
-from jdococr.corpus.document import Block
+from jdococr.corpus.document import TABLE, Block
 from jdococr.corpus.duplicates import Duplicates, fingerprints
 from jdococr.corpus.rules.markdown import as_markdown
-from jdococr.corpus.rules.paragraphs import TABLE
+from jdococr.pages.layout.sheet import Box, Table
 from tests.samples import picture, read_jsonl, write_jsonl
 
 SENTENCE = "吾輩は本を読むのが好きで、毎日のように図書館へ通っては資料を調べて"
@@ -55,7 +55,7 @@ def save(path, value, encoding="utf-8"):
 def test_whatever_a_document_says_stays_text(heading, paragraph, cell):
     paragraph = "あ" + paragraph if paragraph[0] in "1-" else paragraph  # an item stays an item
     blocks = [Block("heading", 1, text=heading, level=2), Block("body", 1, text=paragraph)]
-    markdown = as_markdown([*blocks, Block(TABLE, 1, rows=[["甲", cell], [cell, "乙"]])])
+    markdown = as_markdown([*blocks, Block(TABLE, 1, table=Table([["甲", cell], [cell, "乙"]], Box(0, 0, 1, 1)))])
     assert parsed(markdown) == ([("h2", heading), ("p", paragraph), ("table", [["甲", cell], [cell, "乙"]])], [])
 
 

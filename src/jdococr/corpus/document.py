@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 
 from jdococr.files import Row
-from jdococr.pages.layout.sheet import LOWERED, RAISED, Line, Sheet
+from jdococr.pages.layout.sheet import LOWERED, RAISED, Line, Sheet, Table
 
 # Where the places and sizes come from.
 EXACT, MEASURED, GUESSED = "exact", "measured", "guessed"
+TABLE = "table"
 
 
 @dataclass
@@ -37,6 +38,6 @@ class Block:
     role: str
     page: int
     lines: list[Line] = field(default_factory=list)
-    rows: list[list[str]] = field(default_factory=list)
+    table: Table | None = None
     text: str = ""
     level: int = 0

@@ -1,204 +1,133 @@
 """Running heads, feet, side tabs and page numbers.
 
-As in the paper, a linear SVM on coordinates gives every line its role. It learns from the source's own labels, and from
+As in the paper, a linear SVM on coordinates tells them from the text. It learns from the source's own labels, and from
 what repeats from page to page at the very edge, which is all that a PDF offers.
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import combinations, pairwise
+from itertools import combinations
 from statistics import median
 
 import numpy as np
 
 from jdococr.corpus.document import EXACT, GUESSED, Document
 from jdococr.corpus.rules import patterns
-from jdococr.pages.layout.sheet import FOOTER, HEADER, PAGE_NUMBER, Box, Item, Line, Sheet, gaps, mostly_vertical
+from jdococr.corpus.rules.edges import MARGIN, SIDES, Outlier, depth, outliers_of, zones_of
+from jdococr.pages.layout.sheet import FOOTER, HEADER, PAGE_NUMBER, Line, Sheet
 
-TOP, BOTTOM, LEFT, RIGHT = range(4)
 _NAMES = (HEADER, FOOTER, "side tab", "side tab")
 _LABELLED = (HEADER, FOOTER, PAGE_NUMBER)
-# Of the page, the part at each edge where furniture can be.
-_MARGIN = 0.2
+# Of the pages that have something in a zone, so many must have what repeats.
+_OFTEN = 0.4
 # An SVM learns nothing more from further examples.
 _MAX_EXAMPLES = 4000
 
 
-@dataclass(frozen=True)
-class _Outlier:
-    """A line that stands apart at one edge, and from where to where it is from that edge."""
-
-    line: Line
-    page: int
-    side: int
-    near: float
-    far: float
-
-
 def drop_furniture(document: Document, body_size: float) -> None:
-    sheets = document.sheets
-    outliers = [one for sheet in sheets for one in _outliers(sheet, body_size)]
-    seeds = {one.line: one.side for one in _seeds(outliers, document, body_size)}
-    for sheet in sheets:
+    outliers = [one for sheet in document.sheets for one in outliers_of(sheet, body_size)]
+    sides = {one.line: one.side for one in _seeds(outliers, document, body_size)}
+    for sheet in document.sheets:
         for line in sheet.lines:
             if line.role in _LABELLED:
-                seeds[line] = min(range(4), key=lambda side: _depth(line.box, sheet, side)[1])
-    sides = (
-        seeds
-        if document.geometry == GUESSED
-        else _generalised(seeds, {one.line for one in outliers}, document, body_size)
-    )
-    for sheet in sheets:
+                sides[line] = min(SIDES, key=lambda side: depth(line.box, sheet, side)[1])
+    if sides and document.geometry != GUESSED:
+        sides |= _more_like(sides, {one.line for one in outliers}, document, body_size)
+    for sheet in document.sheets:
         document.remove(sheet, {line: _name(line, sides[line]) for line in sheet.lines if line in sides})
 
 
 def _name(line: Line, side: int) -> str:
-    return (
-        line.role
-        if line.role in _LABELLED
-        else PAGE_NUMBER
-        if patterns.PAGE_NUMBER.fullmatch(line.text)
-        else _NAMES[side]
-    )
+    if line.role in _LABELLED:
+        return line.role
+    return PAGE_NUMBER if _is_number(line) else _NAMES[side]
 
 
-def _depth(box: Box, sheet: Sheet, side: int) -> tuple[float, float]:
-    spans = (box.y0, box.y1), (sheet.height - box.y1, sheet.height - box.y0), (box.x0, box.x1)
-    return (*spans, (sheet.width - box.x1, sheet.width - box.x0))[side]
+def _seeds(outliers: list[Outlier], document: Document, body_size: float) -> Iterator[Outlier]:
+    alike = Counter(key for key, _ in {(_key(one.line), one.page) for one in outliers})
+    same = Counter(text for text, _ in {(one.line.text, one.page) for one in outliers})
+    apart, count = {one.line for one in outliers}, len(document.sheets)
 
+    def is_modest(line: Line) -> bool:
+        """Larger type that only looks alike is headings, such as 問1 and 問2, each at the top of its page."""
+        is_small = line.size < (1.08 + document.slack) * body_size
+        return (is_small or same[line.text] >= max(3, _OFTEN * count)) and not _is_prose(line)
 
-def _outliers(sheet: Sheet, body_size: float) -> Iterator[_Outlier]:
-    """From each edge, the first one or two thin strips that a wider gap than the usual parts from the rest."""
-    items: list[Item] = list(sheet.items)
-    vertical = mostly_vertical(items)
-    spans = [line.span for line in sheet.lines if line.vertical == vertical]
-    leading = median([b - a for a, b in gaps(((span.y0, span.y1) for span in spans), 0.01)] or [0])
-    for turn, side in enumerate((LEFT, RIGHT, TOP, BOTTOM, LEFT, RIGHT)):
-        extent = sheet.height if side in (TOP, BOTTOM) else sheet.width
-        is_a_line = (side in (LEFT, RIGHT)) == vertical
-        least = min(max(0.8 * body_size, 1.25 * leading), 2 * body_size) if is_a_line else 0.6 * body_size
-        for _ in range(2):
-            depths = {item: _depth(item.box, sheet, side) for item in items}
-            edge = next((start for start, _ in gaps(depths.values(), least)), extent)
-            strip = [item for item in items if depths[item][1] <= edge]
-            # Across the lines' direction, a strip is a line only if it runs along the edge itself.
-            fits = all(
-                isinstance(item, Line)
-                and (side in (TOP, BOTTOM) or item.vertical or len(item.text) <= 3)
-                and depths[item][1] < _MARGIN * extent
-                for item in strip
-            )
-            # A tab reaches into the strips of head and foot, and so goes first. A short head in a corner is no tab.
-            fits = fits and (
-                turn > 1 or any(isinstance(item, Line) and item.vertical and len(item.text) > 3 for item in strip)
-            )
-            if (
-                not strip
-                or not fits
-                or max(depths[i][1] for i in strip) - min(depths[i][0] for i in strip) > 3.5 * body_size
-            ):
-                break
-            yield from (_Outlier(item, sheet.number, side, *depths[item]) for item in strip if isinstance(item, Line))
-            items = [item for item in items if item not in strip]
-
-
-def _seeds(outliers: list[_Outlier], document: Document, body_size: float) -> Iterator[_Outlier]:
-    pages_with = Counter(key for key, _ in {(_key(one.line), one.page) for one in outliers})
-    apart = {one.line for one in outliers}
-    for zone in _zones(outliers, body_size):
-        side, pages = zone[0].side, {one.page for one in zone}
-        middle = median((one.near + one.far) / 2 for one in zone)
-        # Where the text itself often stands, a line that happens to stand apart is text too.
-        keys = {_key(one.line) for one in zone if pages_with[_key(one.line)] > 1}
-        shared = sum(
-            any(
-                item not in apart
-                and _depth(item.box, sheet, side)[0] < middle
-                and not (isinstance(item, Line) and _key(item) in keys)
-                for item in sheet.items
-            )
-            for sheet in document.sheets
-        )
-        if shared > max(1, 0.5 * len(pages)) or (shared and len(pages) == 1):
+    for zone in zones_of(outliers, body_size):
+        pages = len({one.page for one in zone})
+        keys = {key for one in zone if alike[key := _key(one.line)] > 1}
+        distance = median(one.distance for one in zone)
+        # Where the text itself often reaches, a line that happens to stand apart is text too.
+        reached = sum(_text_reaches(sheet, zone[0].side, distance, apart, keys) for sheet in document.sheets)
+        if reached > max(1, pages / 2) or (pages == 1 and (reached or _has_neighbours(zone, body_size))):
             continue
-        numbers = [
-            one for one in zone if patterns.PAGE_NUMBER.fullmatch(one.line.text) and one.line.size < 2 * body_size
-        ]
-        # By itself, a number with words right beside it is a heading's.
-        if len(pages) == 1 and any(
-            max(a.line.box.common(b.line.box)) > 0 and min(a.line.box.common(b.line.box)) > -3 * body_size
-            for a, b in combinations(zone, 2)
-        ):
-            continue
-        everywhere = [one for one in zone if pages_with[_key(one.line)] >= max(4, 0.4 * len(document.sheets))]
-        modest = [
-            one for one in zone if (one.line.size < 1.3 * body_size or one in everywhere) and not _is_prose(one.line)
-        ]
-        repeated = [one for one in modest if pages_with[_key(one.line)] >= (2 if len(pages) < 6 else 3)]
+        numbers = [one for one in zone if _is_number(one.line) and one.line.size < 2 * body_size]
+        modest = [one for one in zone if is_modest(one.line)]
+        repeated = [one for one in modest if alike[_key(one.line)] >= (2 if pages < 6 else 3)]
         if document.geometry == GUESSED:
-            often = max(3, 0.3 * len(document.sheets))
-            yield from (one for one in repeated if pages_with[_key(one.line)] >= often or one in numbers)
-        elif len({one.page for one in (*numbers, *repeated)}) >= 0.4 * len(pages):
+            yield from (one for one in repeated if alike[_key(one.line)] >= max(3, 0.3 * count) or _is_number(one.line))
+        elif len({one.page for one in (*numbers, *repeated)}) >= _OFTEN * pages:
             yield from (*numbers, *repeated)
-        elif len(pages) >= 3 and not shared and len(modest) == len(zone):
+        elif pages >= 3 and not reached and len(modest) == len(zone):  # heads that change with every page
             yield from (one for one in zone if one.line.size <= 1.02 * body_size)
 
 
-def _zones(outliers: list[_Outlier], body_size: float) -> Iterator[list[_Outlier]]:
-    """Those at one distance from one edge."""
-    zones = defaultdict(list)
-    ordered = sorted(outliers, key=lambda one: (one.side, one.near + one.far))
-    start = 0
-    for index, (last, one) in enumerate(pairwise([*ordered[:1], *ordered])):
-        if one.side != last.side or one.near + one.far - ordered[start].near - ordered[start].far > 1.6 * body_size:
-            start = index
-        zones[start].append(one)
-    yield from zones.values()
+def _text_reaches(sheet: Sheet, side: int, distance: float, apart: set[Line], keys: set[str]) -> bool:
+    near = (item for item in sheet.items if item not in apart and depth(item.box, sheet, side)[0] < distance)
+    return any(not isinstance(item, Line) or _key(item) not in keys for item in near)
+
+
+def _has_neighbours(zone: list[Outlier], body_size: float) -> bool:
+    """A number with words right beside it is a heading's."""
+    shared = (one.line.box.common(other.line.box) for one, other in combinations(zone, 2))
+    return any(max(both) > 0 and min(both) > -3 * body_size for both in shared)
+
+
+def _more_like(seeds: dict[Line, int], apart: set[Line], document: Document, body_size: float) -> dict[Line, int]:
+    """A chapter of one page has a head that repeats nowhere, and an OCR engine misses some of what it labels."""
+    placed = [(line, sheet) for sheet in document.sheets for line in sheet.lines]
+    lines = [line for line, _ in placed]
+    sizes, labels = np.array([line.size for line in lines]), np.array([seeds.get(line, -1) for line in lines])
+    found: dict[Line, int] = {}
+    for side in set(seeds.values()):
+        extents = np.array(
+            [depth(line.box, sheet, side)[0] + depth(line.box, sheet, side ^ 1)[1] for line, sheet in placed]
+        )
+        places = np.array([depth(line.box, sheet, side) for line, sheet in placed]) / extents[:, None]
+        ours = labels == side
+        reach, largest = np.quantile(places[ours, 1], 0.9), sizes[ours].max()
+        keys, types = {_key(line) for line in seeds if seeds[line] == side}, set(sizes[ours]) - {body_size}
+        # What is no further in than the known ones has no label yet. The SVM draws the line between them and the text.
+        unknown = (labels < 0) & (places[:, 1] < reach + 0.5 * sizes / extents) & (sizes < 1.35 * largest)
+        for index in np.flatnonzero(unknown):
+            line = lines[index]
+            is_like = line in apart or line.size in types or _key(line) in keys or document.geometry != EXACT
+            is_text = _is_prose(line) or len(line.text) >= 80 or (line.size == body_size and "、" in line.text)
+            unknown[index] = is_like and not is_text
+        text = (labels < 0) & ~unknown
+        if reach < MARGIN and unknown.any() and text.any():
+            found |= {lines[index]: side for index in _classified(100 * places, ours, text, unknown)}
+    return found
+
+
+def _classified(features: np.ndarray, ours: np.ndarray, text: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    """Those of the unknown that fall on our side."""
+    from sklearn.svm import LinearSVC  # it takes longer to import than most documents take to convert
+
+    examples = np.concatenate([np.flatnonzero(some)[:: 1 + some.sum() // _MAX_EXAMPLES] for some in (ours, text)])
+    svm = LinearSVC(C=10, class_weight="balanced", dual=False).fit(features[examples], ours[examples])
+    return np.flatnonzero(unknown)[svm.predict(features[unknown])]
 
 
 def _key(line: Line) -> str:
     return re.sub(r"\s", "", patterns.NUMBERS.sub("0", line.text))
 
 
+def _is_number(line: Line) -> bool:
+    return bool(patterns.PAGE_NUMBER.fullmatch(line.text))
+
+
 def _is_prose(line: Line) -> bool:
-    return line.text.endswith(("。", "．", "」")) or bool(
-        line.text[0] in "※*＊†注" and patterns.NOTE_LABEL.match(line.text)
-    )
-
-
-def _generalised(seeds: dict[Line, int], apart: set[Line], document: Document, body_size: float) -> dict[Line, int]:
-    """A chapter of one page has a head that repeats nowhere, and an OCR engine misses some of what it labels."""
-    lines = [(line, sheet) for sheet in document.sheets for line in sheet.lines]
-    if not seeds:
-        return seeds
-    depths = np.array([[_depth(line.box, sheet, side) for side in range(4)] for line, sheet in lines])
-    extents = np.array([[sheet.height] * 2 + [sheet.width] * 2 for _, sheet in lines])[:, :, None]
-    places, sizes = depths / extents, np.array([line.size for line, _ in lines])
-    labels = np.array([seeds.get(line, -1) for line, _ in lines])
-    could_be = np.array([line in apart or (document.geometry != EXACT and len(line.text) < 60) for line, _ in lines])
-    found = dict(seeds)
-    for side in set(seeds.values()):
-        ours = labels == side
-        # What is no further in than the known ones has no label yet. The SVM draws the line between them and the text.
-        reach = np.quantile(places[ours, side, 1], 0.9)
-        within = places[:, side, 1] < reach + 0.5 * sizes / extents[:, side, 0]
-        is_their_type = np.isin(sizes, sizes[ours]) & (sizes != body_size)
-        known = {_key(line) for line, own in seeds.items() if own == side}
-        repeats = np.array([inside and _key(line) in known for (line, _), inside in zip(lines, within, strict=True)])
-        unknown = (labels < 0) & within & (could_be | is_their_type | repeats) & (sizes < 1.35 * sizes[ours].max())
-        text = (labels < 0) & ~unknown
-        if reach < _MARGIN and unknown.any() and text.any():
-            from sklearn.svm import LinearSVC  # it takes longer to import than most documents take to convert
-
-            features = 100 * places[:, side]
-            examples = np.concatenate(
-                [np.flatnonzero(some)[:: 1 + some.sum() // _MAX_EXAMPLES] for some in (ours, text)]
-            )
-            svm = LinearSVC(C=10, class_weight="balanced", dual=False).fit(features[examples], ours[examples])
-            for index in np.flatnonzero(unknown)[svm.predict(features[unknown])]:
-                line = lines[index][0]
-                if not _is_prose(line) and not (line.size == body_size and "、" in line.text):
-                    found[line] = side
-    return found
+    is_note = line.text[0] in "※*＊†注" and patterns.NOTE_LABEL.match(line.text)
+    return bool(is_note) or line.text.endswith(("。", "．", "」"))

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from jdococr.corpus.document import Block
 from jdococr.corpus.rules import patterns
-from jdococr.corpus.rules.paragraphs import TABLE
 from jdococr.pages.layout.sheet import HEADING, LOWERED, NOTE, RAISED
 
 _ALWAYS = re.compile(r"\\(?=[!-/:-@\[-`{-~]|$)|<(?=[A-Za-z/!?])|&(?=#?\w+;)|\[(?=\^)|\](?=[(:])")
 # These do something only in pairs. Within a word, an underscore does nothing at all.
 _PAIRED = re.compile(r"\*"), re.compile("`"), re.compile(r"(?<![^\W_])_|_(?![^\W_])"), re.compile("~(?=~)|(?<=~)~")
 _OPENING = re.compile(r"^(?=#+(?:\s|$)|[>|]|[-+*=_~`\s]+$|[+*]\s|-\s*-)")
+_CLOSING = re.compile(r"(?<!\S)(?=#+$)")
 _BULLET = re.compile(r"^[•▪◦]\s*")
 _SUPERSCRIPT = re.compile(f"{RAISED}([^{RAISED}{LOWERED}]*){LOWERED}")
 
@@ -42,12 +42,10 @@ def as_markdown(blocks: Sequence[Block]) -> str:
 
     parts = []
     for block in blocks:
-        if block.role == TABLE:
-            parts.append(table([[inline(cell, block) for cell in row] for row in block.rows]))
+        if block.table:
+            parts.append(table([[inline(cell, block) for cell in row] for row in block.table.rows]))
         elif block.role == HEADING:
-            parts.append(
-                f"{'#' * block.level} {re.sub(r'(?<= )#+$', lambda end: chr(92) + end[0], inline(block.text, block))}"
-            )
+            parts.append("#" * block.level + " " + _CLOSING.sub(r"\\", inline(block.text, block)))
         elif block.role != NOTE:
             parts.append(_BULLET.sub("- ", _OPENING.sub(r"\\", inline(block.text, block))))
     # A note whose mark was not found keeps its own label, by which a reader can still find it.

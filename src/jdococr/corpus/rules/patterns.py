@@ -9,6 +9,7 @@ _KANJI_NUMBER = "[〇一二三四五六七八九十百千]+"
 _ANY_NUMBER = f"(?:{_NUMBER}|{_KANJI_NUMBER})"
 
 SENTENCE_END = re.compile(f'[。．！？!?.][」』"”’]*(?:{RAISED}[^{LOWERED}]*{LOWERED})?$|[」』]$')
+PUNCTUATION = re.compile("[、。，．]|, ")
 CAPTION = re.compile(
     rf"[(（【\[]?(?:図表|図|表|写真|Fig\.?|Figure|Table|第(?={_ANY_NUMBER}[図表]))\s*"
     rf"(?:{_ANY_NUMBER}|[Ⅰ-ⅫIVX]+)(?:[-‐−－.．]{_NUMBER})*[図表]?(?:[)）】\]:：.．\s]|$)"
