@@ -11,7 +11,15 @@ from jdococr.models.cost import ModelCost, PageSize
 from jdococr.models.machine import Machine
 from jdococr.train.loss import PackedLoss, PlainLoss
 from jdococr.train.memory import PassMemory, Placement
-from tests.samples import assert_same_training, examples_for, read_jsonl, run_process, tiny_encoder, tiny_model
+from tests.samples import (
+    assert_same_training,
+    examples_for,
+    read_jsonl,
+    run_process,
+    tiny_encoder,
+    tiny_model,
+    write_jsonl,
+)
 
 pytestmark = pytest.mark.gpu
 CUDA = torch.device("cuda")
@@ -62,3 +70,16 @@ def test_the_bare_command_on_every_gpu_follows_the_plain_path_on_one(key, pages,
     assert_same_training(tmp_path / "fast", tmp_path / "plain", tolerance=3e-2)
     jdococr("eval", "model.path=fast/model", "benchmark.path=pages", "decode.max_new_tokens=8", "out=run")
     assert len(read_jsonl(tmp_path / "run/predictions.jsonl")) == 6
+
+
+@pytest.mark.parametrize("stage", [2, 3])
+def test_adapters_validation_and_preference_tuning_on_every_gpu(stage, pages, jdococr, tmp_path):
+    write_jsonl(tmp_path / "pairs.jsonl", [{"id": f"p{number}", "rejected": "ああああ"} for number in range(6)])
+    write_jsonl(tmp_path / "unseen/metadata.jsonl", [{"file_name": "../pages/p0.png", "text": "別の頁"}])
+    words = ("train", "model=qwen3vl", "model.size=tiny", "data.path=pages", "train.max_steps=3", "train.lora_rank=4")
+    words += ("preference.pairs=pairs.jsonl", "validation.path=unseen", "validation.max_new_tokens=8")
+    jdococr(*words, "train.packing=false", "train.processes=1", "out=plain")
+    result = run_process("jdococr", *words, f"train.zero_stage={stage}", "out=fast")
+    assert result.returncode == 0, result.stderr
+    assert_same_training(tmp_path / "fast", tmp_path / "plain", tolerance=5e-2)
+    assert "validation_cer" in read_jsonl(tmp_path / "fast/metrics.jsonl")[-1]

@@ -28,6 +28,11 @@ def main(verb: str | None = None, words: list[str] | None = None) -> None:
         text = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
         print(f"error: {text}", file=sys.stderr)
         sys.exit(1)
+    except UnicodeEncodeError:
+        if sys.getfilesystemencoding() == "utf-8":
+            raise
+        print("error: this locale cannot spell Japanese file names; set PYTHONUTF8=1", file=sys.stderr)
+        sys.exit(1)
     except KeyboardInterrupt:
         print("Stopped. The same command takes the job up again.", file=sys.stderr)
         sys.exit(130)

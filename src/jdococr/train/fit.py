@@ -21,7 +21,7 @@ from jdococr.train.loss import Objective
 from jdococr.train.notice import Notice
 from jdococr.train.ranks import Ranks
 from jdococr.train.rehearsal import first_leads, why_packing_differs
-from jdococr.train.tracking import Report, tracking
+from jdococr.train.tracking import METRICS, Report, tracking
 from jdococr.train.trainable import choose_trainable, merged, trainable_parts
 from jdococr.wandb_runs import wandb_id, wandb_run
 
@@ -75,7 +75,7 @@ def _follow(
             if settings.export == "best":
                 _keep_if_best(row, job, learner, ranks, checkpoints)
         if report:
-            with checkpoints.writing(job.folder):
+            with checkpoints.writing(job.folder / METRICS):
                 report(row)
         stopping = ranks.add_up(notice.received) > 0 and step < job.plan.steps
         if settings.save_steps:

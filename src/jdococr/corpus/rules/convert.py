@@ -1,6 +1,5 @@
 """The rules, in their order."""
 
-
 from jdococr.corpus.document import Document
 from jdococr.corpus.rules.figures import drop_figure_text
 from jdococr.corpus.rules.furniture import drop_furniture

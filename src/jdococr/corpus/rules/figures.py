@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from jdococr.corpus.document import EXACT, Document
 from jdococr.corpus.rules import patterns
-from jdococr.pages.layout.sheet import BODY, CAPTION, RUBY, WATERMARK, Box, Line
+from jdococr.pages.layout.sheet import BODY, CAPTION, RUBY, WATERMARK, Box, Line, Sheet, Table
 
 FIGURE = "in a figure"
 # The paper's: a character goes if so much of it is in a figure.
@@ -14,6 +14,7 @@ _OVERLAP = 0.3
 def drop_figure_text(document: Document, body_size: float) -> None:
     for sheet in document.sheets:
         document.remove(sheet, {line: line.role for line in sheet.lines if line.role in (RUBY, WATERMARK)})
+        _drop_false_tables(sheet, document)
         gone = {}
         for line in sheet.lines if sheet.figures else ():
             figures = [figure for figure in sheet.figures if line.box.share_in(figure.grown(body_size))]
@@ -31,6 +32,16 @@ def drop_figure_text(document: Document, body_size: float) -> None:
                 kept = "".join(c for c, out in zip(line.text, inside, strict=True) if not out)
                 sheet.items[sheet.items.index(line)] = replace(line, text=kept)
         document.remove(sheet, gone)
+
+
+def _drop_false_tables(sheet: Sheet, document: Document) -> None:
+    """In a PDF, a chart's outlined bars or its legend look like a row or two of a table."""
+    for item in list(sheet.items) if document.geometry == EXACT else ():
+        if isinstance(item, Table) and len(item.rows) <= 2:
+            around = (figure for figure in sheet.figures if item.box.share_in(figure) > 0.9)
+            if any(figure.share_in(item.box) < 0.3 for figure in around):
+                document.log(sheet.number, FIGURE, " ".join(filter(None, (cell for row in item.rows for cell in row))))
+                sheet.items.remove(item)
 
 
 def _is_label(line: Line, figures: list[Box], lines: list[Line], body_size: float) -> bool:

@@ -17,6 +17,7 @@ _THIN, _STRAIGHT, _NEAR = 3.2, 0.6, 8
 _MIN_FIGURE = 40
 # A longer path is a drawing, whatever it is made of.
 _MAX_SEGMENTS = 400
+_MAX_PARTS = 5000
 # Of the page. A picture that is larger lies behind the text, as a scan does.
 _MAX_FIGURE_SHARE = 0.7
 _Matrix = tuple[float, float, float, float, float, float]
@@ -36,6 +37,7 @@ class Drawings:
         largest = _MAX_FIGURE_SHARE * paper.width * paper.height
         kinds = ((self.pictures, 3.0), (self.shapes, 1.0), (self.patches, 0.5), (self.rules, 0.1))
         parts = [(box, worth) for boxes, worth in kinds for box in boxes if box.width * box.height < largest]
+        parts = parts[:: 1 + len(parts) // _MAX_PARTS]  # a sample of a scatter plot's points covers as much
         found = []
         for group in touching([box for box, _ in parts], _NEAR) if self.pictures or self.shapes or self.patches else ():
             own = [parts[index] for index in group]

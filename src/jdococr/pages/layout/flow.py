@@ -57,7 +57,10 @@ def _order(placed: list[_Placed], vertical: bool, size: float) -> Iterator[Item]
         end, cut = _columns(rows, start, frame, size, known)
         known = cut or known
         if cut is None:
-            yield from _row(rows[start], frame, vertical)
+            # Columns may yet start a row or two later. In a long list, trying each row would take its length squared.
+            end = start + 1 + (end - start) // 64 * 8
+            for row in rows[start:end]:
+                yield from _row(row, frame, vertical)
         else:
             group = [pair for row in rows[start:end] for pair in row]
             yield from _order([pair for pair in group if pair[0].x0 < cut], vertical, size)
@@ -74,7 +77,6 @@ def _columns(
     """
     walls = [(frame.x0 - size, frame.x0 + (_COLUMN - 1) * size), (frame.x1 - size / 2, frame.x1 + size)]
     spans, group, end, reach = walls, list[_Placed](), start, None
-    found: tuple[int, float | None] = (start + 1, None)
     free: list[tuple[float, float]] = []
     for row in rows[start:]:
         wider = [*spans, *((box.x0, box.x1) for box, _ in row)]
@@ -92,7 +94,7 @@ def _columns(
         sides = [box for box, _ in group if box.x1 <= left], [box for box, _ in group if box.x0 >= right]
         if all(sides) and ((known and abs(known - right) < 2 * size) or _are_columns(*sides, right - left, size)):
             return end, right
-    return found
+    return end, None
 
 
 def _are_columns(left: list[Box], right: list[Box], gutter: float, size: float) -> bool:

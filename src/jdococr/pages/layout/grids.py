@@ -2,8 +2,9 @@
 
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, groupby, pairwise, product
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, compress, groupby, pairwise, product
+from statistics import median
 
 import numpy as np
 
@@ -11,43 +12,50 @@ from jdococr.pages.layout.drawings import Drawings
 from jdococr.pages.layout.flow import in_reading_order, rows_of
 from jdococr.pages.layout.glyphs import Glyph
 from jdococr.pages.layout.lines import Run, lines_of
-from jdococr.pages.layout.sheet import RUBY, Box, Line, Table, gaps, joined, mostly_vertical
+from jdococr.pages.layout.sheet import RUBY, Box, Line, Table, gaps, joined, mostly_vertical, usual_size
 
 # In points. The two halves of a double rule are one.
 _SAME = 3.5
-# A chart's grid is mostly empty.
-_MIN_FILLED = 0.35
+# A chart's grid is mostly empty, or has curves in it.
+_MIN_FILLED, _MAX_CURVES = 0.35, 6
 # Past this it is graph paper or a map.
 _MAX_CELLS, _MAX_RULES = 20_000, 8000
 
 
 def take_tables(runs: list[Run], drawings: Drawings) -> tuple[list[Table], list[Run], list[Box]]:
     """The tables, and the text and rules that are in none."""
-    tables, loose = [], []
+    tables: list[Table] = []
+    loose: list[Box] = []
+    centres = np.array([run.box.centre for run in runs]).reshape(-1, 2)
+    curves = np.array([shape.centre for shape in drawings.shapes]).reshape(-1, 2)
+    is_left = np.ones(len(runs), bool)
 
     def text_in(box: Box) -> list[Run]:
         """None in a chart, which has curves or slanting lines between its rules."""
-        is_chart = sum(shape.share_in(box) > 0.9 for shape in drawings.shapes) > 6
-        return [] if is_chart else [run for run in runs if box.holds(*run.box.centre)]
+        found = np.flatnonzero(_within(centres, box) & is_left)
+        return [runs[index] for index in found] if len(found) and _within(curves, box).sum() <= _MAX_CURVES else []
+
+    def take(table: Table) -> None:
+        tables.append(table)
+        is_left[_within(centres, table.box)] = False
 
     for own in _networks(drawings.rules[:_MAX_RULES]):
         box = Box.around(own)
-        inside = text_in(box) if min(box.width, box.height) > _SAME else []
-        if inside and (table := _ruled(own, box, inside)):
-            tables.append(table)
-            runs = _without(runs, inside)
+        if min(box.width, box.height) <= _SAME:
+            loose.append(box)
+        elif (inside := text_in(box)) and (table := _ruled(own, box, inside)):
+            take(table)
         else:
-            loose += [box] if min(box.width, box.height) <= _SAME else own
+            loose += own
     for vertical in (False, True):
-        for box, cuts in _stacks(loose, runs, vertical):
-            inside = text_in(box)
-            if table := gapped([line for line in lines_of(inside) if line.role != RUBY], box, cuts):
-                tables.append(table)
-                runs, loose = (
-                    _without(runs, inside),
-                    [rule for rule in loose if not box.grown(_SAME).holds(*rule.centre)],
-                )
-    return tables, runs, loose
+        for box, cuts in _stacks(loose, text_in, vertical):
+            lines = [line for line in lines_of(text_in(box)) if line.role != RUBY]
+            table = gapped(lines, box, cuts)
+            # One row of large type between two rules is a heading with its number.
+            if table and (len(table.rows) > 1 or usual_size(lines) < 1.1 * median(run.size for run in runs)):
+                take(table)
+                loose = [rule for rule in loose if not box.grown(_SAME).holds(*rule.centre)]
+    return tables, list(compress(runs, is_left)), loose
 
 
 def gapped(lines: Sequence[Line], box: Box, cuts: Sequence[float] = ()) -> Table | None:
@@ -138,7 +146,7 @@ def _ruled(rules: list[Box], box: Box, runs: list[Run]) -> Table | None:
     return Table(texts, box, vertical)
 
 
-def _stacks(rules: list[Box], runs: list[Run], vertical: bool) -> list[tuple[Box, list[float]]]:
+def _stacks(rules: list[Box], text_in: Callable[[Box], list[Run]], vertical: bool) -> list[tuple[Box, list[float]]]:
     """Rules of one length, one after the other, with only rows of cells between them. Each with where its rules are."""
     alike = defaultdict(list)
     for rule in rules:
@@ -150,7 +158,7 @@ def _stacks(rules: list[Box], runs: list[Run], vertical: bool) -> list[tuple[Box
         chains = [stack[:1]]
         for rule in stack[1:]:
             band = Box.around([chains[-1][-1], rule])
-            if _are_cells(lines_of([run for run in runs if band.holds(*run.box.centre)]), band, vertical):
+            if _are_cells(lines_of(text_in(band)), band, vertical):
                 chains[-1].append(rule)
             else:
                 chains.append([rule])
@@ -175,9 +183,8 @@ def _text(lines: Sequence[Line]) -> str:
     return joined(line.text for line in ordered if isinstance(line, Line))
 
 
-def _without(runs: list[Run], taken: list[Run]) -> list[Run]:
-    gone = set(taken)
-    return [run for run in runs if run not in gone]
+def _within(points: np.ndarray, box: Box) -> np.ndarray:
+    return np.asarray(((points >= box[:2]) & (points <= box[2:])).all(1))
 
 
 def _distinct(places: list[float]) -> list[float]:

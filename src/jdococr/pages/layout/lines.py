@@ -14,6 +14,8 @@ _TOUCHING, _IN_A_LINE, _WORD_SPACE = 0.35, 0.7, 0.17
 # A few digits that stand upright, side by side, in a vertical line.
 _UPRIGHT_DIGITS = 1.8
 _RUBY_SIZE, _SUPERSCRIPT_SIZE = 0.68, 0.86
+# Between two sizes of type in one line.
+_MAX_SIZE_RATIO = 2.5
 _KANA = re.compile(r"[\u3041-\u30ff\s]+")
 
 
@@ -122,12 +124,15 @@ def _chains(runs: list[Run]) -> list[list[Run]]:
     for span, run in sorted(
         ((_band(run), run) for run in runs), key=lambda pair: (round(pair[0].x0, 1), pair[1].box.x0)
     ):
+        growing = [one for one in growing if span.x0 - one[1] <= _IN_A_LINE * _MAX_SIZE_RATIO * one[3]]
         best, most = None, 0.0
         for index, (_, end, band, size) in enumerate(growing):
             shared = min(band.y1, span.y1) - max(band.y0, span.y0)
             if shared > most and shared > 0.45 * min(band.height, span.height, size, run.size):
                 larger = max(size, run.size)
-                if -1.05 * larger <= span.x0 - end <= _IN_A_LINE * larger and larger < 2.5 * min(size, run.size):
+                if -1.05 * larger <= span.x0 - end <= _IN_A_LINE * larger and larger < _MAX_SIZE_RATIO * min(
+                    size, run.size
+                ):
                     best, most = index, shared
         if run.glyphs[0].turn > SIDEWAYS:
             done.append([run])
