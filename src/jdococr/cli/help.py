@@ -23,7 +23,9 @@ def verb_help(name: str, schema: type) -> str:
         lines += textwrap.wrap(f"  {group}={' | '.join(choices)}", _WIDTH, subsequent_indent="    ")
     for key in keys_of(schema):
         if key.name not in INTERNAL:
-            default = "null" if key.default is None else str(key.default).lower()
+            default = (
+                "null" if key.default is None else str(key.default).replace("True", "true").replace("False", "false")
+            )
             start = f"  {key.name}={default} ".ljust(_KEY_COLUMN)
             comment = key.comment.replace("None", "null")
             lines += textwrap.wrap(comment, _WIDTH, initial_indent=start, subsequent_indent=" " * _KEY_COLUMN) or [

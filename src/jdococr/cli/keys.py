@@ -28,15 +28,17 @@ class Key:
         return " ".join(line.strip("# ") for line in next(match for match in found if match)[1].splitlines())
 
 
-def keys_of(schema: type, prefix: str = "") -> Iterator[Key]:
+def keys_of(schema: type, prefix: str = "", section: object = None) -> Iterator[Key]:
+    """A verb may give a `section` other defaults than its class has."""
     hints = typing.get_type_hints(schema)
     for field in fields(schema):
         hint, name = hints[field.name], prefix + field.name
+        default = field.default_factory() if callable(field.default_factory) else field.default
+        default = getattr(section, field.name, default)
         if is_dataclass(hint) and isinstance(hint, type):
-            yield from keys_of(hint, f"{name}.")
+            yield from keys_of(hint, f"{name}.", default)
         else:
             options = typing.get_args(hint)
-            default = field.default_factory() if callable(field.default_factory) else field.default
             yield Key(name, options[0] if type(None) in options else hint, default, schema)
 
 

@@ -107,7 +107,7 @@ def load_model(
 
 def _is_mxfp4(encoder: Encoder) -> bool:
     """gpt-oss is published so, and its kernels have no backward pass."""
-    return bool(getattr(encoder.config, "quantization_config", {}).get("quant_method") == "mxfp4")
+    return "mxfp4" in str(getattr(encoder.config, "quantization_config", None))
 
 
 def _attention(spec: ModelSpec) -> str | None:
