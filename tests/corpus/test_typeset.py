@@ -8,8 +8,9 @@ import pypdfium2
 import pytest
 from rapidfuzz.distance import Levenshtein
 
-from benchmarks.corpus.measures import counts
+from benchmarks.corpus.measures import counts, flat, parsed
 from benchmarks.corpus.typeset import printer, typeset
+from jdococr.bundled import bundled_font
 from jdococr.corpus.readers.any import read_files
 from jdococr.corpus.rules.convert import convert
 from jdococr.pages.layout.flow import in_reading_order
@@ -96,3 +97,27 @@ def test_a_page_that_lies_on_its_side_reads_the_same(degrees, books, tmp_path):
         assert (
             Levenshtein.normalized_distance(convert(read_files([tmp_path / f"{book.path.stem}.pdf"])), expected) < 0.005
         )
+
+
+@pytest.mark.parametrize(
+    ("style", "is_table"),
+    [
+        ("table {border-collapse: collapse} td {border: 1px solid; padding: 0}", True),
+        ("td, table {border: 1px solid}", True),
+        ("table {border-spacing: 0} td {padding: .3em 1em} tr:nth-child(odd) td {background: #ccc}", False),
+    ],
+    ids=["tight", "double rules", "only shaded"],
+)
+def test_no_kind_of_table_loses_a_cell(style, is_table, books, tmp_path):
+    rows = [[f"{2000 + n}年", f"項目{n}", f"{n * 1234:,}"] for n in range(12)]
+    cells = "".join("<tr>" + "".join(f"<td>{cell}" for cell in row) for row in rows)
+    font = f'@font-face {{font-family: f; src: url("{bundled_font().as_uri()}")}}'
+    head = f'<meta charset="utf-8"><style>{font} {style}</style>'
+    (tmp_path / "a.html").write_text(f'{head}<body style="font-family: f"><p>{paragraphs(0)[0]}<table>{cells}</table>')
+    with printer() as page:
+        page.goto((tmp_path / "a.html").as_uri())
+        page.evaluate("document.fonts.ready")
+        page.pdf(path=tmp_path / "a.pdf", print_background=True)
+    blocks, _ = parsed(convert(read_files([tmp_path / "a.pdf"])))
+    assert flat(blocks).endswith(flat([("table", rows)]))
+    assert (("table", rows) in blocks) == is_table

@@ -1,6 +1,7 @@
 """What a PDF page draws besides text: rules, and the figures that its pictures and shapes add up to."""
 
 import ctypes
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -18,7 +19,7 @@ _MIN_FIGURE = 40
 # A longer path is a drawing, whatever it is made of.
 _MAX_SEGMENTS = 400
 _MAX_PARTS = 5000
-# Of the page. A picture that is larger lies behind the text, as a scan does.
+# Of the page. What is larger lies behind the text, as a scan does.
 _MAX_FIGURE_SHARE = 0.7
 _Matrix = tuple[float, float, float, float, float, float]
 
@@ -35,7 +36,10 @@ class Drawings:
     def figures(self, paper: Box) -> list[Box]:
         """A picture, or several shapes close together. A frame around them counts for nothing."""
         largest = _MAX_FIGURE_SHARE * paper.width * paper.height
-        kinds = ((self.pictures, 3.0), (self.shapes, 1.0), (self.patches, 0.5), (self.rules, 0.1))
+        # A chart's bars differ in size. A table's shaded rows or cells do not, and count only as its rules would.
+        alike = Counter((round(box.width), round(box.height)) for box in self.patches)
+        bars = [box for box in self.patches if alike[round(box.width), round(box.height)] == 1]
+        kinds = ((self.pictures, 3.0), (self.shapes, 1.0), (bars, 0.5), ([*self.patches, *self.rules], 0.1))
         parts = [(box, worth) for boxes, worth in kinds for box in boxes if box.width * box.height < largest]
         parts = parts[:: 1 + len(parts) // _MAX_PARTS]  # a sample of a scatter plot's points covers as much
         found = []
@@ -46,7 +50,7 @@ class Drawings:
             drawn = sum(worth for worth in worths if worth > 0.1) + min(
                 1, sum(worth for worth in worths if worth <= 0.1)
             )
-            if drawn >= 2 and min(box.width, box.height) >= _MIN_FIGURE:
+            if drawn >= 2 and min(box.width, box.height) >= _MIN_FIGURE and box.width * box.height < largest:
                 found.append(box)
         return found
 
