@@ -81,7 +81,7 @@ def test_pages_in_files_of_their_own_are_joined_and_unlabelled_furniture_goes_to
 
 def test_our_own_ocr_output(jdococr, tmp_path):
     texts = [
-        f"古都の話\n# 序\n{SENTENCE}",
+        f"古都の話\n# 序\n## 一\n{SENTENCE}",
         "古都の話\nいる。\n※1 夏目漱石による。\n- 2 -",
         *(f"古都の話\n第{n}の頁。\n- {n} -" for n in (3, 4)),
     ]
@@ -94,7 +94,7 @@ def test_our_own_ocr_output(jdococr, tmp_path):
     (tmp_path / "read/本.txt").write_text("\f".join(texts))
     assert "the 1 pages that gave no text" in jdococr("corpus", "read", "out=out")
     (row,) = read_jsonl(tmp_path / "out/corpus.jsonl")
-    assert row["text"] == f"# 序\n\n{SENTENCE}いる。\n\n第3の頁。\n\n第4の頁。\n\n[^1]: ※1 夏目漱石による。\n"
+    assert row["text"] == f"# 序\n\n## 一\n\n{SENTENCE}いる。\n\n第3の頁。\n\n第4の頁。\n\n[^1]: ※1 夏目漱石による。\n"
     assert row["unread_pages"] == [5]
     jdococr("corpus", "read/本.txt", "out=alone")
     assert (tmp_path / "alone/本.md").read_text() == row["text"]

@@ -1,6 +1,7 @@
 """A document on its way to Markdown, and what is taken out of it."""
 
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from jdococr.files import Row
 from jdococr.pages.layout.sheet import LOWERED, RAISED, Line, Sheet, Table
@@ -41,3 +42,11 @@ class Block:
     table: Table | None = None
     text: str = ""
     level: int = 0
+
+    @property
+    def size(self) -> float:
+        return fmean([line.size for line in self.lines], [len(line.text) for line in self.lines])
+
+    @property
+    def weight(self) -> int:
+        return min(line.weight for line in self.lines)

@@ -57,17 +57,13 @@ def _by_folder(sources: list[Source]) -> list[Source]:
     folders = defaultdict(list)
     for source in sorted(sources, key=lambda source: _in_counting_order(source.document.path)):
         folders[source.files[0].parent].append(source.document)
-    return [
-        Source(
-            _made(
-                folder.with_name(f"{folder.name}.folder"),
-                [(d.size, d.checksum) for d in parts],
-                next((d.error for d in parts if d.error), None),
-            ),
-            tuple(Path(d.path) for d in parts),
-        )
-        for folder, parts in folders.items()
-    ]
+    wholes = []
+    for folder, parts in folders.items():
+        error = next((part.error for part in parts if part.error), None)
+        # A document is named by its stem, and a folder's name may have a dot in it.
+        whole = _made(Path(f"{folder}.folder"), [(part.size, part.checksum) for part in parts], error)
+        wholes.append(Source(whole, tuple(Path(part.path) for part in parts)))
+    return wholes
 
 
 def _predicted(log: Path) -> list[Source]:
@@ -85,7 +81,7 @@ def _predicted(log: Path) -> list[Source]:
     counts = {row["name"]: row["pages"] for row in read_log(log.with_name(DOCUMENTS))}
     sources = []
     for name, own in pages.items():
-        texts = tuple(own.get(number) for number in range(1, max(*own, counts.get(name, 0)) + 1))
+        texts = tuple(own.get(number) for number in sorted({*own, *range(1, counts.get(name, 0) + 1)}))
         safe = "/".join(part for part in name.split("/") if part.strip(".")) or "document"
         sources.append(Source(_made(log / f"{safe}.txt", texts), pages=texts))
     return sources

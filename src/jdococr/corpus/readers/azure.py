@@ -2,7 +2,8 @@
 
 from bisect import bisect_left
 from dataclasses import replace
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from jdococr.corpus.readers.measured import grid, line_in
 from jdococr.pages.layout.sheet import (
@@ -14,14 +15,13 @@ from jdococr.pages.layout.sheet import (
     NOTE,
     PAGE_NUMBER,
     Box,
-    Item,
-    Line,
     Sheet,
     Table,
 )
 
 _ROLES = {"title": HEADING, "sectionheading": HEADING, "pageheader": HEADER, "pagefooter": FOOTER}
 _ROLES |= {"pagenumber": PAGE_NUMBER, "footnote": NOTE}
+_BY_START = attrgetter("start")
 _MARKS = {":selected:": "☒", ":unselected:": "☐"}
 
 
@@ -29,67 +29,66 @@ def is_azure(result: Any) -> bool:
     return isinstance(result, dict) and bool({"analyzeresult", "modelid"} & set(map(_key, result)))
 
 
+class _Placed(NamedTuple):
+    # In the one text that holds everything in reading order.
+    start: int
+    page: int
+    item: Any
+
+
 def read_azure(result: dict[str, Any]) -> list[Sheet]:
     result = _respelt(result)
     result = result.get("analyzeresult", result)
-    sheets = {page["pagenumber"]: Sheet(page["pagenumber"], page["width"], page["height"]) for page in result["pages"]}
-    # Everything has its place in one text, which gives the reading order.
+    pages, figures, tables = result["pages"], result.get("figures", []), result.get("tables", [])
+    sheets = {page["pagenumber"]: Sheet(page["pagenumber"], page["width"], page["height"]) for page in pages}
+    for region in (region for figure in figures for region in figure.get("boundingregions", ())):
+        sheets[region["pagenumber"]].figures.append(_shape(region)[0])
+    found = ((line, page["pagenumber"]) for page in pages for line in page.get("lines", ()))
     lines = sorted(
-        (
-            (_start(line), page["pagenumber"], line_in(_text(line), *_shape(line)))
-            for page in result["pages"]
-            for line in page.get("lines", ())
-        ),
-        key=lambda found: found[0],
+        (_Placed(_start(line), page, line_in(_text(line), *_shape(line))) for line, page in found), key=_BY_START
     )
-    starts = [start for start, _, _ in lines]
-
-    def within(part: dict[str, Any]) -> list[int]:
-        spans = ((span["offset"], span["offset"] + span["length"]) for span in part.get("spans", ()))
-        return [n for start, end in spans for n in range(bisect_left(starts, start), bisect_left(starts, end))]
-
-    placed: list[tuple[int, int, Item]] = []
-    taken, in_cells, captions = set(), set(), set()
-    for figure in result.get("figures", ()):
-        for region in figure.get("boundingregions", ()):
-            sheets[region["pagenumber"]].figures.append(_shape(region)[0])
-    for part in (*result.get("figures", ()), *result.get("tables", ())):
-        captions |= {_start(part["caption"])} if "caption" in part else set()
-    for table in result.get("tables", ()):
-        own = [index for cell in table["cells"] for index in within(cell)]
-        regions = table.get("boundingregions") or [
-            r for cell in table["cells"] for r in cell.get("boundingregions", ())
-        ]
-        page = regions[0]["pagenumber"] if regions else lines[own[0]][1]
-        box = Box.around([_shape(region)[0] for region in regions] or [lines[index][2].box for index in own])
-        cells = [(cell.get("rowindex", 0), cell.get("columnindex", 0), _text(cell)) for cell in table["cells"]]
-        offsets = {
-            at
-            for cell in table["cells"]
-            for span in cell.get("spans", ())
-            for at in range(span["offset"], span["offset"] + span["length"])
-        }
-        placed.append((min(offsets, default=_start(table)), page, Table(grid(cells), box)))
-        taken.update(own)
-        in_cells |= offsets
+    in_cells = {place for table in tables for cell in table["cells"] for span in _spans(cell) for place in span}
+    captions = {_start(part["caption"]) for part in (*figures, *tables) if "caption" in part}
+    placed = [_table(table, lines) for table in tables]
+    lines = [line for line in lines if line.start not in in_cells]
     for number, paragraph in enumerate(result.get("paragraphs", ())):
-        if (start := _start(paragraph)) in in_cells or not _text(paragraph):
-            continue
-        role = CAPTION if start in captions else _ROLES.get(_key(paragraph.get("role", "")), BODY)
-        own = [index for index in within(paragraph) if index not in taken]
-        taken.update(own)
-        parts = [lines[index][1:] for index in own]
-        if "".join("".join(line.text for _, line in parts).split()) != "".join(_text(paragraph).split()):
-            # Its lines are cut otherwise, as where one runs across two paragraphs.
-            region = paragraph["boundingregions"][0]
-            whole: Line = line_in(_text(paragraph), *_shape(region))
-            parts = [(region["pagenumber"], replace(whole, size=parts[0][1].size if parts else whole.size))]
-        placed += [(start, page, replace(line, role=role, paragraph=number)) for page, line in parts]
-    if "paragraphs" not in result:
-        placed += [found for index, found in enumerate(lines) if index not in taken]
-    for _, page, item in sorted(placed, key=lambda found: found[0]):
+        if (start := _start(paragraph)) not in in_cells and _text(paragraph):
+            role = CAPTION if start in captions else _ROLES.get(_key(paragraph.get("role", "")), BODY)
+            own = _lines_of(paragraph, lines)
+            placed += [_Placed(start, page, replace(line, role=role, paragraph=number)) for _, page, line in own]
+    for _, page, item in sorted(placed + lines * ("paragraphs" not in result), key=_BY_START):
         sheets[page].items.append(item)
     return list(sheets.values())
+
+
+def _table(table: dict[str, Any], lines: list[_Placed]) -> _Placed:
+    cells = table["cells"]
+    regions = [region for part in (table, *cells) for region in part.get("boundingregions", ())]
+    places = [(region["pagenumber"], _shape(region)[0]) for region in regions]
+    places = places or [(page, line.box) for cell in cells for _, page, line in _within(cell, lines)]
+    page = places[0][0]
+    rows = grid((cell.get("rowindex", 0), cell.get("columnindex", 0), _text(cell)) for cell in cells)
+    start = min((span.start for cell in cells for span in _spans(cell)), default=_start(table))
+    return _Placed(start, page, Table(rows, Box.around(box for own, box in places if own == page)))
+
+
+def _lines_of(paragraph: dict[str, Any], lines: list[_Placed]) -> list[_Placed]:
+    """Where lines are cut otherwise, as when one runs across two paragraphs, the paragraph is a line itself."""
+    own = _within(paragraph, lines)
+    if "".join("".join(line.text for *_, line in own).split()) == "".join(_text(paragraph).split()):
+        return own
+    region = paragraph["boundingregions"][0]
+    whole = line_in(_text(paragraph), *_shape(region))
+    return [_Placed(_start(paragraph), region["pagenumber"], replace(whole, size=own[0].item.size) if own else whole)]
+
+
+def _within(part: dict[str, Any], lines: list[_Placed]) -> list[_Placed]:
+    edges = ([bisect_left(lines, edge, key=_BY_START) for edge in (span.start, span.stop)] for span in _spans(part))
+    return [line for first, end in edges for line in lines[first:end]]
+
+
+def _spans(part: dict[str, Any]) -> list[range]:
+    return [range(span["offset"], span["offset"] + span["length"]) for span in part.get("spans", ())]
 
 
 def _key(name: str) -> str:
@@ -104,7 +103,7 @@ def _respelt(value: Any) -> Any:
 
 
 def _start(part: dict[str, Any]) -> int:
-    return int(min((span["offset"] for span in part.get("spans", ())), default=0))
+    return min((span.start for span in _spans(part)), default=0)
 
 
 def _text(part: dict[str, Any]) -> str:

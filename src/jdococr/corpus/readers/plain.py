@@ -53,7 +53,11 @@ def _line(text: str, y: float, measure: float, is_wrapped: bool) -> Line:
     indent, text = float(text[0].isspace()), text.strip()
     if heading := _HEADING.fullmatch(text):
         return Line(
-            heading[2], Box(_HEIGHT / 2, y, _HEIGHT / 2 + 1, y + 1), 4 - len(heading[1]) / 3, role=HEADING, room=measure
+            heading[2],
+            Box(_HEIGHT / 2, y, _HEIGHT / 2 + 1, y + 1),
+            1.5 ** (8 - len(heading[1])),
+            role=HEADING,
+            room=measure,
         )
     width = min(measure - indent, _width(text))
     room = measure - indent - width if is_wrapped or not patterns.SENTENCE_END.search(text) else measure

@@ -30,4 +30,6 @@ PAGE_NUMBER = re.compile(
     rf"(?:\s*(?:[/／-]|of)\s*{_NUMBER})?\s*(?:頁|ページ)?[\s\-‐–—―−－ー~〜・)）\]>〉|]*",
     re.IGNORECASE,
 )
+DIVISIONS = "編部章節款項"
+DIVISION = re.compile(rf"第\s*{_ANY_NUMBER}\s*([{DIVISIONS}])(?:\s|$)")
 NUMBERS = re.compile(_ANY_NUMBER)

@@ -188,23 +188,20 @@ def _line(runs: list[Run]) -> Line:
 
 
 def _mark_ruby(lines: list[Line]) -> None:
-    """Small type that hugs a line on its upper or right side. Beside a heading, only kana or the very small is ruby."""
-    usual, largest = (
-        usual_size(line for line in lines if not _KANA.fullmatch(line.text)),
-        max((line.size for line in lines), default=0),
-    )
+    """Beside a heading, only kana or the very small is ruby. A sentence never is."""
+    usual = usual_size(line for line in lines if not _KANA.fullmatch(line.text))
+    largest = max((line.size for line in lines), default=0)
     for line in lines:
-        if line.size > _RUBY_SIZE * (largest if _KANA.fullmatch(line.text) else usual):
-            continue
-        for base in lines:
-            if line.size <= _RUBY_SIZE * base.size:
-                own, other = line.box.turned(base.vertical), base.span
-                along, across = own.common(other)
-                if (
-                    along > -0.1 * line.size
-                    and across > -0.4 * base.size
-                    and own.centre[1] < other.y0 + 0.1 * base.size
-                    and own.height < 1.6 * line.size
-                ):
-                    line.role = RUBY
-                    break
+        is_small = line.size <= _RUBY_SIZE * (largest if _KANA.fullmatch(line.text) else usual)
+        if is_small and "。" not in line.text and any(_hugs(line, base) for base in lines):
+            line.role = RUBY
+
+
+def _hugs(line: Line, base: Line) -> bool:
+    """Whether it lies along the upper or right side of a line of much larger type."""
+    if line.size > _RUBY_SIZE * base.size:
+        return False
+    own, other = line.box.turned(base.vertical), base.span
+    along, across = own.common(other)
+    is_above = across > -0.4 * base.size and own.centre[1] < other.y0 + 0.1 * base.size
+    return along > -0.1 * line.size and is_above and own.height < 1.6 * line.size
