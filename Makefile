@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Tests run on the CPU, side by side, whatever the machine has.
-PYTEST := CUDA_VISIBLE_DEVICES= $(BIN)/pytest -n 2
+PYTEST := CUDA_VISIBLE_DEVICES= $(BIN)/pytest -n 2 --dist worksteal
 
 .PHONY: help install demo test test-slow test-gpu lint benchmark leaderboard
 
