@@ -22,12 +22,25 @@ TRAINING = ("training", "balance", "loading", "starting")
 READING = ("reading", "reading-growth", "guard", "guard-alarms", "preference")
 CORPUS = ("corpus", "corpus-growth", "refiner")
 SYNTHESIS = {"synth": "speed:against_reference", "synth-growth": "speed:growth", "synth-audit": "faithful:audited"}
+SYNTHESIS |= {"synth-real": "speed:real_against_paper", "synth-real-audit": "faithful:real_audited"}
+# Each with the number of pages that it makes.
+REAL = {"label": ("labelling", 300), "transfer": ("transfer", 3000)}
+FIGURES = {
+    "figures": "finding:on_real_books",
+    "figures-classes": "classes:confusions",
+    "figures-copies": "copies:among_look_alikes",
+    "figures-growth": "copies:growth",
+    "figures-speed": "speed:against_plain",
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument(
-        "what", nargs="?", default="training", choices=[*TRAINING, *SYNTHESIS, *READING, *CORPUS, "score", "report"]
+        "what",
+        nargs="?",
+        default="training",
+        choices=[*TRAINING, *SYNTHESIS, *READING, *CORPUS, *FIGURES, *REAL, "score", "report"],
     )
     parser.add_argument("--models", nargs="+", choices=[*FAMILIES, "qwen3vl-2b"])
     parser.add_argument("--lengths", nargs="+", choices=LENGTHS, default=["usual"])
@@ -42,6 +55,8 @@ def main() -> None:
     parser.add_argument("--articles", type=Path, help="corpus and refiner: JSON Lines of title and paragraphs")
     parser.add_argument("--known", type=Path, nargs="+", help="corpus: a real PDF and its text; corpus-growth: a PDF")
     parser.add_argument("--peer", help="corpus: a Python that has pymupdf4llm")
+    parser.add_argument("--data", type=Path, help="figures, label and transfer: the test data")
+    parser.add_argument("--finder", help="figures: weights of your own")
     given = parser.parse_args()
     logging.disable_progress_bar()
     machine = Machine.here()
@@ -50,6 +65,12 @@ def main() -> None:
         if given.what in SYNTHESIS:
             measure = pkgutil.resolve_name(f"benchmarks.synthesis.{SYNTHESIS[given.what]}")
             show(measure(given.texts, given.count or 200, Path(scratch)))
+        elif given.what in FIGURES:
+            measure = pkgutil.resolve_name(f"benchmarks.figures.{FIGURES[given.what]}")
+            show(measure(given.data, given.finder, Path(scratch)))
+        elif given.what in REAL:
+            module, pages = REAL[given.what]
+            show(pkgutil.resolve_name(f"benchmarks.{module}:measured")(given.data, given.count or pages, Path(scratch)))
         elif given.what in CORPUS:
             _corpus(given, Path(scratch))
         elif given.what in ("score", "report"):

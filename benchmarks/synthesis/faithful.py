@@ -6,6 +6,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 
+from benchmarks.labelling import real_preset
 from jdococr.files import read_log
 from jdococr.fonts.library import find_fonts
 from jdococr.host import cores
@@ -19,16 +20,12 @@ def audited(texts: list[str], pages: int, folder: Path) -> Iterator[dict[str, st
         SynthConfig(str(folder / "clean"), paths=texts, pages=pages, preset=Preset(scan_share=0, augraphy_share=0))
     )
     noisy = synthesise(SynthConfig(str(folder / "noisy"), paths=texts, pages=pages))
-    with ProcessPoolExecutor(cores()) as pool:
-        counts = sum(pool.map(_audit, [clean] * cores(), range(cores())), Counter())
+    counts = _counted(clean)
     rows = read_log(clean / "metadata.jsonl")
     counts["layouts"] = len({(row["is_vertical"], row["num_columns"]) for row in rows})
     counts["fonts"] = len({row["font"] for row in rows})
     counts["pages with a box outside the image after noise"] = sum(
         audit.outside(*page[1:]) for page in audit.pages_of(noisy)
-    )
-    counts["pages that the generator set again"] = sum(
-        bool(entry["misprints"]) for entry in read_log(clean / ".pages.jsonl")
     )
     yield from ({"Measure": name, "Value": f"{count:,}"} for name, count in counts.items())
     for vertical in (False, True):
@@ -40,6 +37,19 @@ def audited(texts: list[str], pages: int, folder: Path) -> Iterator[dict[str, st
         rates = sorted(100 * edits / length for edits, length in results)
         value = f"median {rates[len(rates) // 2]:.1f}, mean {sum(rates) / len(rates):.1f}, {len(rates)} pages"
         yield {"Measure": f"Tesseract's CER, {'vertical' if vertical else 'horizontal'}", "Value": value}
+
+
+def real_audited(texts: list[str], pages: int, folder: Path) -> Iterator[dict[str, str]]:
+    preset = real_preset(scan_share=0, augraphy_share=0, copy_share=0)
+    clean = synthesise(SynthConfig(str(folder / "clean"), paths=texts, pages=pages, preset=preset))
+    yield from ({"Measure": name, "Value": f"{count:,}"} for name, count in _counted(clean).items())
+
+
+def _counted(clean: Path) -> Counter:
+    with ProcessPoolExecutor(cores()) as pool:
+        counts = sum(pool.map(_audit, [clean] * cores(), range(cores())), Counter())
+    counts["pages that the generator set again"] = sum(bool(e["misprints"]) for e in read_log(clean / ".pages.jsonl"))
+    return counts
 
 
 def _audit(folder: Path, part: int) -> Counter:

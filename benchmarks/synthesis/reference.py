@@ -25,7 +25,7 @@ def write_page(path: Path, markup: Markup, pictures: list[Path]) -> None:
     html = markup.html
     for picture in pictures:
         html = html.replace("<span class=picture></span>", f'<img class=picture src="{picture.as_uri()}">', 1)
-    script = typesetting(Markup(markup.style, html, fonts=markup.fonts)).replace("</", "<\\/")
+    script = typesetting(Markup(html, fonts=markup.fonts)).replace("</", "<\\/")
     stage = STAGE.read_text().replace("overflow: hidden;", "")
     path.write_text(stage.replace("<body></body>", f"<body><script>window.done = {script}</script></body>"))
 

@@ -42,6 +42,12 @@ def against_reference(texts: list[str], pages: int, folder: Path) -> Iterator[di
             yield {"Work": work, "System": name, **speed}
 
 
+def real_against_paper(texts: list[str], pages: int, folder: Path) -> Iterator[dict[str, str]]:
+    seconds = {name: _seconds([_synth(texts, pages, folder / name, f"preset={name}")]) for name in ("synthjdoc", "real")}
+    for name, own in seconds.items():
+        yield {"Preset": name, "Pages/s": f"{pages / own:.2f}", "Of synthjdoc": f"{seconds['synthjdoc'] / own:.2f}"}
+
+
 def growth(texts: list[str], pages: int, folder: Path) -> Iterator[dict[str, str]]:
     """Memory is the peak of all the job's processes together, with shared pages counted once."""
     for count in (pages, 10 * pages):

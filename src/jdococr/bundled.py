@@ -9,6 +9,7 @@ CONF = ROOT / "conf"
 RECIPES = ROOT / "recipes"
 TASKS = ROOT / "eval" / "tasks"
 PUBLISHED = ROOT / "eval" / "published.csv"
+FINDER = _PACKAGE / "figures" / "weights"
 
 
 def bundled_font() -> Path:

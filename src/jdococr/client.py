@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from jdococr.errors import Halt, UserError
+from jdococr.errors import Halt, UserError, and_more
 
 T = TypeVar("T")
 # For a server that is busy. The SDK waits as long as Retry-After says, and else doubles its wait up to 8 s.
@@ -79,6 +79,12 @@ class Client:
 
     def models(self) -> list[str]:
         return self._patiently(lambda: [model.id for model in self._api.models.list()])
+
+    def only_model(self, key: str) -> str:
+        """`key` is the setting that would name one of several."""
+        if len(names := self.models()) != 1:
+            raise UserError(f"{self.url} serves {and_more(names) or 'no listed model'}; choose one with {key}=")
+        return names[0]
 
     def chat(
         self,

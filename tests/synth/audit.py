@@ -7,6 +7,7 @@ import json
 import subprocess
 import unicodedata
 from functools import cache
+from itertools import groupby
 
 import cv2
 import numpy as np
@@ -26,7 +27,7 @@ def pages_of(folder):
 
 def outside(geometry, pixels):
     boxes = [box for line in geometry["lines"] for box in (line["bbox"], *line["character_boxes"])]
-    boxes = np.array(boxes + [figure["bbox"] for figure in geometry["figures"]])
+    boxes = np.array(boxes + [figure["bbox"] for figure in geometry["figures"]]).reshape(-1, 4)
     return bool((boxes < 0).any() or (boxes[:, 2:] > pixels.shape[::-1]).any())
 
 
@@ -38,11 +39,13 @@ def faults(row, geometry, pixels, fonts):
         found.add("label")
     if outside(geometry, pixels):
         return found | {"clipped"}, 0
+    if "kind" in row:
+        pixels = _as_black_on_white(pixels, lines)
     accounted = np.zeros(pixels.shape, bool)
     for x0, y0, x1, y1 in (figure["bbox"] for figure in geometry["figures"]):
         accounted[y0:y1, x0:x1] = True
-    files = [fonts[row["font"]], *fonts.values()]
     for line in lines:
+        files = [fonts[line["font"]], *fonts.values()]
         x0, y0, x1, y1 = line["bbox"]
         if accounted[y0 + 2 : y1 - 2, x0 + 2 : x1 - 2].any():
             found.add("covered")
@@ -55,10 +58,18 @@ def faults(row, geometry, pixels, fonts):
                 compared += 1
                 if not _shows(pixels, (x0, y0, x1, y1), character, files, side):
                     found.add(f"wrong shape {character}")
-    if (pixels[cv2.dilate(accounted.view(np.uint8), np.ones((29, 29))) == 0] < 190).any():
+    ink = (pixels < 190).view(np.uint8)
+    if "kind" in row:
+        # Rules and bars are longer than any stroke. Ruby and dots stand within the margin below.
+        for shape in ((1, 18), (18, 1)):
+            ink = ink & ~cv2.morphologyEx((pixels < 190).view(np.uint8), cv2.MORPH_OPEN, np.ones(shape, np.uint8))
+    margin = 29 if "kind" not in row else 2 * max(14, *(_side(line) * 3 // 4 for line in lines[:40]), 0) + 1
+    if ink[cv2.dilate(accounted.view(np.uint8), np.ones((margin, margin))) == 0].any():
         found.add("unlabelled ink")
-    if not _in_reading_order(row, geometry):
-        found.add("order")
+    for _, own in groupby(lines, lambda line: line["frame"]):
+        own = list(own)
+        if not _in_reading_order(own[0]["is_vertical"] if "kind" in row else row["is_vertical"], own):
+            found.add("order")
     return found, compared
 
 
@@ -70,7 +81,7 @@ def planted_glyphs(row, geometry, pixels, fonts):
         }
         if len(kanji) > 1:
             (_, box), (other, _), *_ = kanji.items()
-            caught = not _shows(pixels, box, other, [fonts[row["font"]], *fonts.values()], _side(line))
+            caught = not _shows(pixels, box, other, [fonts[line["font"]], *fonts.values()], _side(line))
             return {"wrong kanji planted": 1, "wrong kanji caught": int(caught)}
     return {}
 
@@ -84,14 +95,25 @@ def tesseract_errors(path, row):
     return Levenshtein.distance(read, label), len(label)
 
 
-def _in_reading_order(row, geometry):
+def _as_black_on_white(pixels, lines):
+    """A panel with white type is turned round."""
+    pixels = pixels.copy()
+    _, _, panels, _ = cv2.connectedComponentsWithStats((pixels < 20).view(np.uint8))
+    for x, y, width, height, area in panels[1:]:
+        holds = any(x <= line["bbox"][0] < x + width and y <= line["bbox"][1] < y + height for line in lines)
+        if holds and area > 0.5 * width * height and width * height > 4000:
+            pixels[y : y + height, x : x + width] ^= 255
+    return pixels
+
+
+def _in_reading_order(vertical, lines):
     """No line may come before one that lies wholly behind it in its own column, or in an earlier column beside it."""
-    for line in geometry["lines"]:
+    for line in lines:
         boxes = np.array(line["character_boxes"])
         if (np.diff(boxes[:, 1::2].sum(1) if line["is_vertical"] else boxes[:, ::2].sum(1)) < -1).any():
             return False
-    boxes = np.array([line["bbox"] for line in geometry["lines"] if line["is_vertical"] == row["is_vertical"]])
-    start, near, end, far = (boxes[:, [1, 2, 3, 0]] * (1, -1, 1, -1) if row["is_vertical"] else boxes).T
+    boxes = np.array([line["bbox"] for line in lines if line["is_vertical"] == vertical])
+    start, near, end, far = (boxes[:, [1, 2, 3, 0]] * (1, -1, 1, -1) if vertical else boxes).T
     same_column = (start[:, None] < end) & (start < end[:, None])
     side_by_side = (near[:, None] < far) & (near < far[:, None])
     later_is_behind = same_column & (far <= near[:, None] + 2) | side_by_side & (end <= start[:, None])

@@ -12,6 +12,7 @@ from jdococr.synth.elements.drawings import KINDS, draw
 from jdococr.synth.elements.page import Drawing, Elements
 from jdococr.synth.layout.boxes import Boxes, bounds_of, whole_pixels
 from jdococr.synth.layout.proof import Misprint, prove
+from jdococr.synth.layout.style import Style
 from jdococr.synth.press import Press, illustrated, picture_of
 from jdococr.synth.settings import Preset
 from tests.synth import audit
@@ -25,7 +26,7 @@ def proof_of(browser, elements=ELEMENTS, library=LIBRARY, **layout):
 
 
 def audited(proof, pixels=None, boxes=None, fonts=(IPA,)):
-    row = {"text": proof.markup.elements.label(), "is_vertical": proof.markup.style.vertical, "font": proof.font.name}
+    row = {"text": proof.markup.elements.label(), "is_vertical": proof.markup.blocks[0].vertical, "font": proof.font.name}
     pixels = proof.pixels if pixels is None else pixels
     return audit.faults(row, (boxes or proof.boxes).record(), pixels, {font.name: font.path for font in fonts})[0]
 
@@ -182,7 +183,7 @@ def test_both_checks_catch_a_planted_fault(browser, vertical, plant, ours, their
     proof = proof_of(browser, Elements(None, ("".join(SENTENCES) * 2,)), vertical=vertical, columns=2)
     pixels, boxes = plant(proof.pixels.copy(), proof.boxes)
     with pytest.raises(Misprint, match=ours):
-        prove(pixels, boxes, proof.markup.elements.label(), proof.markup.style)
+        prove(pixels, boxes, proof.label, Style.drawn(vertical, 2, False, plan().chance("style/0")))
     assert theirs in audited(proof, pixels, boxes)
 
 

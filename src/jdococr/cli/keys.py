@@ -8,6 +8,8 @@ from dataclasses import dataclass, fields, is_dataclass
 
 from jdococr.bundled import CONF, RECIPES
 
+# The recipes in these folders are for one verb. The others are for `train` and `experiment`.
+_RECIPE_VERBS = {"corpus": "study", "figures": "finder"}
 # These are filled in by the command line itself, or by a family's file.
 INTERNAL = ("paths", "sweep", "model.stock", "synth.out", "synth.sweep", "synth.confirm")
 
@@ -49,7 +51,9 @@ def groups_of(verb: str) -> dict[str, list[str]]:
 
 
 def choices_of(group: str, verb: str) -> list[str]:
-    """The recipes in `corpus/` are for `study`, and the others are not."""
     folder = RECIPES if group == "recipe" else CONF / group
     names = sorted(file.relative_to(folder).with_suffix("").as_posix() for file in folder.rglob("*.yaml"))
-    return [name for name in names if group != "recipe" or name.startswith("corpus/") == (verb == "study")]
+    if group != "recipe":
+        return names
+    own = verb if verb in _RECIPE_VERBS.values() else None
+    return [name for name in names if _RECIPE_VERBS.get(name.partition("/")[0]) == own]

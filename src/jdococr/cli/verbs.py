@@ -92,6 +92,18 @@ VERBS = {
         "jdococr.study.settings:StudyConfig",
         "jdococr.study.run:study",
     ),
+    "figures": Verb(
+        "Find, classify and group the figures in scans and PDFs, and caption them if a server is named.",
+        ("scans/ book.pdf out=figures", "scans/ texts=texts/ captions.url=http://localhost:8000/v1 parquet=true"),
+        "jdococr.figures.settings:FiguresConfig",
+        "jdococr.figures.run:figures",
+    ),
+    "finder": Verb(
+        "Train the detector and classifier of figures on your own labels.",
+        ("labels.json out=runs/finder", "voc/ classes=図版:illustration,印:decorative", "recipe=figures/shipped"),
+        "jdococr.finder.settings:FinderConfig",
+        "jdococr.finder.run:train_finder",
+    ),
     "synth": Verb(
         "Make labelled pages from your texts, in vertical and horizontal layouts, with figures and noise.",
         (
@@ -101,6 +113,18 @@ VERBS = {
         ),
         "jdococr.synth.settings:SynthConfig",
         "jdococr.synth.run:synthesise",
+    ),
+    "label": Verb(
+        "Make a labelled page set from the text of born-digital PDFs, keeping only the pages that can be trusted.",
+        ("report.pdf pdfs/ out=my_pages", "pdfs/ dpi=200 policy.running_heads=tagged"),
+        "jdococr.label.settings:LabelConfig",
+        "jdococr.label.run:label",
+    ),
+    "degrade": Verb(
+        "Copy a benchmark at graded strengths of damage, so that a report shows robustness.",
+        ("benchmark=vjroda benchmark.path=vjroda/ out=vjroda_degraded", "benchmark.path=my_pages/ defects=jpeg"),
+        "jdococr.degrade.settings:DegradeConfig",
+        "jdococr.degrade.run:degrade",
     ),
     "fonts": Verb(
         "Fetch the paper's 49 fonts for synth.",

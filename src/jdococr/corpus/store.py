@@ -11,7 +11,7 @@ import jinja2
 from jdococr.corpus.duplicates import Duplicates, fingerprints
 from jdococr.corpus.sources import Source
 from jdococr.errors import UserError
-from jdococr.files import FORMAT, Row, append_rows, read_text, row_line, scan_log, whole_file, write_rows, write_text
+from jdococr.files import FORMAT, Row, append_rows, read_text, repair_log, row_line, scan_log, whole_file, write_text
 from jdococr.jobs.bulk import ERRORS
 from jdococr.pages.documents import Document
 from jdococr.pages.layout.sheet import PAGE_NUMBER, RUBY
@@ -36,7 +36,7 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._log = folder, folder / _LOG
-        write_rows(self._log, (row for _, _, row in scan_log(self._log)))
+        repair_log(self._log)
         rows = ((start, Document(**row["document"])) for start, _, row in scan_log(self._log))
         self._entries = {document.name: (start, document) for start, document in rows}
 

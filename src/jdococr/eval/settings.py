@@ -7,7 +7,7 @@ from jdococr.jobs.settings import BulkConfig
 from jdococr.models.settings import ModelSettings
 from jdococr.ocr.settings import DecodeSettings, EngineSettings
 from jdococr.pages.sets import PageSetSettings
-from jdococr.score.settings import RULE_NAMES
+from jdococr.score.rules import RULES
 from jdococr.wandb_runs import WandbSettings
 
 
@@ -19,7 +19,7 @@ class EvalConfig(BulkConfig):
     engine: EngineSettings = field(default_factory=EngineSettings)
     # Makes a tiny model's weights.
     seed: int = 42
-    # paper, strict or lenient. Changing it scores the same predictions again.
+    # paper, strict, lenient or policy. Changing it scores the same predictions again.
     rule: str = "paper"
     wandb: WandbSettings = field(default_factory=WandbSettings)
     # Write pairs.jsonl, the pages that looped, for preference tuning. Mine training pages, never a benchmark.
@@ -31,5 +31,5 @@ class EvalConfig(BulkConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_choice("rule", self.rule, RULE_NAMES)
+        require_choice("rule", self.rule, list(RULES))
         require_choice("first_page", self.first_page, (None, 0, 1))

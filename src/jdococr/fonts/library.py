@@ -17,6 +17,7 @@ _SUFFIXES = (".ttf", ".otf", ".ttc")
 # These cover Japanese too, with the glyph forms of Chinese or Korean.
 _NOT_JAPANESE = re.compile(r"\b(SC|TC|HK|KR|CN|TW)\b|WenQuanYi|AR PL|Droid|Nanum|Baekmuk|Unifont")
 _SERIF = re.compile("Mincho|Serif|Kaisei|Yuji|Tegomin|Zen Antique", re.IGNORECASE)
+_PLAIN = re.compile("Mincho|Serif|Zen Antique|Sans|(?<!Dela )(?<!Dot)Gothic|^Kosugi$|M PLUS 1p", re.IGNORECASE)
 log = logging.getLogger(__name__)
 
 
@@ -29,6 +30,12 @@ class Library:
 
     def for_direction(self, vertical: bool) -> list[Font]:
         return [font for font in self.fonts if not vertical or font.has_vertical_metrics] or list(self.fonts)
+
+    def plain(self, serif: bool) -> list[Font]:
+        """Mincho or Gothic as books are set in, for either direction. With none of that kind, any."""
+        fonts = self.for_direction(vertical=True)
+        usual = [font for font in fonts if _PLAIN.search(font.name)]
+        return [font for font in usual if bool(_SERIF.search(font.name)) == serif] or usual or fonts
 
     def fallbacks(self, font: Font) -> list[Font]:
         """The font itself, and then the others, those of its own kind first."""

@@ -22,7 +22,9 @@ _ATTEMPTS = 3
 class Workers(Generic[T, R]):
     """Call it from `capacity` threads. Each process calls `build` once for its function. `gpus` are this machine's."""
 
-    def __init__(self, build: Callable[[], Callable[[T], R]], config: BulkConfig, needs: Needs, gpus: int = 0) -> None:
+    def __init__(
+        self, build: Callable[[], Callable[[T], R]], config: BulkConfig, needs: Needs, gpus: int | None = None
+    ) -> None:
         self._timeout_s, self._closed = needs.timeout_s, False
         self._cluster = None
         if config.ray:
@@ -69,7 +71,11 @@ class Workers(Generic[T, R]):
             self._cluster.leave()
 
 
-def _local_posts(build: Callable[[], Any], needs: Needs, asked: int | None, gpus: int) -> list[Post]:
+def _local_posts(build: Callable[[], Any], needs: Needs, asked: int | None, gpus: int | None) -> list[Post]:
+    if needs.device and gpus is None:
+        import torch  # takes a second, which a job with no model need not wait
+
+        gpus = torch.cuda.device_count()
     if needs.device and gpus:
         listed = os.environ.get("CUDA_VISIBLE_DEVICES")
         visible = listed.split(",") if listed else map(str, range(gpus))

@@ -4,25 +4,20 @@ import heapq
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from jdococr.errors import UserError
-from jdococr.files import FORMAT, Row, append_rows, as_csv, read_log, scan_log, write_rows, write_text
+from jdococr.files import Row, append_rows, as_csv, scan_log, write_rows, write_text
 from jdococr.jobs.bulk import ERRORS
 from jdococr.ocr.drafts import ERROR, STOP
 from jdococr.ocr.reader import error_row
-from jdococr.pages.documents import Document
+from jdococr.pages.documents import DOCUMENTS, Document, remember_documents
 from jdococr.score.scores import PREDICTIONS
 
-DOCUMENTS, PROOFREAD = ".documents.jsonl", "proofread.csv"
+PROOFREAD = "proofread.csv"
 PRODUCTS = (PREDICTIONS, DOCUMENTS, PROOFREAD, ERRORS)
 # As pdftotext and Tesseract divide pages.
 PAGE_BREAK = "\f"
-
-
-def known_documents(folder: Path) -> list[Document]:
-    return [Document(**{k: v for k, v in row.items() if k != "format"}) for row in read_log(folder / DOCUMENTS)]
 
 
 class Results:
@@ -40,14 +35,14 @@ class Results:
         self._documents |= {document.name: before[document.name] for document in lapsed}
         self.unreachable = {document.name: str(document.error) for document in lapsed}
         self._current = [document for document in documents if document.name not in self.unreachable]
-        stale = [old for new in self._current if (old := before.get(new.name)) and _contents(old) != _contents(new)]
+        stale = [old for new in self._current if (old := before.get(new.name)) and old.contents != new.contents]
         dropped = {page_id for document in stale for page_id in document.page_ids}
         retried = {page_id for document in self._current for page_id in document.page_ids}
         rows = (row for _, _, row in scan_log(self._log) if row["id"] not in dropped)
         write_rows(self._log, (row for row in rows if not (row["finish"] == ERROR and row["id"] in retried)))
         for document in stale:
             self._text_file(document).unlink(missing_ok=True)
-        write_rows(folder / DOCUMENTS, ({"format": FORMAT, **asdict(d)} for d in self._documents.values()))
+        remember_documents(folder, self._documents.values())
         self._starts = {row["id"]: start for start, _, row in scan_log(self._log)}
         self._under_way: dict[str, Document] = {}
         self._left: Counter[str] = Counter()
@@ -113,10 +108,6 @@ class Results:
 
     def _text_file(self, document: Document) -> Path:
         return self._folder / f"{document.name}.txt"
-
-
-def _contents(document: Document) -> object:
-    return document.size, document.checksum, document.pages
 
 
 def _is_eventful(entry: Row) -> bool:

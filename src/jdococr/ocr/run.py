@@ -8,11 +8,11 @@ from jdococr.files import Row, read_log
 from jdococr.jobs.bulk import Faults
 from jdococr.models.settings import ModelSettings
 from jdococr.ocr.drafts import ERROR, LENGTH, LOOP
-from jdococr.ocr.results import PRODUCTS, PROOFREAD, Results, known_documents
+from jdococr.ocr.results import PRODUCTS, PROOFREAD, Results
 from jdococr.ocr.settings import OcrConfig
 from jdococr.ocr.system import FREE, system_for
 from jdococr.outputs import Record
-from jdococr.pages.documents import examine_all, find_files, name_documents
+from jdococr.pages.documents import examine_all, find_files, known_documents, name_documents
 from jdococr.progress import progress
 from jdococr.score.scores import PREDICTIONS
 

@@ -9,7 +9,6 @@ from typing import Any
 from PIL import Image
 
 from jdococr.client import Client
-from jdococr.errors import UserError, and_more
 from jdococr.host import cores
 from jdococr.ocr.drafts import LENGTH, LOOP, STOP, TEMPERATURE, Draft, Request
 from jdococr.ocr.settings import EngineSettings
@@ -21,12 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def served_name(settings: EngineSettings) -> str:
-    if settings.model:
-        return settings.model
-    names = Client(str(settings.url), settings.key_env).models()
-    if len(names) != 1:
-        raise UserError(f"{settings.url} serves {and_more(names) or 'no listed model'}; choose one with engine.model=")
-    return names[0]
+    return settings.model or Client(str(settings.url), settings.key_env).only_model("engine.model")
 
 
 def capacity_for(settings: EngineSettings) -> int:

@@ -5,18 +5,20 @@ import os
 import re
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from jdococr.errors import Halt, UserError, and_more, first_line
+from jdococr.files import FORMAT, read_log, write_rows
 from jdococr.pages.folders import IMAGE_SUFFIXES, Folder
 from jdococr.pages.images import frame_count
-from jdococr.pages.page import Page, id_key
+from jdococr.pages.page import Page, loose_key
 from jdococr.pages.pdf import Pdf
 from jdococr.progress import progress
 
+DOCUMENTS = ".documents.jsonl"
 SUFFIXES = IMAGE_SUFFIXES | {".pdf"}
 # What lies beside scans as a matter of course.
 _COMPANIONS = {".txt", ".json", ".jsonl", ".md", ".csv", ".xml", ".yaml", ".db", ".ini"}
@@ -40,6 +42,15 @@ class Document:
         return self.path.lower().endswith(".pdf")
 
     @property
+    def book(self) -> str:
+        """A PDF or a TIFF of many pages is a book, and so is a folder of scans."""
+        return self.name if self.is_pdf or self.pages > 1 else Path(self.path).parent.name
+
+    @property
+    def contents(self) -> tuple[int, int, int]:
+        return self.size, self.checksum, self.pages
+
+    @property
     def page_ids(self) -> list[str]:
         """One that cannot be opened has a single row, under its name."""
         numbered = not self.error and (self.is_pdf or self.pages > 1)
@@ -50,17 +61,27 @@ class Document:
         return Page(page_id, "", self.path, Pdf(path, dpi) if self.is_pdf else path, number)
 
 
+def known_documents(folder: Path) -> list[Document]:
+    """Those that earlier runs into `folder` have named."""
+    return [Document(**{k: v for k, v in row.items() if k != "format"}) for row in read_log(folder / DOCUMENTS)]
+
+
+def remember_documents(folder: Path, documents: Iterable[Document]) -> None:
+    write_rows(folder / DOCUMENTS, ({"format": FORMAT, **asdict(document)} for document in documents))
+
+
 def find_files(
     typed: Sequence[str], suffixes: Collection[str] = SUFFIXES, kinds: str = "PDFs or images"
 ) -> dict[Path, Path]:
     """Each file, once however often it is named, with the folder that it was found in."""
     files: dict[Path, Path] = {}
+    expected = {*suffixes, *SUFFIXES, *_COMPANIONS}
     for word in typed:
         path = Path(os.path.abspath(Path(word).expanduser()))  # noqa: PTH100
         if path.is_dir():
             names = Folder(path).names
             files |= {path / name: files.get(path / name, path) for name in names if name.suffix.lower() in suffixes}
-            if others := [str(name) for name in names if name.suffix.lower() not in {*SUFFIXES, *_COMPANIONS}]:
+            if others := [str(name) for name in names if name.suffix.lower() not in expected]:
                 log.warning("%s: not read, because they are not %s: %s", word, kinds, and_more(others))
         elif path.exists():
             files.setdefault(path, path.parent)
@@ -116,15 +137,15 @@ def name_documents(found: Sequence[Document], roots: dict[Path, Path], earlier: 
     for document in found:
         if document.path not in names and moved.get(_contents(document)):
             names[document.path] = moved[_contents(document)].pop(0)
-    taken = {_loose(name) for name in names.values()}
+    taken = {loose_key(name) for name in names.values()}
     pending = {d.path: _candidates(Path(d.path), roots[Path(d.path)]) for d in found if d.path not in names}
     while pending:
         wishes = {path: next(candidates) for path, candidates in pending.items()}
-        counts = Counter(map(_loose, wishes.values()))
+        counts = Counter(map(loose_key, wishes.values()))
         # `book/3.png` and the third page of `book.pdf` must not share an id, whichever came first.
         books, shelves = taken | counts.keys(), set(map(_shelf, taken))
         for path, name in wishes.items():
-            key = _loose(name)
+            key = loose_key(name)
             if counts[key] == 1 and key not in taken and key not in shelves and _shelf(key) not in books:
                 names[path] = name
                 taken.add(key)
@@ -155,8 +176,4 @@ def _has_namesake(path: Path) -> bool:
 
 
 def _contents(document: Document) -> object:
-    return _loose(Path(document.path).name), document.size, document.checksum
-
-
-def _loose(name: str) -> str:
-    return id_key(name).casefold()
+    return loose_key(Path(document.path).name), document.size, document.checksum

@@ -10,7 +10,18 @@ from pathlib import Path, PurePosixPath
 
 from jdococr.errors import UserError, and_more
 from jdococr.files import Row, read_rows, read_text
-from jdococr.pages.page import FILE_KEYS, TEXT_KEYS, Page, TextInput, clean_label, facts_of, id_key, id_of, text_of
+from jdococr.pages.page import (
+    FILE_KEYS,
+    TEXT_KEYS,
+    Page,
+    TextInput,
+    clean_label,
+    facts_of,
+    id_key,
+    id_of,
+    loose_key,
+    text_of,
+)
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".jp2", ".j2k", ".webp", ".bmp", ".gif", ".ppm", ".pgm"}
 log = logging.getLogger(__name__)
@@ -39,18 +50,18 @@ class Folder:
     def find(self, name: PurePosixPath) -> Path | None:
         if (path := self.root / name).is_file():
             return path
-        return self._only(self._by_name.get(_loose(name), []))
+        return self._only(self._by_name.get(loose_key(name), []))
 
     def find_image(self, page_id: str) -> Path | None:
         """The image whose stem is `page_id`, with or without its folder."""
-        names = self._by_stem.get(_loose(page_id), [])
+        names = self._by_stem.get(loose_key(page_id), [])
         return self._only([name for name in names if name.stem == page_id] or names)
 
     @cached_property
     def _by_name(self) -> dict[str, list[PurePosixPath]]:
         index: dict[str, list[PurePosixPath]] = {}
         for name in self.names:
-            index.setdefault(_loose(name), []).append(name)
+            index.setdefault(loose_key(name), []).append(name)
         return index
 
     @cached_property
@@ -58,7 +69,7 @@ class Folder:
         index: dict[str, list[PurePosixPath]] = {}
         for name in self.images:
             for stem in {name.stem, str(name.with_suffix(""))}:
-                index.setdefault(_loose(stem), []).append(name)
+                index.setdefault(loose_key(stem), []).append(name)
         return index
 
     def _only(self, names: Sequence[PurePosixPath]) -> Path | None:
@@ -104,10 +115,10 @@ def read_paired(folder: Folder) -> list[Page]:
         label = folder.find(name.with_suffix(".gt.txt")) or folder.find(name.with_suffix(".txt"))
         if label is None:
             raise UserError(f"{image}: this image has no text; put {name.stem}.txt beside it, or add a metadata.jsonl")
-        used.add(_loose(label))
+        used.add(loose_key(label))
         pages.append(Page(stem_ids[name], clean_label(read_text(label).rstrip("\n")), str(image), image))
     texts = [name for name in folder.names if name.suffix.lower() == ".txt"]
-    if pages and (spare := [str(name) for name in texts if _loose(folder.root / name) not in used]):
+    if pages and (spare := [str(name) for name in texts if loose_key(folder.root / name) not in used]):
         log.warning("%s: not read, because no image goes with them: %s", folder.root, and_more(spare))
     return pages
 
@@ -128,7 +139,3 @@ def _frame(row: Row, place: str) -> int | None:
     if frame is not None and not (isinstance(frame, int) and frame >= 1):
         raise UserError(f"{place}: 'frame' is {frame!r}; give a whole number, counting from 1")
     return frame
-
-
-def _loose(name: object) -> str:
-    return id_key(str(name)).casefold()

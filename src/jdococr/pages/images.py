@@ -1,12 +1,13 @@
 """Reading a page's image as upright RGB with its ink intact, whatever the scanner wrote."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, Jpeg2KImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
 from jdococr.errors import UserError, first_line
 from jdococr.pages.page import Page, TextInput
@@ -15,6 +16,7 @@ from jdococr.pages.pdf import Pdf
 # An A2 sheet at 600 dpi has 139 million.
 MAX_PIXELS = 150_000_000
 _PREVIEW_PX = 1600
+_SIDEWAYS = (5, 6, 7, 8)
 FORMATS = ("PNG", "JPEG", "TIFF", "JPEG2000", "WEBP", "BMP", "GIF", "PPM")
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS decides
@@ -26,6 +28,37 @@ def read_image(page: Page) -> Image.Image:
     with opened(page) as (image, _):
         ImageOps.exif_transpose(image, in_place=True)
         return _to_rgb(image)
+
+
+def upright_size(page: Page) -> tuple[int, int]:
+    """Of what `read_image` would give, without decoding it."""
+    if isinstance(page.image, Pdf):
+        return page.image.size(page.frame or 1)
+    with opened(page) as (image, _):
+        # Pillow reports a TIFF's size as it will be once turned.
+        sideways = image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS and image.format != "TIFF"
+        return (image.height, image.width) if sideways else image.size
+
+
+def reduced(page: Page, pixels: int, mode: str = "L") -> Image.Image:
+    """With at least so many pixels if the page has them. JPEG, JPEG 2000 and PDF skip the finer detail."""
+    if isinstance(page.image, Pdf):
+        return page.image.render(page.frame or 1, pixels).convert(mode)
+    for halving in (True, False):
+        with opened(page) as (image, _):
+            shrink = max(1, math.sqrt(image.width * image.height / pixels))
+            image.draft(mode, (math.ceil(image.width / shrink), math.ceil(image.height / shrink)))
+            if halving and isinstance(image, Jpeg2KImagePlugin.Jpeg2KImageFile):
+                image.reduce = int(math.log2(shrink))  # type: ignore[method-assign,assignment]
+                try:
+                    image.load()
+                except OSError:  # it was saved with fewer levels of detail
+                    continue
+            ImageOps.exif_transpose(image, in_place=True)
+            plain = image.mode in ("1", "L", "RGB") and not image.has_transparency_data
+            small = (image if plain else _to_rgb(image)).convert(mode)
+            break
+    return small.reduce(max(1, int(math.sqrt(small.width * small.height / pixels))))
 
 
 def content_of(page: Page) -> Image.Image | str:

@@ -66,6 +66,11 @@ def id_key(page_id: str) -> str:
     return unicodedata.normalize("NFC", page_id)
 
 
+def loose_key(name: object) -> str:
+    """What a name is matched by when it was typed on a system that ignores case."""
+    return id_key(str(name)).casefold()
+
+
 def require_unique(ids_and_places: Iterable[tuple[str, str]]) -> None:
     seen: dict[str, str] = {}
     for page_id, place in ids_and_places:

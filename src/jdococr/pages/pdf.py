@@ -46,10 +46,15 @@ class Pdf:
         with self._opened() as document:
             return len(document)
 
-    def render(self, number: int) -> Image.Image:
+    def size(self, number: int) -> tuple[int, int]:
+        """In pixels, as `render` draws it."""
         with self.page(number) as page:
-            scale = min(self.dpi / _POINTS_PER_INCH, math.sqrt(MAX_RENDERED_PIXELS / math.prod(page.get_size())))
-            bitmap = page.render(scale)
+            width, height = (math.ceil(side * self.scale(page)) for side in page.get_size())
+            return width, height
+
+    def render(self, number: int, max_pixels: int = MAX_RENDERED_PIXELS) -> Image.Image:
+        with self.page(number) as page:
+            bitmap = page.render(self.scale(page, max_pixels))
             image: Image.Image = bitmap.to_pil().convert("RGB")
             bitmap.close()
             return image
@@ -67,6 +72,10 @@ class Pdf:
                 yield page
             finally:
                 page.close()
+
+    def scale(self, page: Any, max_pixels: int = MAX_RENDERED_PIXELS) -> float:
+        """Pixels to a point."""
+        return min(self.dpi / _POINTS_PER_INCH, math.sqrt(max_pixels / math.prod(page.get_size())))
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:

@@ -8,7 +8,7 @@ _MOST_VALUES = 12
 _NAMES = {"is_vertical": "direction", "num_columns": "columns", "noise_type": "noise"}
 _VALUES: dict[str, dict[object, str]] = {
     "is_vertical": {True: "vertical", False: "horizontal"},
-    "noise_type": dict(enumerate(("clean", "scan", "Augraphy"))),
+    "noise_type": dict(enumerate(("clean", "scan", "Augraphy", "copied"))),
 }
 
 

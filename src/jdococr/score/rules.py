@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from jdococr.files import Row
 from jdococr.pages.page import clean_label
-from jdococr.score.text import normalise, without_tags
+from jdococr.pages.transcription import as_by_default, without_tags
+from jdococr.score.text import normalise
 
 _SELECTORS = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")
 # After kana, ー is a letter. Anywhere else it stands for a dash.
@@ -44,11 +45,16 @@ def _lenient(text: str) -> str:
     return _TILDES.sub("~", _DASHES.sub(lambda dashes: "-" * len(dashes[0]), text))
 
 
+def _by_policy(text: str) -> str:
+    return normalise(as_by_default(text))
+
+
 RULES = {
     rule.name: rule
     for rule in (
         Rule("paper", "NFKC; whitespace removed", normalise),
         Rule("strict", "decomposed kana joined; whitespace removed", _strict),
         Rule("lenient", "NFKC; whitespace and variation selectors removed; dashes and tildes folded", _lenient),
+        Rule("policy", "ruby, tags and the marks of tables removed from both; NFKC; whitespace removed", _by_policy),
     )
 }

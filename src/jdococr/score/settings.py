@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 
 from jdococr.errors import require_at_least, require_choice
 from jdococr.outputs import JobConfig
+from jdococr.score.rules import RULES
 from jdococr.wandb_runs import WandbSettings
-
-RULE_NAMES = ("paper", "strict", "lenient")
 
 
 @dataclass
@@ -16,12 +15,12 @@ class ScoreConfig(JobConfig):
     # JSON Lines of `id` and `text`, or a page set. None takes a run's own, to score it by another rule.
     refs: str | None = None
     split: str | None = None
-    # paper, strict or lenient.
+    # paper, strict, lenient or policy.
     rule: str = "paper"
     # An outside system's speed, for the leaderboard.
     pages_per_s: float | None = None
     wandb: WandbSettings = field(default_factory=WandbSettings)
 
     def __post_init__(self) -> None:
-        require_choice("rule", self.rule, RULE_NAMES)
+        require_choice("rule", self.rule, list(RULES))
         require_at_least(0, "", self, "pages_per_s")

@@ -1,21 +1,16 @@
 """The text that gets scored: normalised, and with a closing loop taken off."""
 
-import re
 import unicodedata
 
 import numpy as np
 
+from jdococr.pages.transcription import without_tags
+
 MIN_COPIES = 10
-_TAGS = re.compile(r"</?(?:header|footer|caption)>")
 
 
 def normalise(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", text).split())
-
-
-def without_tags(reference: str) -> str:
-    """VJRODa marks running heads and captions with tags; the tags go and their contents stay."""
-    return _TAGS.sub("", reference)
 
 
 def normalise_reference(text: str) -> str:

@@ -24,6 +24,7 @@ from jdococr.synth.output.sheet import SHEET, SHEET_PARTS, write_sheet
 from jdococr.synth.output.store import PRODUCTS, Listing, Printed, Store
 from jdococr.synth.plan import Earlier, Plan, Planner
 from jdococr.synth.press import Press
+from jdococr.synth.real.press import RealPress
 from jdococr.synth.settings import SynthConfig
 from jdococr.synth.texts.sources import read_texts
 
@@ -98,7 +99,7 @@ class Job:
         """The renderer, and how many pages keep it busy."""
         config = self.config
         if self.library:
-            build = partial(Press.with_browser, config.preset, self.library, config.image_format, config.chromium)
+            build = partial((RealPress if config.preset.real else Press).with_browser, config, self.library)
             with Workers(build, config, _WORKER) as workers:
                 yield workers, workers.capacity + (config.models.concurrency if self.composer.models else 2)
             return
@@ -121,6 +122,7 @@ class Job:
         """Only what decides the pages, so that the folder is the same however the work was shared out."""
         config = self.config
         settings: Row = {"preset": asdict(config.preset), "splits": asdict(config.splits), **self.composer.record()}
+        settings |= {"policy": asdict(config.policy)} if config.preset.real else {}
         settings |= {key: getattr(config, key) for key in ("seed", "max_characters", "image_format")}
         if self.library:
             fonts = [(font.name, font.path.stat().st_size) for font in self.library.fonts]

@@ -3,16 +3,18 @@
 import random
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import count, cycle, islice
+from dataclasses import dataclass, replace
+from itertools import accumulate, count, cycle, islice
 
 from jdococr.errors import UserError
 from jdococr.files import digest
 from jdococr.synth.settings import SplitSettings, SynthConfig
 from jdococr.synth.texts.text import Text, passages_of
 
-CLEAN, SCAN, AUGRAPHY = range(3)
-NOISE_NAMES = ("clean", "scan", "augraphy")
+CLEAN, SCAN, AUGRAPHY, COPIED = range(4)
+NOISE_NAMES = ("clean", "scan", "augraphy", "copied")
+# Enough to fill a newspaper's page.
+_MORE_PASSAGES = 5
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,9 @@ class Plan:
     columns: int
     titled: bool
     noise: int
+    # For a page that has room for more: what follows in the same text, and passages of others in the same split.
+    rest: tuple[Text, ...] = ()
+    others: tuple[Text, ...] = ()
 
     @property
     def id(self) -> str:
@@ -53,7 +58,9 @@ class Earlier:
 class Planner:
     def __init__(self, texts: Sequence[Text], config: SynthConfig) -> None:
         self._config = config
-        passages = list(_in_rounds([passages_of(text, config.max_characters) for text in texts]))
+        by_text = [passages_of(text, config.max_characters) for text in texts]
+        passages = list(_in_rounds(by_text))
+        self._places = {id(one): (own, n) for own in by_text for n, one in enumerate(own, 1) if config.preset.real}
         self.pages = config.pages or len(passages)
         self.unused = max(0, len(passages) - self.pages)
         self._passages = [(passage, passage.fingerprint) for passage in passages[: self.pages]]
@@ -72,10 +79,20 @@ class Planner:
         kept = {self._groups[text.document]: earlier[key].split for text, key in self._uses() if key in earlier}
         taken = {page.index for page in earlier.values()}
         free = (index for index in count() if index not in taken)
+        splits = {document: kept.get(group, self._splits[group]) for document, group in self._groups.items()}
+        pools: dict[str | None, list[Text]] = {}
+        for text, _ in self._passages:
+            pools.setdefault(splits[text.document], []).append(text)
         for text, key in self._uses():
-            page, group = earlier.get(key), self._groups[text.document]
-            if page is None or not page.present:
-                yield self._plan(page.index if page else next(free), text, key, kept.get(group, self._splits[group]))
+            if (page := earlier.get(key)) is None or not page.present:
+                plan = self._plan(page.index if page else next(free), text, key, splits[text.document])
+                yield self._with_more(plan, pools[plan.split]) if self._config.preset.real else plan
+
+    def _with_more(self, plan: Plan, pool: list[Text]) -> Plan:
+        own, following = self._places[id(plan.text)]
+        drawn = plan.chance("others").sample(pool, min(_MORE_PASSAGES, len(pool)))
+        others = tuple(text for text in drawn if text.document != plan.text.document)
+        return replace(plan, rest=tuple(own[following : following + _MORE_PASSAGES]), others=others)
 
     def _uses(self) -> Iterator[tuple[Text, str]]:
         uses: Counter[str] = Counter()
@@ -89,12 +106,9 @@ class Planner:
         layouts = [(way, n) for way in directions for n in range(preset.min_columns, preset.max_columns + 1)]
         vertical, columns = layouts[int(_spread(seed, index, "layout", len(layouts)) * len(layouts))]
         draw = _spread(seed, index, "noise", 10)
-        noise = (
-            SCAN
-            if draw < preset.scan_share
-            else AUGRAPHY
-            if draw < preset.scan_share + preset.augraphy_share
-            else CLEAN
+        limits = accumulate((preset.scan_share, preset.augraphy_share, preset.copy_share))
+        noise = next(
+            (kind for kind, limit in zip((SCAN, AUGRAPHY, COPIED), limits, strict=True) if draw < limit), CLEAN
         )
         titled = _spread(seed, index, "title", 4) < preset.title_share
         return Plan(seed, index, text, key, split, vertical, columns, titled, noise)

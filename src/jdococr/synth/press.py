@@ -1,16 +1,19 @@
 """What a worker does: a page's elements are set, proved, illustrated, masked, given noise and encoded."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import cv2
 import numpy as np
 from PIL import Image
 
 from jdococr.errors import UserError
+from jdococr.files import Row
 from jdococr.fonts.font import Font
 from jdococr.fonts.library import Library
 from jdococr.pages.images import read_image
+from jdococr.pages.transcription import Policy
 from jdococr.synth.elements.album import picture_at
 from jdococr.synth.elements.drawings import draw
 from jdococr.synth.elements.page import Drawing, Elements, Figure
@@ -19,12 +22,13 @@ from jdococr.synth.layout.browser import Browser, Shot
 from jdococr.synth.layout.markup import Markup, typeset
 from jdococr.synth.layout.proof import Misprint, line_areas, prove, require_inside
 from jdococr.synth.layout.style import Style
+from jdococr.synth.noise.copies import drawn_defects, with_defects
 from jdococr.synth.noise.scan import scanned
 from jdococr.synth.output.store import Printed
-from jdococr.synth.plan import AUGRAPHY, SCAN, Plan
-from jdococr.synth.settings import Preset
+from jdococr.synth.plan import AUGRAPHY, COPIED, SCAN, Plan
+from jdococr.synth.settings import Preset, SynthConfig
 
-_ATTEMPTS = 4
+_ATTEMPTS = 6
 # Ink that Augraphy has bled reaches this far.
 _BLEED_PX = 4
 
@@ -37,8 +41,11 @@ class Proof:
     markup: Markup
     pixels: np.ndarray
     boxes: Boxes
+    label: str
+    # More columns for metadata.jsonl.
+    facts: Row = field(default_factory=dict)
     # Why earlier settings of it were thrown away.
-    misprints: list[str]
+    misprints: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -47,37 +54,47 @@ class Press:
     library: Library
     image_format: str
     shoot: Callable[[Markup], Shot]
+    policy: Policy = field(default_factory=Policy)
 
     @classmethod
-    def with_browser(cls, preset: Preset, library: Library, image_format: str, chromium: str | None) -> "Press":
-        return cls(preset, library, image_format, Browser(chromium).shoot)
+    def with_browser(cls, config: SynthConfig, library: Library) -> Self:
+        return cls(config.preset, library, config.image_format, Browser(config.chromium).shoot, config.policy)
 
     def __call__(self, order: tuple[Plan, Elements]) -> Printed:
         plan, proof = order[0], self.proof(*order)
         pixels, boxes = self.finish(plan, proof)
-        facts = {"font": proof.font.name, "num_figures": len(boxes.figure_corners)}
-        label = proof.markup.elements.label(captions=not self.preset.hide_captions)
+        facts = {"font": proof.font.name, "num_figures": len(boxes.figure_corners), **proof.facts}
+        if plan.noise == COPIED:
+            defects = drawn_defects([line.block.font_px for line in boxes.lines], chance := plan.chance("copy"))
+            pixels, facts["defects"] = with_defects(pixels, defects, chance), " ".join(defects)
+        elif self.preset.copy_share:
+            facts["defects"] = ""
         geometry = {"width": pixels.shape[1], "height": pixels.shape[0], **boxes.record()}
         notes = {"replaced": proof.markup.replaced, "misprints": proof.misprints}
-        return Printed(encode(pixels, self.image_format), self.image_format, label, facts, geometry, notes)
+        return Printed(encode(pixels, self.image_format), self.image_format, proof.label, facts, geometry, notes)
 
     def proof(self, plan: Plan, elements: Elements) -> Proof:
-        """A page that fails its check is set again, in other measurements and the next font."""
-        fonts = self.library.for_direction(plan.vertical)
+        """A page that fails its check is set again, in other measurements and another font."""
         misprints: list[str] = []
         for attempt in range(_ATTEMPTS):
-            chance = plan.chance(f"style/{attempt}")
-            font = fonts[(plan.choose_evenly("font", len(fonts)) + attempt) % len(fonts)]
-            style = Style.drawn(plan.vertical, plan.columns, self.preset.black_ink, chance)
-            markup = typeset(elements, style, self.library.fallbacks(font), chance)
-            shot = self.shoot(markup)
-            boxes = Boxes.measured(markup.blocks, shot.cells, shot.pictures)
             try:
-                prove(shot.pixels, boxes, markup.elements.label(), style)
-                return Proof(font, markup, shot.pixels, boxes, misprints)
+                return replace(self.attempt(plan, elements, attempt), misprints=misprints)
             except Misprint as misprint:
-                misprints.append(f"{font.name}: {misprint}")
+                misprints.append(str(misprint))
         raise UserError(f"{plan.text.document} could not be set faithfully ({misprints[-1]}); check its odd characters")
+
+    def attempt(self, plan: Plan, elements: Elements, attempt: int) -> Proof:
+        fonts, chance = self.library.for_direction(plan.vertical), plan.chance(f"style/{attempt}")
+        font = fonts[(plan.choose_evenly("font", len(fonts)) + attempt) % len(fonts)]
+        style = Style.drawn(plan.vertical, plan.columns, self.preset.black_ink, chance)
+        markup = typeset(elements, style, self.library.fallbacks(font), chance)
+        shot = self.shoot(markup)
+        boxes = Boxes.measured(markup.blocks, shot.cells, shot.pictures)
+        try:
+            prove(shot.pixels, boxes, markup.elements.label(), style)
+        except Misprint as misprint:
+            raise Misprint(f"{font.name}: {misprint}") from None
+        return Proof(font, markup, shot.pixels, boxes, markup.elements.label(captions=not self.preset.hide_captions))
 
     def finish(self, plan: Plan, proof: Proof) -> tuple[np.ndarray, Boxes]:
         pixels, boxes = illustrated(proof), proof.boxes

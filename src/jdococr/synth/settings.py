@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from jdococr.client import require_url
 from jdococr.errors import UserError, require_at_least, require_choice, require_share
 from jdococr.jobs.settings import BulkConfig
+from jdococr.pages.transcription import Policy
 
 MAX_COLUMNS = 4
 # JSSODa's longest page.
@@ -17,6 +18,8 @@ class Preset:
     """What the pages look like. The defaults are Synth-JDoc's."""
 
     name: str = "synthjdoc"
+    # Books, notices, reports, magazines and newspapers on real paper sizes, in place of the paper's eight layouts.
+    real: bool = False
     # vertical, horizontal or both.
     direction: str = "both"
     min_columns: int = 1
@@ -29,6 +32,8 @@ class Preset:
     # The shares of pages with each kind of noise. The rest are clean.
     scan_share: float = 0.3
     augraphy_share: float = 0.3
+    # Low resolution, JPEG, binarising, grain and show-through.
+    copy_share: float = 0.0
     # The ablations: these are painted over, and the rest of the page stays as it is.
     hide_figures: bool = False
     hide_captions: bool = False
@@ -41,9 +46,11 @@ class Preset:
         require_choice("preset.min_columns", self.min_columns, range(1, MAX_COLUMNS + 1))
         require_choice("preset.max_columns", self.max_columns, range(self.min_columns, MAX_COLUMNS + 1))
         require_at_least(0, "preset", self, "max_figures")
-        require_share("preset", self, "title_share", "scan_share", "augraphy_share")
-        if self.scan_share + self.augraphy_share > 1:
-            raise UserError("preset.scan_share and preset.augraphy_share add up to more than 1; lower one")
+        require_share("preset", self, "title_share", "scan_share", "augraphy_share", "copy_share")
+        if round(self.scan_share + self.augraphy_share + self.copy_share, 9) > 1:
+            raise UserError("preset.scan_share, augraphy_share and copy_share add up to more than 1; lower one")
+        if self.real and (self.renderer, self.min_columns, self.max_columns) != ("chromium", 1, MAX_COLUMNS):
+            raise UserError("real pages choose their own columns and are set by Chromium; leave those keys out")
 
 
 @dataclass
@@ -129,6 +136,7 @@ class SynthConfig(BulkConfig):
     # .txt, .md, .jsonl and .parquet files, folders of them, or ids of data sets on the hub.
     paths: list[str] = field(default_factory=list)
     preset: Preset = field(default_factory=Preset)
+    policy: Policy = field(default_factory=Policy)
     # None makes one page of each text, or as many as a long one needs.
     pages: int | None = None
     seed: int = 0

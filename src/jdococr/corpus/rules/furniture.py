@@ -14,7 +14,7 @@ import numpy as np
 
 from jdococr.corpus.document import EXACT, GUESSED, Document
 from jdococr.corpus.rules import patterns
-from jdococr.corpus.rules.edges import MARGIN, SIDES, Outlier, depth, outliers_of, zones_of
+from jdococr.pages.layout.edges import MARGIN, SIDES, Outlier, depth, outliers_of, zones_of
 from jdococr.pages.layout.sheet import FOOTER, HEADER, PAGE_NUMBER, Line, Sheet
 
 _NAMES = (HEADER, FOOTER, "side tab", "side tab")

@@ -19,6 +19,8 @@ _MIN_FIGURE = 40
 # A longer path is a drawing, whatever it is made of.
 _MAX_SEGMENTS = 400
 _MAX_PARTS = 5000
+# A box with rounded corners has 18.
+_PLAIN_SEGMENTS = 19
 # Of the page. What is larger lies behind the text, as a scan does.
 _MAX_FIGURE_SHARE = 0.7
 _Matrix = tuple[float, float, float, float, float, float]
@@ -32,6 +34,8 @@ class Drawings:
     # Curves and slanting lines.
     shapes: list[Box] = field(default_factory=list)
     pictures: list[Box] = field(default_factory=list)
+    # Filled paths with as many turns as a letter drawn in outline has.
+    outlines: list[Box] = field(default_factory=list)
 
     def figures(self, paper: Box) -> list[Box]:
         """A picture, or several shapes close together. A frame around them counts for nothing."""
@@ -107,6 +111,8 @@ def _add_path(path: Any, box: Box, outer: _Matrix, place: Place, found: Drawings
         pdfium.FPDFPageObj_GetFillColor(path, *colour)
         if not filled.value or not colour[3].value or all(channel.value > 250 for channel in colour[:3]):
             return
+    if filled.value and pdfium.FPDFPath_CountSegments(path) > _PLAIN_SEGMENTS and min(box.width, box.height) > _THIN:
+        found.outlines.append(box)
     if min(box.width, box.height) <= _THIN:
         if max(box.width, box.height) > _THIN:
             found.rules.append(box)

@@ -55,8 +55,8 @@ def read_glyphs(page: Any) -> tuple[list[Glyph], Place, Box]:
     finally:
         text_page.close()
     turn = _page_turn(found, page.get_rotation())
-    place = _placing(page.get_cropbox(), turn)
-    paper = place(*page.get_cropbox())
+    place = _placing(page.get_bbox(), turn)
+    paper = place(*page.get_bbox())
     # A vertical font hangs each glyph from the middle of its top edge.
     hung = Counter[int]()
     for _, style, x, _, left, *_ in found:

@@ -12,7 +12,7 @@ from jdococr.pages.layout.sheet import LOWERED, RAISED, RUBY, WATERMARK, WIDE, B
 # All in ems. Characters of a line are closer than lines are; a gutter is wider than any space within a line.
 _TOUCHING, _IN_A_LINE, _WORD_SPACE = 0.35, 0.7, 0.17
 # A few digits that stand upright, side by side, in a vertical line.
-_UPRIGHT_DIGITS = 1.8
+_UPRIGHT_DIGITS, _UPRIGHT_IN_BRACKETS = 1.8, 2.6
 _RUBY_SIZE, _SUPERSCRIPT_SIZE = 0.68, 0.86
 # Between two sizes of type in one line.
 _MAX_SIZE_RATIO = 2.5
@@ -50,7 +50,8 @@ def runs_of(glyphs: Sequence[Glyph]) -> list[Run]:
             runs += [Run([glyph], glyph.box, False) for glyph in group]
             continue
         run = Run(group, Box.around(glyph.box for glyph in group), page_way if way is None else way)
-        if way is None or (not way and run.box.width <= _UPRIGHT_DIGITS * run.size and not WIDE.match(group[-1].text)):
+        widest = _UPRIGHT_IN_BRACKETS if group[0].text + group[-1].text == "()" else _UPRIGHT_DIGITS
+        if way is None or (not way and run.box.width <= widest * run.size and not WIDE.match(group[-1].text)):
             run.vertical = page_way
             unsure.append(len(runs))
         runs.append(run)

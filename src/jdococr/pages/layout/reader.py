@@ -2,17 +2,17 @@
 
 import re
 
-from jdococr.pages.layout.drawings import read_drawings
-from jdococr.pages.layout.glyphs import read_glyphs
+from jdococr.pages.layout.drawings import Drawings, read_drawings
+from jdococr.pages.layout.glyphs import Glyph, read_glyphs
 from jdococr.pages.layout.grids import take_tables
 from jdococr.pages.layout.lines import lines_of, runs_of
-from jdococr.pages.layout.sheet import Sheet
+from jdococr.pages.layout.sheet import Box, Sheet
 from jdococr.pages.pdf import Pdf
 
 NO_LAYER, UNMAPPED = "it is a picture with no text layer", "its fonts do not say which characters they draw"
 # What printers set for a character that they lack.
 GETA = "〓"
-_NO_CHARACTER = re.compile("[\0-\x1f\x7f-\x9f\ud800-\uf8ff\ufff0-\uffff]")
+NO_CHARACTER = re.compile("[\0-\x1f\x7f-\x9f\ud800-\uf8ff\ufff0-\uffff]")
 # Glyph numbers that are passed off as characters land in scripts and rare kanji that no such page has.
 _UNLIKELY = re.compile("[\u0250-\u02af\u0530-\u1dff\u2c00-\u2e7f\u3400-\u4dff\ua000-\uabff]")
 _HIRAGANA = re.compile("[ぁ-ん]")
@@ -23,10 +23,13 @@ def read_sheet(pdf: Pdf, number: int) -> Sheet:
     """Its items are not in order yet: that is surer once the running heads and margin notes are out of the way."""
     with pdf.page(number) as page:
         glyphs, place, paper = read_glyphs(page)
-        drawings = read_drawings(page, place)
+        return sheet_of(number, glyphs, read_drawings(page, place), paper)
+
+
+def sheet_of(number: int, glyphs: list[Glyph], drawings: Drawings, paper: Box) -> Sheet:
     sheet = Sheet(number, paper.width, paper.height)
     text = "".join(glyph.text for glyph in glyphs)
-    unreadable = len(_NO_CHARACTER.findall(text))
+    unreadable = len(NO_CHARACTER.findall(text))
     # Amid sound Japanese, a few words in such a script are a quotation.
     unlikely = max(0, len(_UNLIKELY.findall(text)) - len(_HIRAGANA.findall(text)))
     if unreadable + unlikely > max(3, _MAX_UNREADABLE_SHARE * len(text)):
@@ -36,7 +39,7 @@ def read_sheet(pdf: Pdf, number: int) -> Sheet:
         sheet.fault = NO_LAYER
     else:
         if unreadable:
-            glyphs = [glyph._replace(text=_NO_CHARACTER.sub(GETA, glyph.text)) for glyph in glyphs]
+            glyphs = [glyph._replace(text=NO_CHARACTER.sub(GETA, glyph.text)) for glyph in glyphs]
         tables, runs, sheet.rules = take_tables(runs_of(glyphs), drawings)
         sheet.items, sheet.figures = [*lines_of(runs), *tables], drawings.figures(paper)
     return sheet

@@ -30,6 +30,24 @@ _SENTENCES = (
 )
 
 
+def in_kanji(number: int) -> str:
+    """From 1 to 99."""
+    tens, units = divmod(number, 10)
+    return _KANJI[tens] * (tens > 1) + "十" * (tens > 0) + _KANJI[units] * (units > 0)
+
+
+def in_kanji_digits(number: int) -> str:
+    return "".join(_KANJI[int(digit)] for digit in str(number))
+
+
+def full_width(number: object) -> str:
+    return "".join(chr(ord("０") + int(digit)) for digit in str(number))
+
+
+def keywords(text: str) -> list[str]:
+    return list(dict.fromkeys(_KEYWORD.findall(text))) or ["本文", "全体"]
+
+
 class Numbering:
     """One style for all the captions of a page."""
 
@@ -41,16 +59,15 @@ class Numbering:
         self._number += 1
         number = str(self._number)
         if self._numerals == "full":
-            number = "".join(chr(ord("０") + int(digit)) for digit in number)
+            number = full_width(number)
         elif self._numerals == "kanji":
-            tens, units = divmod(self._number, 10)
-            number = _KANJI[tens] * (tens > 1) + "十" * (tens > 0) + _KANJI[units] * (units > 0)
+            number = in_kanji(self._number)
         return self._prefix.format(number) + caption
 
 
 def caption_from(paragraph: str, kind: str, long: bool, chance: random.Random) -> str:
     """Words of the paragraph in stock phrases. Copying its sentences would teach a model to repeat itself."""
-    words = list(dict.fromkeys(_KEYWORD.findall(paragraph))) or ["本文", "全体"]
+    words = keywords(paragraph)
     chance.shuffle(words)
     phrases = [phrase for phrase in _TITLES[kind] if phrase.count("{}") <= len(words)]
     title = chance.choice(phrases).format(*words)

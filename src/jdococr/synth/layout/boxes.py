@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from statistics import mode
 
 import numpy as np
 
@@ -42,12 +43,12 @@ class Boxes:
                 rectangles += [(x0 + width * n, y0, x0 + width * (n + 1), y1) for n in range(len(parts))]
                 characters += parts
             lines += [Line(block, *ends) for ends in pairwise([*starts, len(characters)])]
-        return cls(tuple(characters), tuple(lines), corners_of(np.array(rectangles)), corners_of(pictures))
+        return cls(tuple(characters), tuple(lines), corners_of(np.reshape(rectangles, (-1, 4))), corners_of(pictures))
 
     def warped(self, move: Callable[[np.ndarray], np.ndarray]) -> "Boxes":
         """`move` takes rows of x and y to where they end up."""
         corners = np.concatenate([self.character_corners, self.figure_corners])
-        moved = move(corners.reshape(-1, 2)).reshape(-1, 4, 2)
+        moved = move(corners.reshape(-1, 2)).reshape(-1, 4, 2) if len(corners) else corners
         count = len(self.characters)
         return replace(self, character_corners=moved[:count], figure_corners=moved[count:])
 
@@ -65,6 +66,8 @@ class Boxes:
 
     def line_bounds(self) -> np.ndarray:
         bounds, starts = bounds_of(self.character_corners), [line.start for line in self.lines]
+        if not starts:
+            return bounds
         return np.hstack([np.minimum.reduceat(bounds[:, :2], starts), np.maximum.reduceat(bounds[:, 2:], starts)])
 
     def record(self) -> Row:
@@ -76,6 +79,8 @@ class Boxes:
             {
                 "role": line.block.role,
                 "is_vertical": line.block.vertical,
+                "frame": line.block.frame,
+                "font": mode(line.block.fonts),
                 "bbox": bbox,
                 "characters": self.characters[line.start : line.end],
                 "character_boxes": characters[line.start : line.end],

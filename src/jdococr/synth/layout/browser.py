@@ -36,16 +36,17 @@ _MAX_TMPDIR_BYTES = 55
 
 @dataclass(frozen=True)
 class Shot:
-    # Grey, and white where the pictures will go.
+    # Grey unless the page is in two inks, and white where the pictures will go.
     pixels: np.ndarray
     # Rows of x0, y0, x1, y1.
     cells: np.ndarray
     pictures: np.ndarray
 
     @classmethod
-    def of(cls, png: bytes, measured: dict[str, Any]) -> "Shot":
+    def of(cls, png: bytes, measured: dict[str, Any], in_colour: bool = False) -> "Shot":
         cells, pictures = (np.array(measured[key], float).reshape(-1, 4) for key in ("cells", "pictures"))
-        return cls(np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE)), cells, pictures)
+        mode = cv2.IMREAD_COLOR if in_colour else cv2.IMREAD_GRAYSCALE
+        return cls(np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), mode)), cells, pictures)
 
 
 def find_chromium(asked: str | None) -> str:
@@ -94,7 +95,7 @@ class Browser:
         size = {"width": measured["width"], "height": measured["height"]}
         self._send("Emulation.setDeviceMetricsOverride", size | {"deviceScaleFactor": 1, "mobile": False})
         png = self._send("Page.captureScreenshot", {"optimizeForSpeed": True})["data"]
-        return Shot.of(base64.b64decode(png), measured)
+        return Shot.of(base64.b64decode(png), measured, markup.in_two_inks)
 
     def close(self) -> None:
         self._playwright.stop()

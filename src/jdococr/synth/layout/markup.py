@@ -22,7 +22,7 @@ _LEVEL, _UPRIGHT, _STACKED = (
     for upright in ("((?!))", _ALONE.format("[0-9]{1,3}"), _ALONE.format("[0-9]{1,4}|(?<![!-~])[A-Z]{1,4}(?![!-~])"))
 )
 # Dialogue and bullets start at the margin.
-_UNINDENTED = tuple("「『（【〔・●○■")
+UNINDENTED = tuple("「『（【〔・●○■")
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,12 @@ class Block:
     vertical: bool
     font_px: float
     spans: bool
+    # On a page of several frames, the number of its own.
+    frame: int = 0
 
 
 @dataclass
 class Markup:
-    style: Style
     html: str = ""
     # As they are shown, which is what the label says.
     elements: Elements = field(default_factory=lambda: Elements(None, ()))
@@ -49,6 +50,8 @@ class Markup:
     fonts: set[Font] = field(default_factory=set)
     # The characters that no font draws. The page and its label both show 〓 for them.
     replaced: str = ""
+    # Whether what is not the label's text is set in red, and so the shot must keep its colours.
+    in_two_inks: bool = False
 
 
 def family(font: Font) -> str:
@@ -58,10 +61,13 @@ def family(font: Font) -> str:
 
 def typeset(elements: Elements, style: Style, fonts: Sequence[Font], chance: random.Random) -> Markup:
     """`fonts` is the page's own, and then those that fill its gaps."""
-    markup = Markup(style, fonts={fonts[0]})
+    markup = Markup(fonts={fonts[0]})
 
     def setting(role: str, text: str, vertical: bool, font_px: float, spans: bool = False) -> tuple[str, str]:
-        return _set(markup, text, fonts, Block(role, (), (), vertical, font_px, spans))
+        block = Block(role, (), (), vertical, font_px, spans)
+        shown, inner, block = set_text(markup, text, fonts, block, style.stacked)
+        markup.blocks.append(block)
+        return shown, inner
 
     parts, title = [], None
     shown: list[str | Figure] = []
@@ -73,7 +79,7 @@ def typeset(elements: Elements, style: Style, fonts: Sequence[Font], chance: ran
     for block in elements.blocks:
         if isinstance(block, str):
             text, inner = setting("paragraph", block, style.vertical, style.font_px)
-            parts.append(f"<p{' class=indented' * (style.indent and not text.startswith(_UNINDENTED))}>{inner}</p>")
+            parts.append(f"<p{' class=indented' * (style.indent and not text.startswith(UNINDENTED))}>{inner}</p>")
             shown.append(text)
         else:
             fit = style.fit(block, chance)
@@ -102,11 +108,11 @@ def typeset(elements: Elements, style: Style, fonts: Sequence[Font], chance: ran
     return markup
 
 
-def _set(markup: Markup, text: str, fonts: Sequence[Font], block: Block) -> tuple[str, str]:
-    """Adds the block to `markup`. Returns its text as shown, and its HTML."""
+def set_text(markup: Markup, text: str, fonts: Sequence[Font], block: Block, stacked: bool) -> tuple[str, str, Block]:
+    """The text as shown, its HTML, and `block` with its cells. `markup` learns the fonts that it takes."""
     chosen: dict[str, Font | None] = {}
     cells: list[tuple[str, Font, bool]] = []
-    for cell, upright in _cells(text, _LEVEL if not block.vertical else _STACKED if markup.style.stacked else _UPRIGHT):
+    for cell, upright in _cells(text, _LEVEL if not block.vertical else _STACKED if stacked else _UPRIGHT):
         if cell not in chosen:
             chosen[cell] = fonts[0] if cell.isspace() else _font_for(cell, fonts, block.vertical)
         if (font := chosen[cell]) is None:
@@ -118,9 +124,9 @@ def _set(markup: Markup, text: str, fonts: Sequence[Font], block: Block) -> tupl
         inner = "".join(f"<b>{cell}</b>" if upright else html.escape(cell) for cell, _, upright in run)
         parts.append(inner if font is fonts[0] else f'<span style="font-family:{family(font)}">{inner}</span>')
         markup.fonts.add(font)
-    inked, names = zip(*((cell, font.name) for cell, font, _ in cells if not cell.isspace()), strict=True)
-    markup.blocks.append(replace(block, cells=inked, fonts=names))
-    return "".join(cell for cell, _, _ in cells), "".join(parts)
+    inked = [(cell, font.name) for cell, font, _ in cells if not cell.isspace()]
+    block = replace(block, cells=tuple(cell for cell, _ in inked), fonts=tuple(name for _, name in inked))
+    return "".join(cell for cell, _, _ in cells), "".join(parts), block
 
 
 def _cells(text: str, rule: re.Pattern[str]) -> Iterator[tuple[str, bool]]:

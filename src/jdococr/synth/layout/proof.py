@@ -20,14 +20,18 @@ class Misprint(Exception):
 
 def prove(text_pixels: np.ndarray, boxes: Boxes, label: str, style: Style) -> None:
     """`text_pixels` is the clean page before its pictures are pasted."""
+    prove_ink(text_pixels, boxes, label)
+    _require_columns_in_order(boxes, style)
+
+
+def prove_ink(text_pixels: np.ndarray, boxes: Boxes, label: str) -> None:
+    """All but the order of the lines."""
     if "".join(boxes.characters) != "".join(label.split()):
         raise Misprint("the characters that were set are not those of the label")
     require_inside(text_pixels, boxes)
     bounds, lines = bounds_of(boxes.character_corners), boxes.line_bounds()
     ink = (text_pixels < _INK).view(np.uint8)
-    total = cv2.integral(ink)
-    x0, y0, x1, y1 = whole_pixels(bounds).T
-    inked = total[y1, x1] - total[y0, x1] - total[y1, x0] + total[y0, x0] > 0
+    inked = _ink_in(ink, whole_pixels(bounds)) > 0
     # An underscore lies wholly below its square.
     _require(inked | np.isin(boxes.characters, ["_", "＿", "‾", "￣"]), boxes, "is missing")
     if ink[[0, -1]].any() or ink[:, [0, -1]].any():
@@ -36,11 +40,27 @@ def prove(text_pixels: np.ndarray, boxes: Boxes, label: str, style: Style) -> No
     overlap = np.minimum(areas[:, None, 2:], areas[:, 2:]) - np.maximum(areas[:, None, :2], areas[:, :2])
     if np.triu((overlap > 1).all(axis=2), 1).any():
         raise Misprint("a line is covered by another, or by a figure")
-    _require_order(boxes, bounds, lines, style)
+    _require_characters_in_order(boxes, bounds)
     for left, top, right, bottom in line_areas(boxes):
         ink[top:bottom, left:right] = 0
     if ink.any():
         raise Misprint("there is ink that no character accounts for")
+
+
+def require_lines_follow(boxes: Boxes) -> None:
+    """Within a frame, a line is further across than the last, or starts past its end in another column or cell."""
+    lines = boxes.line_bounds()
+    for index, (last, line) in enumerate(pairwise(boxes.lines)):
+        before, after = _as_read(lines[index : index + 2], line.block.vertical)
+        if last.block.frame == line.block.frame and after[1] <= before[1] + 1 and after[0] < before[2] - 1:
+            raise Misprint(f"the line that starts with {boxes.characters[line.start]} is out of reading order")
+
+
+def require_clear_of(other_ink: np.ndarray, boxes: Boxes) -> None:
+    """No rule, bar or ruby may run through a character. A tint behind it is too light to count."""
+    bounds = bounds_of(boxes.character_corners)
+    cores = whole_pixels(bounds, -0.3 * (bounds[:, 2:] - bounds[:, :2]))
+    _require(_ink_in((other_ink > 255 - _INK).view(np.uint8), cores) == 0, boxes, "is struck through")
 
 
 def require_inside(pixels: np.ndarray, boxes: Boxes) -> None:
@@ -56,8 +76,13 @@ def require_inside(pixels: np.ndarray, boxes: Boxes) -> None:
 
 def line_areas(boxes: Boxes) -> np.ndarray:
     """All that each line's ink may touch."""
-    margins = np.array([[OVERHANG_EM * line.block.font_px] for line in boxes.lines])
+    margins = np.reshape([OVERHANG_EM * line.block.font_px for line in boxes.lines], (-1, 1))
     return whole_pixels(boxes.line_bounds(), margins).clip(0)
+
+
+def _ink_in(ink: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    total, (x0, y0, x1, y1) = cv2.integral(ink), areas.T
+    return total[y1, x1] - total[y0, x1] - total[y1, x0] + total[y0, x0]
 
 
 def _require(sound: np.ndarray, boxes: Boxes, fault: str) -> None:
@@ -65,13 +90,17 @@ def _require(sound: np.ndarray, boxes: Boxes, fault: str) -> None:
         raise Misprint(f"{boxes.characters[int(sound.argmin())]} {fault}")
 
 
-def _require_order(boxes: Boxes, bounds: np.ndarray, lines: np.ndarray, style: Style) -> None:
+def _require_characters_in_order(boxes: Boxes, bounds: np.ndarray) -> None:
     for line in boxes.lines:
         own = _as_read(bounds[line.start : line.end], line.block.vertical)
         # Upright digits share a square, and are read across it from the left.
         beside = (own[1:, 0] == own[:-1, 0]) & (own[1:, 1] < own[:-1, 1])
         if not (beside | (own[1:, 0] + own[1:, 2] > 2 * own[:-1, 2] - 1)).all():
             raise Misprint(f"the line that starts with {boxes.characters[line.start]} is out of reading order")
+
+
+def _require_columns_in_order(boxes: Boxes, style: Style) -> None:
+    lines = boxes.line_bounds()
     places = _as_read(lines, style.vertical)
     pitch = (style.extent_px - 2 * style.padding_px + style.gap_px) / style.columns
     columns = (places[:, 0] - style.padding_px + style.gap_px / 2) // pitch

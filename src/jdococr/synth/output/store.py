@@ -1,13 +1,12 @@
 """A page set being made. Each page is logged once its image is whole, and the listings are written from the log."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jdococr.files import FORMAT, Row, append_rows, scan_log, whole_file, write_rows
+from jdococr.files import FORMAT, Row, append_rows, repair_log, scan_log, whole_file, write_rows
 from jdococr.synth.plan import Earlier, Plan
 
 METADATA, BOXES, LOG = "metadata.jsonl", "boxes.jsonl", ".pages.jsonl"
@@ -35,12 +34,12 @@ class Store:
         self._log = folder / LOG
 
     def earlier(self) -> dict[str, Earlier]:
-        pages, end = {}, 0
-        for _, end, entry in scan_log(self._log):  # noqa: B007
+        repair_log(self._log)
+        pages = {}
+        for _, _, entry in scan_log(self._log):
             present = not entry["row"] or self.image_of(entry).is_file()
             pages[entry["key"]] = Earlier(entry["index"], entry["split"], present)
         self._log.touch()
-        os.truncate(self._log, end)  # what a kill cut short
         return pages
 
     def add(self, plan: Plan, printed: Printed | None, rejections: Collection[str] = ()) -> None:

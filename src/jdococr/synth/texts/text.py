@@ -88,6 +88,10 @@ def passages_of(text: Text, max_characters: int) -> list[Text]:
     return [replace(text, paragraphs=tuple(group)) for group in groups]
 
 
+def sentences_of(paragraph: str) -> list[str]:
+    return [sentence.strip() for sentence in _SENTENCE.findall(paragraph) if sentence.strip()]
+
+
 def whole_sentences(text: str) -> str:
     """A text that a token limit cut short, up to its last full stop if it has one."""
     return text[: max(map(text.rfind, "。！？.!?")) + 1] or text

@@ -1,0 +1,1 @@
+"""What `jdococr figures` finds, and how fast."""

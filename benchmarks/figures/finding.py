@@ -1,0 +1,78 @@
+"""Pages and boxes on real books. Any row of `figures.jsonl` counts as a figure found, whatever its class."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from jdococr.figures.detect import overlaps
+from jdococr.figures.run import figures
+from jdococr.figures.settings import DetectorSettings, DuplicateSettings, FiguresConfig
+from jdococr.files import Row, read_log
+
+# The generator and the thresholds were chosen with these books in view, and with no other.
+DEVELOPMENT = ("2568591", "bpt6k1514025q", "bpt6k3041989v", "bpt6k724151")
+_FIGURES, _NEITHER = ("4_illustration", "GraphicZone"), ("5_stamp", "StampZone", "DropCapitalZone")
+
+
+def labelled(data: Path, held_out: bool) -> list[Row]:
+    folders = (data / "figures" / name for name in ("ndl", "french_16c"))
+    rows = [row | {"image": folder / row["image"]} for folder in folders for row in read_log(folder / "labels.jsonl")]
+    return [row for row in rows if (row["id"].rpartition("_")[0] not in DEVELOPMENT) == held_out]
+
+
+def found_in(images: list[Path], finder: str | None, out: Path, threshold: float) -> list[Row]:
+    config = FiguresConfig(str(out), paths=list(map(str, images)), finder=finder, duplicates=DuplicateSettings(False))
+    config.detector.threshold = threshold
+    return read_log(figures(config) / "figures.jsonl")
+
+
+def on_real_books(data: Path, finder: str | None, folder: Path) -> Iterator[dict[str, str]]:
+    threshold = DetectorSettings().threshold
+    for name, held_out in (("development", False), ("held out", True)):
+        pages = labelled(data, held_out)
+        yield {
+            "books": name,
+            **measured(pages, found_in([p["image"] for p in pages], finder, folder / name, 0.05), threshold),
+        }
+    scans = sorted((data / "scans").glob("*.jpg"))
+    yield {
+        "books": "scans",
+        "pages": str(len(scans)),
+        "false": str(len(found_in([data / "scans"], finder, folder / "s", threshold))),
+    }
+
+
+def measured(pages: list[Row], found: list[Row], threshold: float) -> dict[str, str]:
+    has = {page["id"] for page in pages if len(_boxes(page, _FIGURES))}
+    neither = {page["id"] for page in pages if len(_boxes(page, _NEITHER))} - has
+    said = {row["page"] for row in found if row["detection"] >= threshold} - neither
+    right = len(said & has)
+    return {
+        "pages": str(len(pages) - len(neither)),
+        "precision": f"{right / max(1, len(said)):.3f} ({right}/{len(said)})",
+        "recall": f"{right / len(has):.3f} ({right}/{len(has)})",
+        "box AP50": f"{average_precision(pages, found):.3f} ({sum(len(_boxes(p, _FIGURES)) for p in pages)} boxes)",
+        "false": " ".join(sorted(said - has)),
+        "missed": " ".join(sorted(has - said)),
+    }
+
+
+def average_precision(pages: list[Row], found: list[Row]) -> float:
+    """Over all points of recall. A box on a stamp or a drop capital counts neither way."""
+    by_id, taken, hits = {page["id"]: page for page in pages}, set(), []
+    for row in sorted(found, key=lambda row: -row["detection"]):
+        own, others = (
+            overlaps(np.array([row["bbox"]]), _boxes(by_id[row["page"]], k))[0] for k in (_FIGURES, _NEITHER)
+        )
+        free = [(row["page"], n) for n in np.argsort(-own) if own[n] >= 0.5 and (row["page"], n) not in taken]
+        if free or not (others >= 0.5).any():
+            hits.append(bool(free))
+            taken.update(free[:1])
+    precisions = np.cumsum(hits) / np.arange(1, len(hits) + 1)
+    best = np.maximum.accumulate(precisions[::-1])[::-1]
+    return float((best * hits).sum() / sum(len(_boxes(page, _FIGURES)) for page in pages))
+
+
+def _boxes(page: Row, labels: tuple[str, ...]) -> np.ndarray:
+    return np.array([box["bbox"] for box in page["boxes"] if box["label"] in labels], float).reshape(-1, 4)

@@ -1,0 +1,83 @@
+"""`jdococr label` on real PDFs, against real pages' text, and on PDFs printed from pages whose label is known."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+from rapidfuzz.distance import Levenshtein
+
+from benchmarks.corpus.typeset import printer
+from jdococr.bundled import CONF
+from jdococr.files import read_log
+from jdococr.label.run import label
+from jdococr.label.settings import LabelConfig
+from jdococr.score.text import normalise
+from jdococr.synth.job import Job
+from jdococr.synth.layout.browser import STAGE, typesetting
+from jdococr.synth.real.press import RealPress
+from jdococr.synth.settings import Preset, SynthConfig
+
+# The PDF that each run of the test pages was drawn from, where the test data has it.
+_SOURCES = {
+    "mhlw_v_000907845": "mhlw_notice_2022_55_vertical",
+    "mhlw_h_000603920": "mhlw_circular_2020_pharmacy",
+    "mhlw_h_000907836": "mhlw_fee_table_2022_pharmacy",
+    "neko_v": "neko_vertical_ruby_p1-40",
+}
+
+
+def real_preset(**changes: object) -> Preset:
+    return Preset(**yaml.safe_load((CONF / "preset/real.yaml").read_bytes()) | changes)
+
+
+def known_texts(data: Path) -> dict[str, str]:
+    """By the id that `label` gives the page."""
+    rows = ((*row["id"].rpartition("_p")[::2], row["text"]) for row in read_log(data / "pages/metadata.jsonl"))
+    return {f"{_SOURCES[name]}/{int(number)}": text for name, number, text in rows if name in _SOURCES}
+
+
+def printed(config: SynthConfig, folder: Path) -> dict[str, str]:
+    """`preset=real` as PDFs of one page, without pictures. Gives their labels."""
+    job = Job(config)
+    press = RealPress.with_browser(config, job.library)
+    plans = job.planner.remaining({})
+    proofs = [(p.id, (one := press.proof(p, job.composer.compose(p)[0])).markup, one.pixels.shape, one.label) for p in plans]
+    press.shoot.__self__.close()
+    with printer() as page:
+        page.goto(STAGE.as_uri())
+        for name, markup, (height, width), _ in proofs:
+            page.evaluate(typesetting(markup))
+            size = {"width": f"{width}px", "height": f"{height}px"}
+            page.pdf(path=folder / f"{name}.pdf", **size, print_background=True, page_ranges="1")
+    return {f"{name}/1": text for name, _, _, text in proofs}
+
+
+def errors_against(known: dict[str, str], pages: Path) -> dict[str, str]:
+    kept = {row["id"]: normalise(row["text"]) for row in read_log(pages / "metadata.jsonl") if row["id"] in known}
+    edits = {page: Levenshtein.distance(text, normalise(known[page])) for page, text in kept.items()}
+    characters = sum(len(normalise(known[page])) for page in kept)
+    return {
+        "Kept": f"{len(kept)} of {len(known)}",
+        "Wrong characters": f"{sum(edits.values())} of {characters:,}",
+        "On pages": " ".join(page for page, count in edits.items() if count),
+    }
+
+
+def measured(data: Path, count: int, folder: Path) -> Iterator[dict[str, str]]:
+    started = time.perf_counter()
+    real = label(LabelConfig(str(folder / "real"), paths=[str(data / "pdfs")]))
+    rows = [*read_log(real / "metadata.jsonl"), *read_log(real / "declined.jsonl")]
+    yield {"PDFs": "All", "Pages/s": f"{len(rows) / (time.perf_counter() - started):.1f}"}
+    for name in ("mhlw", "neko", "tex", "mlit", "kanpo"):
+        own = Counter(row.get("reason", "kept") for row in rows if re.match(name, row["id"]))
+        left = ", ".join(f"{reason} {number}" for reason, number in own.most_common() if reason != "kept")
+        yield {"PDFs": name, "Kept": f"{own['kept']} of {own.total()}", "Left": left}
+    yield {"PDFs": "The test pages", **errors_against(known_texts(data), real)}
+    texts = [str(data / "prose" / name) for name in ("aozora", "wikipedia_jsquad/articles.jsonl")]
+    known = printed(SynthConfig(paths=texts, pages=count, seed=7, preset=real_preset(max_figures=0)), folder / "pdfs")
+    made = label(LabelConfig(str(folder / "made"), paths=[str(folder / "pdfs")]))
+    left = Counter(row["reason"] for row in read_log(made / "declined.jsonl"))
+    yield {"PDFs": "Printed from known text", **errors_against(known, made), "Left": str(dict(left))}

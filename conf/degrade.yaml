@@ -1,0 +1,5 @@
+defaults:
+  - degrade_schema
+  - _self_
+  - benchmark: folder
+  - cli

@@ -1,0 +1,4 @@
+defaults:
+  - figures_schema
+  - _self_
+  - cli

@@ -1,0 +1,5 @@
+defaults:
+  - finder_schema
+  - _self_
+  - recipe: null
+  - cli

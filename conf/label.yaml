@@ -1,0 +1,4 @@
+defaults:
+  - label_schema
+  - _self_
+  - cli

@@ -1,0 +1,38 @@
+# @package _global_
+# The weights that come with jdococr. First run `jdococr fonts`, and install from Debian:
+#   openclipart-png fonts-ebgaramond fonts-gotico-antiqua fonts-blankenburg fonts-kouzan-mouhitsu fonts-aoyagi-soseki
+#   fonts-noto-core fonts-dejavu-core fonts-symbola
+start: scratch
+detector: {steps: 7000, batch: 8, lr: 0.002}
+classifier: {steps: 2500, batch: 64, lr: 0.003}
+books:
+  pages: 20000
+  fonts:
+    - /usr/share/fonts/opentype/ebgaramond
+    - /usr/share/fonts/opentype/gotico-antiqua
+    - /usr/share/fonts/truetype/blankenburg
+    - /usr/share/fonts/truetype/kouzan-mouhitsu
+    - /usr/share/fonts/truetype/aoyagi-soseki
+    - /usr/share/fonts/truetype/ancient-scripts
+    - /usr/share/fonts/truetype/dejavu/DejaVuSerif-Bold.ttf
+    - /usr/share/fonts/truetype/dejavu/DejaVuSans.ttf
+    - /usr/share/fonts/truetype/noto/NotoMusic-Regular.ttf
+    - /usr/share/fonts/truetype/noto/NotoSerif-Regular.ttf
+    - /usr/share/fonts/truetype/noto/NotoSerif-Italic.ttf
+    - /usr/share/fonts/truetype/noto/NotoSans-Bold.ttf
+  pictures:
+    - /usr/share/openclipart/png/animals
+    - /usr/share/openclipart/png/buildings
+    - /usr/share/openclipart/png/containers
+    - /usr/share/openclipart/png/education
+    - /usr/share/openclipart/png/electronics
+    - /usr/share/openclipart/png/food
+    - /usr/share/openclipart/png/geography
+    - /usr/share/openclipart/png/office
+    - /usr/share/openclipart/png/people
+    - /usr/share/openclipart/png/plants
+    - /usr/share/openclipart/png/recreation
+    - /usr/share/openclipart/png/science
+    - /usr/share/openclipart/png/tools
+    - /usr/share/openclipart/png/transportation
+    - /usr/share/openclipart/png/unsorted

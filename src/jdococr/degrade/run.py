@@ -1,0 +1,86 @@
+"""`jdococr degrade`: one benchmark that holds every page at every strength, which a report then sets side by side."""
+
+import math
+import random
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from jdococr.degrade.settings import DegradeConfig
+from jdococr.errors import UserError, require_choice, require_extra
+from jdococr.files import Row, digest, whole_file, write_rows
+from jdococr.host import cores
+from jdococr.jobs.bulk import ERRORS, Faults, each
+from jdococr.outputs import Record
+from jdococr.pages.images import read_image
+from jdococr.pages.page import Page
+from jdococr.pages.sets import open_page_set
+from jdococr.progress import progress
+
+# Under this name `train` knows the pages for a benchmark.
+SPLIT = "test"
+_STRONGEST = 4
+# A4 at 150 dpi. A finer scan is brought down to it first, or the same strength would hardly touch it.
+_PIXELS = 2_175_000
+
+
+def degrade(config: DegradeConfig) -> Path:
+    """Make the copies that are not there yet, and return the new benchmark's folder."""
+    require_extra("synth", "cv2", "jdococr degrade")
+    from jdococr.synth.noise.copies import DEFECTS
+
+    for defect in config.defects:
+        require_choice("defects", defect, list(DEFECTS))
+    config.benchmark.check("benchmark")
+    benchmark = open_page_set(config.benchmark, "test")
+    if not (pages := [page for page in benchmark.pages if page.image]):
+        raise UserError(f"{config.benchmark.path}: no page has its image; for VJRODa, first run eval with fetch=true")
+    strengths, faults = sorted(set(config.strengths)), Faults()
+    settings = {"benchmark": digest([(page.id, page.frame, page.text) for page in pages])[:16], "seed": config.seed}
+    record = Record("degrade", f"{benchmark.name}-degraded", settings | {"defects": sorted(config.defects)})
+    folder = record.folder(config)
+
+    def copy(numbered: tuple[int, Page]) -> list[Row]:
+        number, page = numbered
+        names = {strength: f"images/{number:06}-{strength}.png" for strength in strengths}
+        if waiting := [strength for strength in strengths if not (folder / SPLIT / names[strength]).exists()]:
+            image = read_image(page)
+            for strength in waiting:
+                with whole_file(folder / SPLIT / names[strength], sync=False) as file:
+                    damaged = degraded(image, strength, config.defects, random.Random(f"{config.seed}/{page.id}"))
+                    damaged.save(file, "PNG", compress_level=1)
+        # The copies of a page are one document, so that an interval does not count them as independent.
+        facts = {"text": page.text, **page.facts, "document": page.document}
+        return [{"file_name": name, "id": f"{page.id}@{s}", **facts, "degradation": s} for s, name in names.items()]
+
+    with record.resume(folder, (SPLIT, ERRORS)):
+        rows: list[Row] = []
+        with progress("degrading", len(pages)) as bar:
+            for (_, page), outcome in each(copy, enumerate(pages), cores()):
+                if isinstance(outcome, UserError):
+                    faults.add(page.id, outcome)
+                else:
+                    rows += outcome
+                bar.update()
+        write_rows(folder / SPLIT / "metadata.jsonl", sorted(rows, key=lambda row: row["file_name"]))
+        absent = len(benchmark.pages) - len(pages)
+        print(
+            f"{len(rows):,} pages are in {folder}{f', without {absent:,} that have no image' * bool(absent)}. "
+            f"Score a model on benchmark.path={folder}, and its report has the CER at each degradation."
+        )
+        faults.settle(folder, len(pages) - len(faults.rows))
+    return folder
+
+
+def degraded(image: Image.Image, strength: int, defects: Sequence[str], chance: random.Random) -> Image.Image:
+    from jdococr.synth.noise.copies import with_defects
+
+    if not strength:
+        return image
+    scale = min(1, math.sqrt(_PIXELS / (image.width * image.height)))
+    pixels = np.asarray(image.resize((round(image.width * scale), round(image.height * scale)), reducing_gap=3))
+    strengths = dict.fromkeys(defects, strength / _STRONGEST)
+    damaged = with_defects(np.ascontiguousarray(pixels[..., ::-1]), strengths, chance)
+    return Image.fromarray(damaged if damaged.ndim == 2 else damaged[..., ::-1])

@@ -1,0 +1,1 @@
+"""Finding, classifying, grouping and captioning the figures of scanned books."""

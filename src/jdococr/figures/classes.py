@@ -1,0 +1,22 @@
+"""From the classifier's guess to a figure's class."""
+
+import re
+
+from jdococr.files import Row
+from jdococr.pages.figures import MUSIC, OTHER
+
+# The paper's.
+_SURE_OF_MUSIC = 0.99
+_MUSIC_WORDS = re.compile(
+    r"楽譜|樂譜|譜面|音符|五線|旋律|音楽|歌曲|唱歌"
+    r"|\b(musi[cqk]\w*|música\w*|melod\w+|mélodie\w*|staves|stave|clefs?|songs?|hymns?|chansons?|noten\w*|spartito)\b",
+    re.IGNORECASE,
+)
+
+
+def class_of(figure: Row, min_confidence: float) -> str:
+    guess: str = figure["guess"]
+    if guess == MUSIC:
+        caption = (figure.get("caption") or {}).get("text", "")
+        return MUSIC if figure["confidence"] > _SURE_OF_MUSIC or _MUSIC_WORDS.search(caption) else OTHER
+    return guess if figure["confidence"] >= min_confidence else OTHER

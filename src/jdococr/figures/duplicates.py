@@ -1,0 +1,78 @@
+"""Giving each figure its group. Embeddings are kept, so that a later run computes only the new ones."""
+
+import base64
+import logging
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from jdococr.errors import Halt, UserError
+from jdococr.figures.grouping import leaders, with_neighbours
+from jdococr.figures.settings import EMBEDDER, FiguresConfig, is_sscd
+from jdococr.files import Row, append_rows, repair_log, scan_log
+from jdococr.jobs.bulk import each
+from jdococr.jobs.process import Needs
+from jdococr.jobs.workers import Workers
+from jdococr.progress import progress
+
+EMBEDDINGS = ".embeddings.jsonl"
+# The first is what SSCD's authors give for a precision of 0.9.
+SSCD_SIMILARITY, SIMILARITY = 0.75, 0.8
+_BATCH = 32
+log = logging.getLogger(__name__)
+
+
+def group(figures: Sequence[Row], config: FiguresConfig, folder: Path) -> None:
+    """Sets each `duplicate_group` to the id of the group's first figure. Identical files are one from the start."""
+    settings, first = config.duplicates, {figure["digest"]: figure for figure in reversed(figures)}
+    distinct = [figure for figure in figures if first[figure["digest"]] is figure]
+    hashes = [int(figure["phash"], 16) for figure in distinct]
+    near = with_neighbours(hashes, settings.distance) if settings.enabled else []
+    known = _embeddings([distinct[place] for place in near], config, folder)
+    vectors = {place: known[distinct[place]["digest"]] for place in near if distinct[place]["digest"] in known}
+    similarity = settings.similarity
+    if similarity is None:
+        similarity = SSCD_SIMILARITY if is_sscd(settings.model) else SIMILARITY
+    places = leaders(hashes, vectors, settings.distance, similarity)
+    groups = {figure["digest"]: distinct[place]["id"] for figure, place in zip(distinct, places, strict=True)}
+    for figure in figures:
+        figure["duplicate_group"] = groups[figure["digest"]]
+
+
+def _embeddings(figures: Sequence[Row], config: FiguresConfig, folder: Path) -> dict[str, np.ndarray]:
+    model, file = config.duplicates.model, folder / EMBEDDINGS
+    repair_log(file)
+    rows = (row for _, _, row in scan_log(file) if row["model"] == model)
+    known = {row["digest"]: np.frombuffer(base64.b64decode(row["vector"]), np.float16) for row in rows}
+    if not (waiting := [figure for figure in figures if figure["digest"] not in known]):
+        return known
+    batches = (waiting[start : start + _BATCH] for start in range(0, len(waiting), _BATCH))
+    workers = Workers(partial(_embedder, model), config, Needs(at_once=2, device=True))
+
+    def embed(batch: list[Row]) -> np.ndarray:
+        return workers([folder.absolute() / figure["crop"] for figure in batch])
+
+    try:
+        with workers, progress("comparing", len(waiting), unit="crops") as bar:
+            for batch, vectors in each(embed, batches, workers.capacity):
+                if isinstance(vectors, UserError):
+                    raise vectors
+                new = {figure["digest"]: vector for figure, vector in zip(batch, vectors, strict=True)}
+                encoded = ((digest, base64.b64encode(vector.tobytes()).decode()) for digest, vector in new.items())
+                append_rows(file, ({"model": model, "digest": digest, "vector": text} for digest, text in encoded))
+                known |= new
+                bar.update(len(batch))
+    except Halt as fault:
+        if model != EMBEDDER:
+            raise
+        # A machine with no network still gets its figures, and nothing is grouped on the hash's word alone.
+        log.warning("Only identical crops are grouped, until the same command can fetch its model: %s", fault)
+    return known
+
+
+def _embedder(model: str) -> Callable[[Sequence[Path]], np.ndarray]:
+    from jdococr.figures.embed import Embedder  # only workers wait for torch
+
+    return Embedder(model)

@@ -1,0 +1,51 @@
+"""Crops as unit vectors, by SSCD or by an image model from the hub."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+
+from jdococr.errors import UserError, first_line
+from jdococr.figures.settings import is_sscd
+from jdococr.models.machine import Machine
+from jdococr.pages.images import reduced
+from jdococr.pages.page import Page
+
+_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class Embedder:
+    """It sees grey with its contrast stretched, since two copies of a book have aged differently."""
+
+    def __init__(self, model: str) -> None:
+        self._device, self._sscd = Machine.here().device, is_sscd(model)
+        try:
+            if self._sscd:
+                self._model, self._side = torch.jit.load(Path(model).expanduser(), self._device).eval(), 320
+            else:
+                from transformers import AutoModel
+                from transformers.utils import logging
+
+                logging.disable_progress_bar()
+                self._model = AutoModel.from_pretrained(Path(model).expanduser(), use_safetensors=True).to(self._device)
+                config = self._model.config
+                self._side = 112 if config.model_type == "dinov2" else getattr(config, "image_size", 224)
+        except (OSError, ValueError, RuntimeError, ImportError) as error:
+            raise UserError(f"{model} does not load ({first_line(error)}); check duplicates.model") from None
+
+    def __call__(self, crops: Sequence[Path]) -> np.ndarray:
+        return self.of([reduced(Page(crop.stem, "", str(crop), crop), 4 * self._side**2) for crop in crops])
+
+    @torch.inference_mode()
+    def of(self, greys: Sequence[Image.Image]) -> np.ndarray:
+        squares = [
+            ImageOps.autocontrast(grey.resize((self._side,) * 2, Image.Resampling.BILINEAR), 1) for grey in greys
+        ]
+        pixels = torch.from_numpy(np.stack(squares))[:, None] / 255
+        pixels = ((pixels - torch.tensor(_MEAN)[:, None, None]) / torch.tensor(_DEVIATION)[:, None, None]).to(
+            self._device
+        )
+        vectors = self._model(pixels) if self._sscd else self._model(pixel_values=pixels).pooler_output
+        return torch.nn.functional.normalize(vectors.flatten(1).float()).half().cpu().numpy()

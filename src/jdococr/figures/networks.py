@@ -1,0 +1,140 @@
+"""The two small networks. Both see grey pixels, and use plain convolutions, which CPUs run best."""
+
+import math
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+from torch.nn import functional
+
+from jdococr.errors import UserError, first_line
+from jdococr.files import FORMAT, require_format, whole_file
+from jdococr.pages.figures import CLASSES
+
+# The detector sees a page at about this many pixels, and answers for each cell of this side.
+PAGE_PIXELS, CELL_PX = 480 * 672, 16
+CROP_PX = 128
+
+
+def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(True))
+
+
+class _Stage(nn.Module):
+    """Halves the size."""
+
+    def __init__(self, inputs: int, outputs: int, blocks: int) -> None:
+        super().__init__()
+        self.down = _layer(inputs, outputs, 2)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(_layer(outputs, outputs), _layer(outputs, outputs)[:2]) for _ in range(blocks)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.down(x)
+        for block in self.blocks:
+            x = functional.relu(x + block(x))
+        return x
+
+
+class Detector(nn.Module):
+    """Each cell says whether it is in a figure, where that figure's box is, and how well it knows the box."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = nn.Sequential(nn.PixelUnshuffle(4), _layer(16, 32), _Stage(32, 64, 1))
+        self.stages = nn.ModuleList([_Stage(64, 96, 2), _Stage(96, 128, 1), _Stage(128, 128, 2)])
+        self.rise = nn.ModuleList([_layer(128, 96), _layer(128, 128)])
+        self.head = nn.Sequential(_layer(96, 96), _layer(96, 96))
+        self.answer = nn.Conv2d(96, 6, 1)
+
+    def forward(self, pages: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """For each cell, the two logits and then x0, y0, x1, y1 in pixels."""
+        levels = [self.stem(pages)]
+        for stage in self.stages:
+            levels.append(stage(levels[-1]))
+        x = levels[-1]
+        for level, rise in zip(levels[-2:0:-1], reversed(self.rise), strict=True):
+            x = level + functional.interpolate(rise(x), level.shape[2:])
+        x = self.head(x)
+        with torch.autocast(x.device.type, enabled=False):  # bf16 would place an edge only to several pixels
+            answers = self.answer(x.float()).permute(0, 2, 3, 1)
+        centres = cell_centres(*answers.shape[1:3]).to(answers)
+        # A thin figure may miss the centre of its nearest cell, so a distance can be a little below zero.
+        reach = (answers[..., 2:] + 1.5).clamp(max=5).exp() * CELL_PX - CELL_PX / 2
+        return answers[..., 0], answers[..., 1], torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], -1)
+
+
+class Classifier(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        stages = _Stage(32, 48, 0), _Stage(48, 64, 1), _Stage(64, 96, 1), _Stage(96, 128, 1)
+        self.body = nn.Sequential(nn.PixelUnshuffle(2), _layer(4, 32), *stages)
+        self.answer = nn.Linear(128, len(CLASSES))
+
+    def forward(self, crops: Tensor) -> Tensor:
+        return self.answer(self.body(crops).mean((2, 3)))
+
+
+Network = TypeVar("Network", Detector, Classifier)
+
+
+def cell_centres(rows: int, columns: int) -> Tensor:
+    return (torch.stack(torch.meshgrid(torch.arange(columns), torch.arange(rows), indexing="xy"), -1) + 0.5) * CELL_PX
+
+
+def page_size(width: float, height: float) -> tuple[int, int]:
+    """At which the detector sees a page of this shape."""
+    scale = math.sqrt(PAGE_PIXELS / (width * height))
+    return max(2, round(width * scale / 32)) * 32, max(2, round(height * scale / 32)) * 32
+
+
+def squared(crop: Image.Image) -> Image.Image:
+    """What the classifier sees. A long crop is squeezed halfway, so that both its shape and its detail show."""
+    aspect = math.sqrt(crop.width / crop.height)
+    size = max(8, round(CROP_PX * min(1, aspect))), max(8, round(CROP_PX * min(1, 1 / aspect)))
+    grey = ImageOps.autocontrast(crop.convert("L").resize(size, Image.Resampling.BILINEAR, reducing_gap=2), 0.5)
+    square = Image.new("L", (CROP_PX, CROP_PX), 128)
+    square.paste(grey, ((CROP_PX - size[0]) // 2, (CROP_PX - size[1]) // 2))
+    return square
+
+
+def as_batch(images: list[Image.Image]) -> Tensor:
+    return torch.from_numpy(np.stack([np.asarray(image) for image in images]))[:, None] / 127.5 - 1
+
+
+def weights_of(kind: type[nn.Module], folder: Path) -> Path:
+    return folder / f"{kind.__name__.lower()}.safetensors"
+
+
+def save_network(network: nn.Module, folder: Path) -> None:
+    state = network.state_dict()
+    halved = {name: (part.half() if part.ndim > 1 else part).cpu().contiguous() for name, part in state.items()}
+    with whole_file(weights_of(type(network), folder)) as file:
+        file.write(save(halved, {"format": str(FORMAT)}))
+
+
+def load_network(kind: type[Network], folder: Path) -> Network:
+    path, network = weights_of(kind, folder), kind()
+    try:
+        with safe_open(path, "pt") as file:
+            require_format(path, {key: int(value) for key, value in (file.metadata() or {}).items() if value.isdigit()})
+        network.load_state_dict(load_file(path))
+    except (OSError, SafetensorError, RuntimeError) as error:
+        raise UserError(
+            f"{path}: these are not weights from jdococr finder ({first_line(error)}); check the path"
+        ) from None
+    return network
+
+
+def for_running(network: Network) -> Network:
+    """Each normalisation is folded into its convolution."""
+    for layer in list(network.eval().modules()):
+        if isinstance(layer, nn.Sequential) and isinstance(layer[0], nn.Conv2d):
+            layer[0], layer[1] = nn.utils.fuse_conv_bn_eval(layer[0], layer[1]), nn.Identity()  # type: ignore[arg-type]
+    return network.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]

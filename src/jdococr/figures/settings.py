@@ -1,0 +1,87 @@
+"""What `jdococr figures` takes. docs/figures.md says how the thresholds were measured."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from jdococr.client import require_url
+from jdococr.errors import require_at_least, require_choice, require_share
+from jdococr.jobs.settings import BulkConfig
+
+EMBEDDER = "facebook/dinov2-small"
+
+
+def is_sscd(model: str) -> bool:
+    return Path(model).expanduser().is_file()
+
+
+@dataclass
+class DetectorSettings:
+    # An object detector on the hub or in a folder, in place of ours.
+    path: str | None = None
+    # Which of its labels are figures. With none, those that sound like one.
+    labels: list[str] = field(default_factory=list)
+    # Lower finds more.
+    threshold: float = 0.6
+
+    def __post_init__(self) -> None:
+        require_share("detector", self, "threshold")
+
+
+@dataclass
+class DuplicateSettings:
+    enabled: bool = True
+    # SSCD's TorchScript file, or an image model on the hub or in a folder.
+    model: str = EMBEDDER
+    # The most of the perceptual hash's 64 bits that may differ.
+    distance: int = 12
+    # The least cosine of the two embeddings. None is 0.75 for SSCD, and else what was measured for the default.
+    similarity: float | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("duplicates.distance", self.distance, range(25))
+        if self.similarity is not None:
+            require_share("duplicates", self, "similarity")
+
+
+@dataclass
+class CaptionSettings:
+    # An OpenAI-compatible server with a vision model. With none there are no captions.
+    url: str | None = None
+    # None is the server's only model.
+    model: str | None = None
+    # The environment variable that holds the server's key, if it wants one.
+    key_env: str | None = None
+    # Such as French. None is that of the book's text, or Japanese where there is no text.
+    language: str | None = None
+    concurrency: int = 16
+
+    def __post_init__(self) -> None:
+        require_url("captions.url", self.url)
+        require_at_least(1, "captions", self, "concurrency")
+
+
+@dataclass
+class FiguresConfig(BulkConfig):
+    # Images, multi-page TIFFs, PDFs, or folders of them.
+    paths: list[str] = field(default_factory=list)
+    # The model/ of jdococr finder. None is the weights that come with jdococr.
+    finder: str | None = None
+    detector: DetectorSettings = field(default_factory=DetectorSettings)
+    # A class that is less sure than this becomes Other.
+    min_confidence: float = 0.7
+    # At which a PDF's figures are cropped.
+    dpi: int = 200
+    # Of the crops: jpeg or png.
+    image_format: str = "jpeg"
+    duplicates: DuplicateSettings = field(default_factory=DuplicateSettings)
+    captions: CaptionSettings = field(default_factory=CaptionSettings)
+    # The pages' text, for captions: output of jdococr ocr. Without it, a PDF's own text, or name.txt beside a scan.
+    texts: str | None = None
+    # Also write figures.parquet, with the crops in it.
+    parquet: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_share("", self, "min_confidence")
+        require_at_least(36, "", self, "dpi")
+        require_choice("image_format", self.image_format, ("jpeg", "png"))

@@ -1,0 +1,53 @@
+"""The text of the page that a figure is on."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+from jdococr.errors import UserError
+from jdococr.files import read_rows, read_text
+from jdococr.pages.documents import Document
+from jdococr.pages.layout.flow import in_reading_order
+from jdococr.pages.layout.reader import read_sheet
+from jdococr.pages.layout.sheet import RUBY, Line
+from jdococr.pages.page import TEXT_KEYS, id_key, id_of, text_of
+from jdococr.pages.pdf import Pdf
+
+_ENOUGH_CHARACTERS, _PAGES_SAMPLED = 20, 30
+
+
+def read_given(typed: str | None) -> dict[str, str]:
+    if typed is None:
+        return {}
+    path = Path(typed).expanduser()
+    rows = read_rows(path / "predictions.jsonl" if path.is_dir() else path)
+    return {id_key(id_of(row, place) or ""): text_of(row, place, ("pred", *TEXT_KEYS)) for place, row in rows}
+
+
+class PageTexts:
+    def __init__(self, given: dict[str, str], documents: Sequence[Document]) -> None:
+        self._given = given
+        self._pages = {page: (d, number) for d in documents for number, page in enumerate(d.page_ids, 1)}
+        self._books: dict[str, list[str]] = {}
+        for document in documents:
+            self._books.setdefault(document.book, []).extend(document.page_ids)
+        if given and not any(id_key(page) in given for page in self._pages):
+            raise UserError(f"texts= has none of these pages, such as {next(iter(self._pages))}; give it their OCR")
+        self.sample = cache(self._sample)
+
+    def of(self, page: str) -> str:
+        if id_key(page) in self._given:
+            return self._given[id_key(page)]
+        document, number = self._pages[page]
+        path = Path(document.path)
+        if document.is_pdf and path.exists():
+            items = in_reading_order(read_sheet(Pdf(path, 72), number).items)
+            return "\n".join(item.text for item in items if isinstance(item, Line) and item.role != RUBY)
+        beside = path.with_suffix(".txt")
+        return "".join(read_text(beside).split("\f")[number - 1 : number]) if beside.is_file() else ""
+
+    def _sample(self, book: str) -> str:
+        """Enough to tell its language by, for a plate that has no text of its own."""
+        texts = map(self.of, islice(self._books[book], _PAGES_SAMPLED))
+        return next((text for text in texts if len(text.strip()) >= _ENOUGH_CHARACTERS), "")

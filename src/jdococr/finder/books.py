@@ -1,0 +1,75 @@
+"""Making the scans of made-up books, which stay in the run's folder."""
+
+import random
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import astuple
+from functools import partial
+from pathlib import Path
+
+from PIL import Image
+
+from jdococr.errors import UserError, require_extra
+from jdococr.files import FORMAT, append_rows, cache_folder, read_log, repair_log, whole_file
+from jdococr.finder.labels import Labelled
+from jdococr.finder.settings import FinderConfig
+from jdococr.jobs.bulk import each
+from jdococr.jobs.process import Needs
+from jdococr.jobs.workers import Workers
+from jdococr.pages.documents import find_files
+from jdococr.pages.figures import Mark
+from jdococr.pages.folders import IMAGE_SUFFIXES
+from jdococr.pages.page import Page
+from jdococr.progress import progress
+
+BOOKS = "books"
+_WORKER = Needs(memory_bytes=2_000_000_000, timeout_s=300)
+
+
+def make_books(config: FinderConfig, folder: Path) -> list[Labelled]:
+    if not (pages := config.books.pages):
+        return []
+    require_extra("synth", "augraphy", "books.pages=")
+    log = folder / BOOKS / "marks.jsonl"
+    repair_log(log)
+    rows = read_log(log)
+    if waiting := sorted(set(range(pages)) - {row["number"] for row in rows}):
+        fonts = [*sorted(cache_folder("fonts").glob("*.ttf")), *_files(config.books.fonts, (".ttf", ".otf"), "fonts")]
+        pictures = _files(config.books.pictures, IMAGE_SUFFIXES, "pictures")
+        build = partial(_printer, fonts, pictures, config.seed, log.parent.absolute())
+        with Workers(build, config, _WORKER) as workers, progress("printing", pages, len(rows)) as bar:
+            for number, marks in each(workers, waiting, workers.capacity + 2):
+                if isinstance(marks, UserError):
+                    raise marks
+                append_rows(log, [{"format": FORMAT, "number": number, "marks": list(map(astuple, marks))}])
+                bar.update()
+    return [
+        Labelled(
+            Page(str(row["number"]), "", str(log), _image(log.parent, row["number"])),
+            tuple(Mark(tuple(bbox), kind) for bbox, kind in row["marks"]),
+        )
+        for row in sorted(read_log(log), key=lambda row: row["number"])
+    ]
+
+
+def _files(typed: Sequence[str], suffixes: Collection[str], kinds: str) -> list[Path]:
+    return sorted(find_files(typed, suffixes, kinds)) if typed else []
+
+
+def _image(folder: Path, number: int) -> Path:
+    return folder / f"{number:06}.jpg"
+
+
+def _printer(fonts: list[Path], pictures: list[Path], seed: int, folder: Path) -> Callable[[int], list[Mark]]:
+    from jdococr.synth.books.scanner import scanned_book
+    from jdococr.synth.books.stock import Stock
+
+    stock = Stock(fonts, pictures)
+
+    def make(number: int) -> list[Mark]:
+        chance = random.Random(f"{seed}/{number}")
+        pixels, marks = scanned_book(stock, chance)
+        with whole_file(_image(folder, number), sync=False) as file:
+            Image.fromarray(pixels).save(file, "JPEG", quality=chance.randint(45, 92))
+        return marks
+
+    return make

@@ -1,0 +1,1 @@
+"""Page sets from the text layers of PDFs."""

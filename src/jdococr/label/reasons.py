@@ -1,0 +1,16 @@
+"""Why a page is left out. That is no error: most collections have such pages."""
+
+REASONS = {
+    "no_layer": "it is a picture with no text layer",
+    "unmapped": "its fonts do not say which characters they draw",
+    "hidden": "it has text that does not show, as an earlier OCR's layer does not",
+    "wrong_shapes": "its glyphs do not look like the characters that they claim to be",
+    "unlabelled": "it has a picture, a drawing or an annotation, in which there may be text",
+    "order": "its reading order is not certain",
+}
+
+
+class Declined(Exception):
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(REASONS[reason] + f" ({detail})" * bool(detail))
+        self.reason = reason

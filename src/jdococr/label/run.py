@@ -1,0 +1,72 @@
+"""`jdococr label`: born-digital PDFs in, a page set out, with the reason for each page that is left."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+from jdococr.errors import UserError
+from jdococr.files import FORMAT, Row, write_rows
+from jdococr.jobs.bulk import ERRORS, Faults
+from jdococr.jobs.process import Needs
+from jdococr.jobs.workers import Workers
+from jdococr.label.page import Outcome, labelled
+from jdococr.label.reasons import REASONS
+from jdococr.label.settings import LabelConfig
+from jdococr.ledger import LEDGER, Ledger
+from jdococr.outputs import Record
+from jdococr.pages.documents import DOCUMENTS, find_files
+from jdococr.pages.page import Page
+from jdococr.pages.pdf import Pdf
+from jdococr.pages.transcription import Policy
+
+METADATA, DECLINED, IMAGES = "metadata.jsonl", "declined.jsonl", "images"
+# PDFium is native code, and a broken file may crash or hang it.
+_WORKER = Needs(memory_bytes=1_000_000_000, timeout_s=300)
+
+
+def label(config: LabelConfig) -> Path:
+    """Check the pages that are new or have changed, and return the page set's folder."""
+    if not config.paths:
+        raise UserError("no PDFs were named; give files or folders, as in jdococr label report.pdf")
+    files = find_files(config.paths, {".pdf"}, "PDFs")
+    if other := next((file for file in files if file.suffix.lower() != ".pdf"), None):
+        raise UserError(f"{other}: only a PDF has text of its own; read a scan with jdococr ocr")
+    settings = {"dpi": config.dpi, "policy": asdict(config.policy)}
+    record = Record("label", f"{Path(config.paths[0]).absolute().stem}-pages", settings)
+    record = record.for_inputs(config, config.paths)
+    folder, faults = record.folder(config), Faults()
+    with record.resume(folder, (METADATA, DECLINED, IMAGES, ERRORS, LEDGER, DOCUMENTS)):
+        ledger = Ledger(folder, files)
+        with Workers(partial(_build, config.policy), config, _WORKER) as workers:
+            for page, outcome in ledger.work("labelling", workers, workers.capacity + 2, config.dpi, faults):
+                name = f"{IMAGES}/{page.id}.png"
+                ledger.add(page.id, outcome.row, {name: outcome.image} if outcome.image else {})
+        rows = [(document.name, page, row) for document, page, row in ledger.rows()]
+        kept = [
+            {"file_name": f"{IMAGES}/{page}.png", "id": page, "document": name, **row}
+            for name, page, row in rows
+            if "text" in row
+        ]
+        declined = [{"format": FORMAT, "id": page, **row} for _, page, row in rows if "reason" in row]
+        write_rows(folder / METADATA, kept)
+        write_rows(folder / DECLINED, declined)
+        print(_summary(folder, len(kept), declined))
+        faults.settle(folder, ledger.done)
+    return folder
+
+
+def _build(policy: Policy) -> Callable[[Page], Outcome]:
+    def work(page: Page) -> Outcome:
+        assert isinstance(page.image, Pdf)
+        return labelled(page.image, page.frame or 1, policy)
+
+    return work
+
+
+def _summary(folder: Path, kept: int, declined: list[Row]) -> str:
+    lines = [f"{kept:,} of {kept + len(declined):,} pages are labelled in {folder}."]
+    lines += [f"{folder / DECLINED} lists the others. A page was left where:"] * bool(declined)
+    counts = Counter(row["reason"] for row in declined)
+    return "\n".join([*lines, *(f"{count:>7,}  {REASONS[reason]}" for reason, count in counts.most_common())])

@@ -1,0 +1,65 @@
+"""The transcription policy: how what a page shows is written down. `synth`, `label` and scoring all follow it.
+
+docs/transcription.md states it in words.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from jdococr.errors import require_choice
+from jdococr.pages.layout.sheet import FOOTER, HEADER
+
+# VJRODa's.
+_TAGS = re.compile(r"</?(?:header|footer|caption)>")
+_RUBY = re.compile(r"(?<=[々〆〇ヶ㐀-鿿豈-\ufaff\U00020000-\U0003ffff])《[ぁ-ヿ\s]+》|<(r[tp])>[^<]*</\1>")
+_MARKUP = re.compile(r"</?(?:ruby|rb|table|thead|tbody|tr|th|td|br|su[pb])(?:\s[^<>]*)?/?>", re.IGNORECASE)
+_ROW = re.compile(r"^[ \t]*\|(.*)\|[ \t\r]*$", re.MULTILINE)
+_ROW_OF_DASHES = re.compile(r"[\s:|]*-[\s:|-]*")
+
+
+@dataclass
+class Policy:
+    # omit, or brackets to write it after its word, as in 漢字《かんじ》.
+    ruby: str = "omit"
+    # Running heads and page numbers: keep, omit, or tagged to put them in <header> and <footer>.
+    running_heads: str = "keep"
+    # rows, with a tab between cells, or markdown.
+    tables: str = "rows"
+
+    def __post_init__(self) -> None:
+        require_choice("policy.ruby", self.ruby, ("omit", "brackets"))
+        require_choice("policy.running_heads", self.running_heads, ("keep", "omit", "tagged"))
+        require_choice("policy.tables", self.tables, ("rows", "markdown"))
+
+    def glossed(self, word: str, ruby: str) -> str:
+        return f"{word}《{ruby}》" if ruby and self.ruby == "brackets" else word
+
+    def table(self, rows: Sequence[Sequence[str]]) -> str:
+        if self.tables == "rows":
+            return "\n".join(filter(None, ("\t".join(row).rstrip("\t") for row in rows)))
+        lines = ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows]
+        return "\n".join([*lines[:1], "|" + " --- |" * len(rows[0]), *lines[1:]])
+
+    def label(self, parts: Iterable[tuple[str, str]]) -> str:
+        """From each part's role and text, in reading order."""
+        texts = []
+        for role, text in parts:
+            if role in (HEADER, FOOTER) and self.running_heads != "keep":
+                text = f"<{role}>{text}</{role}>" if self.running_heads == "tagged" else ""
+            texts.append(text)
+        return "\n\n".join(filter(None, texts))
+
+
+def without_tags(text: str) -> str:
+    """The tags round running heads and captions go, and their contents stay."""
+    return _TAGS.sub("", text)
+
+
+def as_by_default(text: str) -> str:
+    """A text in any of the policy's forms, or with HTML's ruby and tables, as the default would write it."""
+
+    def cells(row: re.Match[str]) -> str:
+        return "" if _ROW_OF_DASHES.fullmatch(row[1]) else re.sub(r"(?<!\\)\|", "\t", row[1]).replace("\\|", "|")
+
+    return _ROW.sub(cells, _MARKUP.sub("", _RUBY.sub("", without_tags(text))))

@@ -1,0 +1,169 @@
+"""Printers' ornaments and owners' marks: bands, tailpieces, devices, initials, fleurons, stamps and bookplates."""
+
+import random
+
+import cv2
+import numpy as np
+
+from jdococr.synth.books.ink import (
+    Ink,
+    blank,
+    centre,
+    clouds,
+    faded,
+    fill,
+    fitted,
+    frame,
+    oval,
+    resized,
+    stamp,
+    stroke,
+    turned,
+)
+from jdococr.synth.books.lettering import Hand, display
+from jdococr.synth.books.pictures import collage, engraved, outlined
+
+_FLEURONS = "❦❧☙❦❧☙✿❀❁❃❈❉❊❋✤✥✣✾⚜⚘🙐🙒🙘🙚🙞🙠🙢🙤🙦🙨🌿🍃"
+_CAPITALS = "ABCDEFGHILMNOPQRSTV"
+
+
+def arabesque(width: int, height: int, chance: random.Random, radius: float) -> Ink:
+    """Scrolling stems with leaves."""
+    ink, weight, leafy = blank(width, height), chance.choice([1, 1, 2, 2, 3]), chance.uniform(0.15, 0.5)
+    solid = chance.random() < 0.65
+    for _ in range(min(60, 2 + int(width * height / radius**2 * chance.uniform(0.3, 0.7)))):
+        along = np.linspace(0, 1, 36)
+        angles = chance.uniform(0, 7) + along * chance.choice([-1, 1]) * chance.uniform(4, 13)
+        reach = radius * chance.uniform(0.5, 1.3) * (1 - 0.9 * along)
+        stem = np.stack([np.cos(angles), np.sin(angles)], 1) * reach[:, None]
+        stem += chance.uniform(0, width), chance.uniform(0, height)
+        stroke(ink, stem, weight)
+        for base in [*chance.sample(list(stem), chance.randint(2, 6)), stem[-1]]:
+            turn, size = chance.uniform(0, 7), radius * leafy * chance.uniform(0.5, 1.2)
+            spin = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
+            leaf = oval(size * 0.7, 0, size, size * chance.uniform(0.25, 0.6), 8) @ spin + base
+            fill(ink, leaf, 255 * solid)
+            stroke(ink, leaf, 1, True)
+    return ink
+
+
+def _foliage(hand: Hand, width: int, height: int) -> Ink:
+    chance = hand.chance
+    ink = arabesque(width, height, chance, min(max(6, min(width, height) * chance.uniform(0.2, 0.55)), 34))
+    if chance.random() < 0.35 and min(width, height) > 16:
+        figures = collage(hand, width, height, chance.randint(2, 6))
+        np.copyto(ink, chance.choice([outlined, engraved])(figures, chance), where=figures > 20)
+    return ink
+
+
+def _mirrored(half: Ink) -> Ink:
+    return np.hstack([half, half[:, ::-1]])
+
+
+def _grounded(ink: Ink, chance: random.Random) -> Ink:
+    """Black on white, white on black, or white on a stippled ground; often within a rule."""
+    if (draw := chance.random()) < 0.3:
+        ink = 255 - ink
+    elif draw < 0.45:
+        stipple = clouds(ink.shape[1], len(ink), max(2, ink.shape[1] // 2), chance) > 0.35
+        ink = (255 - ink) * stipple
+    for inset in range(0, 4 * chance.choice([0, 1, 1, 2]), 4):
+        frame(ink, chance.randint(1, 2), inset)
+    return ink
+
+
+def fleuron(hand: Hand, width: int, height: int) -> Ink:
+    chance = hand.chance
+    if chance.random() < 0.6 and (glyph := hand.stock.glyph(_FLEURONS, chance)) is not None:
+        return fitted(glyph, width, height)
+    ink, mask = _mirrored(arabesque(24, 48, chance, 14)), blank(48, 48)
+    ink = np.maximum(ink, ink[::-1]) if chance.random() < 0.5 else ink
+    fill(mask, oval(24, 24, 24, 24, chance.choice([4, 4, 6, 24])))
+    return resized(np.minimum(ink, mask), width, height)
+
+
+def band(hand: Hand, width: int, height: int) -> Ink:
+    chance = hand.chance
+    if chance.random() < 0.35:
+        rows = chance.choice([1, 1, 2, 3]) if height > 36 else 1
+        sort = fleuron(hand, int(height / rows * chance.uniform(0.8, 1.6)), height // rows)
+        pair = _mirrored(sort)
+        return np.tile(np.vstack([pair, pair[::-1], pair][:rows]), (1, max(1, width // pair.shape[1])))
+    repeats = chance.choice([1, 1, 1, 2, 3])
+    return _grounded(np.tile(_mirrored(_foliage(hand, max(4, width // 2 // repeats), height)), (1, repeats)), chance)
+
+
+def tailpiece(hand: Hand, width: int, height: int) -> Ink:
+    chance, half = hand.chance, max(4, width // 2)
+    ink, mask = _foliage(hand, half, height), blank(half, height)
+    ys = np.linspace(0, 1, 30)
+    reach = chance.choice([np.minimum(1 - ys, 8 * ys), np.sin(np.pi * ys) ** 0.6, 1 - abs(2 * ys - 1)])
+    reach = reach * (1 - 0.35 * clouds(30, 2, 10, chance)[0].clip(0))
+    fill(mask, [(half, 0), *zip(half * (1 - reach), ys * height, strict=True), (half, height)])
+    return _mirrored(np.minimum(ink, mask))
+
+
+def device(hand: Hand, width: int, height: int) -> Ink:
+    """An emblem in a cartouche."""
+    chance = hand.chance
+    ink = _mirrored(_foliage(hand, max(4, width // 2), height))
+    height, width = ink.shape
+    if chance.random() < 0.6:
+        fill(mask := blank(width, height), oval(width / 2, height / 2, width / 2, height / 2))
+        ink = np.minimum(ink, mask)
+    else:
+        ink = _grounded(ink, chance)
+    share = chance.uniform(0.25, 0.4)
+    rim = oval(width / 2, height / 2, width * share, height * share)
+    fill(ink, rim, 0)
+    stroke(ink, rim, 2, True)
+    tone, shape = (fitted(part, width * share * 1.7, height * share * 1.7) for part in hand.stock.clip(chance))
+    centre(ink, engraved(tone, chance, shape))
+    return ink
+
+
+def initial(hand: Hand, width: int, height: int) -> Ink:
+    chance = hand.chance
+    ink, letter = _grounded(_foliage(hand, width, height), chance), blank(width, height)
+    glyph = hand.stock.glyph(_CAPITALS, chance)
+    assert glyph is not None
+    centre(letter, fitted(glyph, width * 0.75, height * 0.75))
+    edge, hollow = cv2.dilate(letter, np.ones((4, 4), np.uint8)) > 100, chance.random() < 0.6
+    ink[edge], ink[letter > 100] = 255 * hollow, 255 * (not hollow)
+    return ink
+
+
+def seal(hand: Hand, width: int, height: int) -> Ink:
+    """A library's round stamp, or a collector's square one."""
+    chance, ink = hand.chance, blank(width, height)
+    if chance.random() < 0.5:
+        columns, rows = chance.randint(1, 3), chance.randint(2, 3)
+        across, down = (width - 10) / columns, (height - 10) / rows
+        for column, row in np.ndindex(columns, rows):
+            stamp(ink, resized(hand.stock.kanji(chance), across - 2, down - 2), 6 + column * across, 6 + row * down)
+        ink = cv2.dilate(ink, np.ones((2, 2), np.uint8))
+        if chance.random() < 0.25:
+            ink = 255 - ink
+        frame(ink, chance.randint(2, 4))
+    else:
+        half = np.array([width, height]) / 2
+        for share in (0.96, *chance.choice([(0.62,), (0.9, 0.62), ()])):
+            stroke(ink, oval(*half, *half * share), chance.randint(1, 2), True)
+        count = chance.randint(10, 24)
+        for number, (x, y) in enumerate(oval(*half, *half * 0.77, count)):
+            glyph = hand.stock.kanji(chance) if hand.script != "latin" else hand.stock.glyph(_CAPITALS, chance)
+            assert glyph is not None
+            letter = turned(fitted(glyph, *half * 0.22), -90 - 360 * number / count)
+            stamp(ink, letter, x - letter.shape[1] / 2, y - len(letter) / 2)
+        centre(ink, fleuron(hand, *(half * 0.8).astype(int)) if chance.random() < 0.5 else hand.level().word(1))
+    ink = faded(ink, clouds(ink.shape[1], len(ink), 4, chance) * 0.6 + chance.uniform(0.25, 0.6))
+    return turned(ink, chance.gauss(0, 6))
+
+
+def bookplate(hand: Hand, width: int, height: int) -> Ink:
+    ink = _grounded(_mirrored(_foliage(hand, max(4, width // 2), height)), hand.chance)
+    edge = max(3, int(min(ink.shape) * hand.chance.uniform(0.1, 0.2)))
+    panel = ink[edge:-edge, edge:-edge]
+    panel[:] = display(hand.level(), panel.shape[1], len(panel))
+    frame(panel)
+    return ink

@@ -1,0 +1,277 @@
+"""The kinds of page. Each divides its paper into frames, in reading order, and has the writer fill them."""
+
+import random
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from jdococr.pages.layout.sheet import FOOTER, HEADER, Box
+from jdococr.synth.elements.captions import in_kanji, in_kanji_digits
+from jdococr.synth.real.sheet import BOTTOM, LEFT, RIGHT, TOP, Frame, Item, Sheet, cut, plain
+from jdococr.synth.real.writer import Writer
+
+# In millimetres. The B sizes are Japan's.
+_PAPERS = {"A6": (105, 148), "B6": (128, 182), "A5": (148, 210), "B5": (182, 257), "A4": (210, 297)}
+_DPI, _LEAST_FONT_PX = (110, 160), 15
+
+
+class Layout:
+    def __init__(self, kind: "Kind", writer: Writer, chance: random.Random) -> None:
+        self.writer, self.chance, self.vertical = writer, chance, kind.vertical
+        points = chance.uniform(*kind.points)
+        dpi = max(chance.uniform(*_DPI), _LEAST_FONT_PX * 72 / points)
+        self.em = round(points * dpi / 72)
+        width, height = (round(side * dpi / 25.4) for side in _PAPERS[chance.choice(kind.papers.split())])
+        self.sheet = Sheet(kind.name, width * kind.leaves, height, kind.vertical)
+        self.leading, self.page = chance.uniform(*kind.leading), chance.randint(2, 280)
+        # Where lines start to follow each other, and where they end.
+        self.first, self.last = (RIGHT, LEFT) if kind.vertical else (TOP, BOTTOM)
+        leaves = [Box(width * n, 0, width * (n + 1), height) for n in range(kind.leaves)]
+        side, top = width * chance.uniform(0.07, 0.11), height * chance.uniform(0.075, 0.11)
+        side, top = max(side, 3.2 * self.em), max(top, 4.2 * self.em)
+        for leaf in leaves[:: -1 if kind.vertical else 1]:
+            kind.fill(self, Box(leaf.x0 + side, top, leaf.x1 - side, height - top))
+            self.page += 1
+
+    def room(self, box: Box, scale: float = 1) -> float:
+        """Characters, with a few to spare."""
+        return 1.05 * box.width * box.height / ((self.em * scale) ** 2 * self.leading)
+
+    def add(self, box: Box, items: Iterable[Item], columns: int = 1, scale: float = 1, **more: object) -> None:
+        frame = Frame(box, self.vertical, round(self.em * scale), list(items), columns, self.leading)
+        self.sheet.frames.append(replace(frame, **more))  # type: ignore[arg-type]
+        self.sheet.columns = max(self.sheet.columns, columns)
+
+    def running_head(self, body: Box, share: float = 0.75, numbered: bool = False) -> None:
+        """Above the text, towards the outer edge, perhaps with the page's number."""
+        if self.chance.random() < share:
+            head = [self.writer.spell(self.writer.title[:14].strip()), *[self._number()] * numbered]
+            outer = self.chance.choice([self._outer(), self._outer(), "center"])
+            text = "　　".join(head[:: -1 if outer == "start" else 1])
+            box = Box(body.x0, body.y0 - 3.2 * self.em, body.x1, body.y0 - 1.2 * self.em)
+            self.add(box, [plain(HEADER, text, align=outer)], scale=0.8, vertical=False, leading=1.2)
+
+    def page_number(self, body: Box, share: float = 0.85) -> None:
+        if self.chance.random() < share:
+            align = self.chance.choice([self._outer(), "center"])
+            text = self.chance.choice(["{}", "- {} -", "― {} ―"] if align == "center" else ["{}"]).format(
+                self._number()
+            )
+            box = Box(body.x0, body.y1 + 1.2 * self.em, body.x1, body.y1 + 3.2 * self.em)
+            self.add(box, [plain(FOOTER, text, align=align)], scale=0.85, vertical=False, leading=1.2)
+
+    def with_notes(self, body: Box, fill: Callable[[Box, int], None], share: float) -> None:
+        """Notes stand where the lines end, behind a rule."""
+        count = self.chance.randint(1, 2) * (self.chance.random() < share)
+        strip, rest = cut(body, self.last, (2 * count + 1) * 1.25 * self.em, self.em / 2)
+        fill(rest if count else body, count)
+        if notes := self.writer.notes():
+            rule = cut(strip, self.first, 1)[0]
+            self.sheet.rules.append(cut(rule, TOP if self.vertical else LEFT, max(rule.width, rule.height) / 3)[0])
+            self.add(strip, notes, scale=0.78, leading=1.5)
+
+    def length_em(self, box: Box, columns: int = 1) -> float:
+        return ((box.height if self.vertical else box.width) / self.em + 1) / columns - 2
+
+    def _outer(self) -> str:
+        return "start" if self.page % 2 == self.vertical else "end"
+
+    def _number(self) -> str:
+        return str(self.page) if self.writer.spell is str else in_kanji_digits(self.page)
+
+
+def _book(page: Layout, body: Box) -> None:
+    chance, writer = page.chance, page.writer
+    if not page.sheet.frames:
+        writer.ruby, writer.dots = chance.choice([0, 0.04, 0.1, 0.3]), chance.choice([0, 0, 0.03])
+    tiers = 2 if page.length_em(body) > 48 and chance.random() < 0.5 else 1
+    at_head = chance.random() < 0.4
+    page.running_head(body, numbered=at_head)
+
+    def fill(box: Box, notes: int) -> None:
+        opening = [replace(writer.heading(), scale=1.3)] * (chance.random() < 0.15)
+        page.add(box, [*opening, *writer.prose(page.room(box), 0.5 if opening else 0.08, notes)], tiers)
+
+    page.with_notes(body, fill, 0.2)
+    page.page_number(body, 0 if at_head else 0.95)
+
+
+def _notice(page: Layout, body: Box) -> None:
+    chance, writer, room = page.chance, page.writer, page.room(body)
+    items: list[Item] = []
+    if chance.random() < 0.2:
+        items += [writer.line("heading", f"○{writer.word()}告示第{in_kanji(chance.randint(1, 99))}号")]
+        items += [*writer.prose(60, 0.5), replace(writer.line("paragraph", writer.date()), margin=3)]
+        items += [writer.line("paragraph", f"{writer.word()}長　{writer.name()}", align="end")]
+    items += writer.clauses(room * chance.uniform(0.2, 0.6))
+    items += writer.table(page.length_em(body), page.vertical) if chance.random() < 0.2 else []
+    page.add(body, [*items, *writer.clauses(room * 0.6)], spacing=chance.choice([0, 0, chance.uniform(0.03, 0.25)]))
+    page.page_number(body, 0.5)
+
+
+def _report(page: Layout, body: Box) -> None:
+    chance, writer = page.chance, page.writer
+    columns = chance.choice([2, 2, 3] if page.vertical else [1, 1, 2])
+    page.running_head(body)
+    tab = [plain(HEADER, f"第{chance.randint(1, 9)}章　{writer.word()}", gothic=True)] * (chance.random() < 0.3)
+    edge = Box(body.x1 + 0.8 * page.em, body.y0, body.x1 + 2.9 * page.em, body.y0 + 19 * page.em)
+    look = chance.choice(["tinted", "reversed"])
+
+    def fill(box: Box, notes: int) -> None:
+        room = page.room(box)
+        items = [writer.heading(), *writer.prose(room * 0.2, 0.2, notes)]
+        for extra in chance.sample(["table", "picture", "bullets", "table"], 3):
+            if extra == "table":
+                items += writer.table(page.length_em(box, columns), page.vertical)
+            else:
+                items += writer.picture() if extra == "picture" else writer.bullets()
+            items += [writer.heading(), *writer.prose(room * 0.18, 0.2)]
+        page.add(box, items, columns)
+
+    if tab and page.vertical:
+        page.add(edge, tab, scale=0.9, vertical=True, leading=1.2, look=look)
+    page.with_notes(body, fill, 0.5)
+    if tab and not page.vertical:
+        page.add(edge, tab, scale=0.9, vertical=True, leading=1.2, look=look)
+    page.page_number(body)
+
+
+def _article(page: Layout, box: Box, tiers: int, ruled: bool, pictured: bool) -> None:
+    """Its headline spans its tiers."""
+    chance, writer = page.chance, page.writer
+    writer.next_article(int(page.room(box)))
+    text = writer.heading_text()
+    scale = max(1.1, min(chance.uniform(1.6, 3.2), (page.length_em(box) - 1) / (len(text) + 1)))
+    heads = [writer.line("title", text, scale, chance.random() < 0.6)]
+    heads += [writer.line("heading", chance.choice([writer.name, writer.word])(), align="end")] * (
+        chance.random() < 0.5
+    )
+    strip, rest = cut(box, page.first, (1.3 * scale + 1.4 * len(heads) - 0.2) * page.em, 0.3 * page.em)
+    page.add(strip, heads, leading=1.3, look=chance.choice(["", "", "", "tinted", "reversed"]))
+    room = page.room(rest)
+    items = [*writer.prose(room * 0.3, 0.2), *(writer.picture() if pictured else ()), *writer.prose(room * 0.75, 0.2)]
+    page.add(rest, items, tiers, column_rule=ruled)
+
+
+def _inset(page: Layout, box: Box) -> None:
+    """A box of horizontal text, whichever way the page runs."""
+    writer, chance = page.writer, page.chance
+    writer.next_article(int(page.room(box)))
+    items = [writer.line("heading", writer.heading_text(), 1.15, True), *writer.prose(page.room(box, 0.9), 0.2)]
+    if box.height > 16 * page.em and chance.random() < 0.5:
+        items = writer.table(box.width / page.em - 3, False)
+    page.add(box, items, scale=0.9, vertical=False, leading=1.55, look=chance.choice(["ruled", "tinted"]))
+
+
+def _magazine(page: Layout, body: Box) -> None:
+    chance, em = page.chance, page.em
+    page.writer.ruby = chance.choice([0, 0, 0.04])
+    tiers = max(2, round(page.length_em(body) / chance.uniform(14, 24)))
+    page.running_head(body, 0.6)
+    inset, rest = cut(body, BOTTOM, body.height / tiers if page.vertical else 11 * em, em)
+    boxed = chance.random() < 0.6
+    _article(page, rest if boxed else body, max(1, tiers - (boxed and page.vertical)), chance.random() < 0.3, True)
+    if boxed and page.vertical and chance.random() < 0.5:
+        before, inset = cut(inset, RIGHT, inset.width * chance.uniform(0.35, 0.55), em)
+        _article(page, before, 1, False, False)
+    if boxed:
+        _inset(page, inset)
+    page.page_number(body)
+
+
+def _newspaper(page: Layout, body: Box) -> None:
+    chance, em, writer = page.chance, page.em, page.writer
+    masthead = f"{page.page % 32 + 1}　　{writer.date()}　　{writer.word()}新報　　第{chance.randint(100, 9999)}号"
+    head = Box(body.x0, body.y0 - 2.6 * em, body.x1, body.y0 - 0.3 * em)
+    page.add(head, [plain(HEADER, masthead, gothic=True, align="center")], vertical=False, leading=1.2)
+    left = tiers = max(3, round(page.length_em(body) / chance.uniform(12, 18)))
+    tier_px = body.height / tiers
+    while left:
+        count = min(left, chance.choice([1, 2, 2, 3]))
+        band, body = cut(body, TOP, count * tier_px)
+        left -= count
+        page.sheet.rules.append(cut(band, TOP, 2)[0])
+        band = cut(band, TOP, 3)[1]
+        if chance.random() < 0.7:
+            before, band = cut(band, RIGHT, band.width * chance.uniform(0.4, 0.65), 0.6 * em)
+            _article(page, before, count, True, count > 1)
+            page.sheet.rules.append(Box(before.x0 - 0.3 * em, band.y0, before.x0 - 0.3 * em + 1, band.y1))
+        if chance.random() < 0.2:
+            _inset(page, band.grown(-0.3 * em))
+        else:
+            _article(page, band, count, True, False)
+    page.sheet.columns = tiers
+
+
+def _old(page: Layout, body: Box) -> None:
+    """A magazine or a statute book from before the war."""
+    chance, writer = page.chance, page.writer
+    writer.be_old()
+    writer.ruby, writer.dots = chance.choice([0, 0, 0.6]), chance.choice([0, 0.1, 0.3])
+    page.running_head(body, 0.9, numbered=True)
+    room = page.room(body)
+    items = writer.clauses(room) if chance.random() < 0.25 else writer.prose(room, 0.12)
+    page.add(body, items, chance.choice([1, 2, 2]), look=chance.choice(["ruled", "ruled", ""]), column_rule=True)
+
+
+def _contents(page: Layout, body: Box) -> None:
+    lines = page.writer.contents(page.chance.randint(6, 24), int(page.length_em(body)) - 1)
+    page.add(body, [plain("title", "目　次", 1.4, True), *lines])
+    page.page_number(body, 0.4)
+
+
+def _sparse(page: Layout, body: Box) -> None:
+    """A title page, a colophon, or the last lines of a chapter."""
+    chance, writer = page.chance, page.writer
+    if (draw := chance.random()) < 0.45:
+        page.running_head(body)
+        page.add(body, writer.prose(chance.randint(15, 90)))
+    else:
+        title = writer.line("title", writer.title, chance.uniform(1.3, 2.6), align="center")
+        lines = [
+            f"{writer.date()}　発行",
+            f"著者　{writer.name()}",
+            f"発行者　{writer.name()}",
+            f"発行所　{writer.word()}社",
+        ]
+        rest = [writer.line("paragraph", text, align="end") for text in (lines if draw < 0.7 else [writer.name()])]
+        page.add(cut(body, page.first, min(body.width, body.height) * chance.uniform(0.1, 0.35))[1], [title, *rest])
+    page.page_number(body, 0.4)
+
+
+def _blank(page: Layout, body: Box) -> None:
+    page.page_number(body, 0.35)
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    vertical: bool
+    # Of every hundred pages.
+    count: int
+    fill: Callable[[Layout, Box], None]
+    papers: str
+    points: tuple[float, float]
+    leading: tuple[float, float] = (1.7, 2)
+    leaves: int = 1
+
+
+KINDS = (
+    Kind("book", True, 16, _book, "A6 A6 B6 A5", (8.5, 10.5)),
+    Kind("book", False, 4, _book, "B6 A5", (9, 10.5)),
+    Kind("spread", True, 6, _book, "A6 B6", (8.5, 10), leaves=2),
+    Kind("spread", False, 2, _book, "B6 A5", (9, 10.5), leaves=2),
+    Kind("notice", True, 14, _notice, "A4", (10.5, 14), (1.6, 2.3)),
+    Kind("notice", False, 7, _notice, "A4", (10, 12), (1.5, 1.9)),
+    Kind("report", True, 5, _report, "B5 A4", (9.5, 11), (1.55, 1.9)),
+    Kind("report", False, 9, _report, "B5 A4", (9.5, 11), (1.55, 1.9)),
+    Kind("magazine", True, 12, _magazine, "A5 B5 A4", (9, 11), (1.6, 1.85)),
+    Kind("magazine", False, 2, _magazine, "B5 A4", (9.5, 11), (1.6, 1.85)),
+    Kind("newspaper", True, 7, _newspaper, "B5 A4", (8.5, 10.5), (1.35, 1.6)),
+    Kind("old", True, 7, _old, "B6 A5", (9, 11), (1.7, 1.95)),
+    Kind("contents", True, 1, _contents, "B6 A5", (9.5, 11)),
+    Kind("contents", False, 1, _contents, "A5 A4", (10, 11)),
+    Kind("sparse", True, 3, _sparse, "A6 B6 A5 A4", (9, 12)),
+    Kind("sparse", False, 2, _sparse, "A5 A4", (9, 12)),
+    Kind("blank", True, 1, _blank, "A6 A5 A4", (9, 11)),
+    Kind("blank", False, 1, _blank, "A5 A4", (9, 11)),
+)
