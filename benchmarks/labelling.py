@@ -44,7 +44,9 @@ def printed(config: SynthConfig, folder: Path) -> dict[str, str]:
     job = Job(config)
     press = RealPress.with_browser(config, job.library)
     plans = job.planner.remaining({})
-    proofs = [(p.id, (one := press.proof(p, job.composer.compose(p)[0])).markup, one.pixels.shape, one.label) for p in plans]
+    proofs = [
+        (p.id, (one := press.proof(p, job.composer.compose(p)[0])).markup, one.pixels.shape, one.label) for p in plans
+    ]
     press.shoot.__self__.close()
     with printer() as page:
         page.goto(STAGE.as_uri())

@@ -41,7 +41,11 @@ class Reader(nn.Module):
         super().__init__()
 
         def layer(inputs, outputs, kernel=3, stride=1, padding=1):
-            return nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(True)
+            return (
+                nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False),
+                nn.BatchNorm2d(outputs),
+                nn.ReLU(True),
+            )
 
         self.body = nn.Sequential(
             *(nn.PixelUnshuffle(2), *layer(4, 32), *layer(32, 32), *layer(32, 64, stride=2), *layer(64, 64)),
@@ -65,7 +69,9 @@ def generated_lines(texts: list[str], pages: int, folder: Path) -> list[Line]:
     codes = (bytes([row, cell]) for row in (0xA1, 0xA3, 0xA4, 0xA5, *range(0xB0, 0xD0)) for cell in range(0xA1, 0xFF))
     common = [text for code in codes if len(text := code.decode("euc_jp", "ignore").strip()) == 1]
     chance = random.Random(0)
-    rows = ({"paragraphs": ["".join(chance.choices(common, k=200)) + "。" for _ in range(12)]} for _ in range(pages // 2))
+    rows = (
+        {"paragraphs": ["".join(chance.choices(common, k=200)) + "。" for _ in range(12)]} for _ in range(pages // 2)
+    )
     write_rows(folder / "drawn.jsonl", rows)
     lines = []
     for name, paths in (("prose", texts), ("drawn", [str(folder / "drawn.jsonl")])):
@@ -74,7 +80,11 @@ def generated_lines(texts: list[str], pages: int, folder: Path) -> list[Line]:
         with (made / "boxes.jsonl").open() as boxes:
             for row, geometry in zip(read_log(made / "metadata.jsonl"), map(json.loads, boxes), strict=True):
                 grey = cv2.imread(str(made / row["file_name"]), cv2.IMREAD_GRAYSCALE)
-                lines += [_cut(grey, one, chance) for one in geometry["lines"] if one["is_vertical"] and len(one["characters"]) > 7]
+                lines += [
+                    _cut(grey, one, chance)
+                    for one in geometry["lines"]
+                    if one["is_vertical"] and len(one["characters"]) > 7
+                ]
     return lines
 
 
@@ -96,7 +106,11 @@ def trained(lines: list[Line], minutes: float) -> tuple[Reader, list[str], int]:
     numbers, chance = {text: number for number, text in enumerate(names)}, random.Random(0)
     torch.manual_seed(0)
     reader = Reader(len(names)).to(memory_format=torch.channels_last)
-    optimizer, started, seen = torch.optim.AdamW(reader.parameters(), weight_decay=0.05, fused=True), time.monotonic(), 0
+    optimizer, started, seen = (
+        torch.optim.AdamW(reader.parameters(), weight_decay=0.05, fused=True),
+        time.monotonic(),
+        0,
+    )
     weights = np.cumsum([len(own) for _, own in lines]).tolist()
     while (share := (time.monotonic() - started) / (60 * minutes)) < 1:
         optimizer.param_groups[0]["lr"] = 3e-3 * min(share / 0.03, 0.5 + 0.5 * math.cos(math.pi * share))
@@ -128,7 +142,9 @@ def columns_of(grey: np.ndarray) -> list[tuple[float, float, float, float]]:
     ink = grey < 160
     profile = ink.sum(axis=0)
     edges = np.flatnonzero(np.diff(np.r_[0, profile > 0, 0])).reshape(-1, 2)
-    width = float(np.median(np.repeat(edges[:, 1] - edges[:, 0], [max(1, profile[a:b].sum() // 200) for a, b in edges])))
+    width = float(
+        np.median(np.repeat(edges[:, 1] - edges[:, 0], [max(1, profile[a:b].sum() // 200) for a, b in edges]))
+    )
     found = []
     for left, right in edges[::-1]:
         if right - left > 0.6 * width:

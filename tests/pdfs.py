@@ -10,21 +10,29 @@ _FONT = (
 )
 
 
-def write_pdf(path, texts, size=(144, 200), rotate=0, font="Ryumin-Light", vertical=False, encrypted=False):
+def lines_at(text, x=12, y=180, vertical=False, size=12):
+    """What draws it, ten characters to a line."""
+    lines = (text[start : start + 10].encode("utf-16-be").hex() for start in range(0, len(text), 10))
+    step = "-14 0" if vertical else "0 -14"
+    return f"BT /F {size} Tf {x} {y} Td " + "".join(f"<{line}> Tj {step} Td " for line in lines) + "ET "
+
+
+def write_pdf(path, texts, vertical=False, **options):
     """A page for each text, in a font that is not embedded."""
-    pages = " ".join(f"{4 + 2 * number} 0 R" for number in range(len(texts)))
-    bodies = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Count {len(texts)}/Kids[{pages}]>>"]
-    bodies.append(_FONT.format(name=font, way="V" if vertical else "H"))
-    for text in texts:
-        lines = (text[start : start + 10].encode("utf-16-be").hex() for start in range(0, len(text), 10))
-        step = "-14 0" if vertical else "0 -14"
-        stream = (
-            f"BT /F 12 Tf {120 if vertical else 12} 180 Td "
-            + "".join(f"<{line}> Tj {step} Td " for line in lines)
-            + "ET"
-        )
+    streams = [lines_at(text, 120 if vertical else 12, vertical=vertical) for text in texts]
+    return write_streams(path, streams, vertical=vertical, **options)
+
+
+def write_streams(
+    path, streams, size=(144, 200), rotate=0, font="Ryumin-Light", vertical=False, encrypted=False, more=""
+):
+    """The pages inherit their size, as those of TeX do. `more` goes into each page's dictionary."""
+    pages = " ".join(f"{4 + 2 * number} 0 R" for number in range(len(streams)))
+    tree = f"<</Type/Pages/Count {len(streams)}/Kids[{pages}]/MediaBox[0 0 {size[0]} {size[1]}]>>"
+    bodies = ["<</Type/Catalog/Pages 2 0 R>>", tree, _FONT.format(name=font, way="V" if vertical else "H")]
+    for stream in streams:
         bodies.append(
-            f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 {size[0]} {size[1]}]/Rotate {rotate}"
+            f"<</Type/Page/Parent 2 0 R/Rotate {rotate}{more}"
             f"/Resources<</Font<</F 3 0 R>>>>/Contents {len(bodies) + 2} 0 R>>"
         )
         bodies.append(f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream")

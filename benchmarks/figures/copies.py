@@ -58,7 +58,7 @@ def grouped(originals: Sequence[Image.Image], seed: int, folder: Path) -> tuple[
 
 
 def among_look_alikes(data: Path, finder: str | None, folder: Path) -> Iterator[dict[str, str]]:
-    """Made-up crops come from a few recipes, so many look alike. Those that may be one clip or glyph twice are left out."""
+    """Made-up crops come from a few recipes, so many look alike. Tiny ones, often one glyph, are left out."""
     made_up = [crop for kind, crop in made_up_crops(1000, folder) if kind != ARTIFACT and min(crop.size) >= 48]
     for name, originals in (("made up", made_up), ("real", [crop for _, crop in real_crops(data)])):
         truth, groups = grouped(originals, 1, folder / name)
@@ -68,7 +68,7 @@ def among_look_alikes(data: Path, finder: str | None, folder: Path) -> Iterator[
 
 
 def growth(data: Path, finder: str | None, folder: Path) -> Iterator[dict[str, str]]:
-    """The grouping alone. A third are one ornament; hashes and vectors are drawn, since embedding costs the same each."""
+    """The grouping alone, on drawn hashes and vectors, a third of them one ornament's."""
     chance, distance = np.random.default_rng(0), DuplicateSettings().distance
     for count in (10_000, 100_000, 300_000):
         copies = chance.random(count) < 1 / 3

@@ -43,7 +43,9 @@ def against_reference(texts: list[str], pages: int, folder: Path) -> Iterator[di
 
 
 def real_against_paper(texts: list[str], pages: int, folder: Path) -> Iterator[dict[str, str]]:
-    seconds = {name: _seconds([_synth(texts, pages, folder / name, f"preset={name}")]) for name in ("synthjdoc", "real")}
+    seconds = {
+        name: _seconds([_synth(texts, pages, folder / name, f"preset={name}")]) for name in ("synthjdoc", "real")
+    }
     for name, own in seconds.items():
         yield {"Preset": name, "Pages/s": f"{pages / own:.2f}", "Of synthjdoc": f"{seconds['synthjdoc'] / own:.2f}"}
 

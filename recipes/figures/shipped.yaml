@@ -3,10 +3,10 @@
 #   openclipart-png fonts-ebgaramond fonts-gotico-antiqua fonts-blankenburg fonts-kouzan-mouhitsu fonts-aoyagi-soseki
 #   fonts-noto-core fonts-dejavu-core fonts-symbola
 start: scratch
-detector: {steps: 7000, batch: 8, lr: 0.002}
-classifier: {steps: 2500, batch: 64, lr: 0.003}
+detector: {steps: 9000, batch: 8, lr: 0.002}
+classifier: {steps: 4500, batch: 64, lr: 0.003}
 books:
-  pages: 20000
+  pages: 24000
   fonts:
     - /usr/share/fonts/opentype/ebgaramond
     - /usr/share/fonts/opentype/gotico-antiqua

@@ -61,7 +61,7 @@ def faults(row, geometry, pixels, fonts):
     ink = (pixels < 190).view(np.uint8)
     if "kind" in row:
         # Rules and bars are longer than any stroke. Ruby and dots stand within the margin below.
-        for shape in ((1, 18), (18, 1)):
+        for shape in ((1, 19), (19, 1)):
             ink = ink & ~cv2.morphologyEx((pixels < 190).view(np.uint8), cv2.MORPH_OPEN, np.ones(shape, np.uint8))
     margin = 29 if "kind" not in row else 2 * max(14, *(_side(line) * 3 // 4 for line in lines[:40]), 0) + 1
     if ink[cv2.dilate(accounted.view(np.uint8), np.ones((margin, margin))) == 0].any():
@@ -98,7 +98,8 @@ def tesseract_errors(path, row):
 def _as_black_on_white(pixels, lines):
     """A panel with white type is turned round."""
     pixels = pixels.copy()
-    _, _, panels, _ = cv2.connectedComponentsWithStats((pixels < 20).view(np.uint8))
+    solid = cv2.morphologyEx((pixels < 20).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    _, _, panels, _ = cv2.connectedComponentsWithStats(solid)
     for x, y, width, height, area in panels[1:]:
         holds = any(x <= line["bbox"][0] < x + width and y <= line["bbox"][1] < y + height for line in lines)
         if holds and area > 0.5 * width * height and width * height > 4000:

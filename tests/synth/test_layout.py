@@ -26,7 +26,11 @@ def proof_of(browser, elements=ELEMENTS, library=LIBRARY, **layout):
 
 
 def audited(proof, pixels=None, boxes=None, fonts=(IPA,)):
-    row = {"text": proof.markup.elements.label(), "is_vertical": proof.markup.blocks[0].vertical, "font": proof.font.name}
+    row = {
+        "text": proof.markup.elements.label(),
+        "is_vertical": proof.markup.blocks[0].vertical,
+        "font": proof.font.name,
+    }
     pixels = proof.pixels if pixels is None else pixels
     return audit.faults(row, (boxes or proof.boxes).record(), pixels, {font.name: font.path for font in fonts})[0]
 

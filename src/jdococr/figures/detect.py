@@ -62,10 +62,10 @@ def _voted(
         box = np.average(guesses[voters], 0, weights[voters] + 1e-9)
         own = (abs(centres - (box[:2] + box[2:]) / 2) <= np.maximum(box[2:] - box[:2], CELL_PX) / 2).all(1)
         left &= ~(voters | own[likely])
-        area = np.prod(box[2:] - box[:2])
-        if own.any() and (box[2:] > box[:2]).all():
-            if all(_shared(box, other) < _MAX_SHARED * min(area, np.prod(other[2:] - other[:2])) for other, _ in kept):
-                kept.append((box, float(inside[own].mean() * np.average(fit[likely][voters]) ** 0.5)))
+        area = _shared(box, box)
+        is_new = all(_shared(box, other) < _MAX_SHARED * min(area, _shared(other, other)) for other, _ in kept)
+        if own.any() and area and is_new:
+            kept.append((box, float(inside[own].mean() * np.average(fit[likely][voters]) ** 0.5)))
     return kept
 
 

@@ -29,7 +29,9 @@ class Embedder:
                 from transformers.utils import logging
 
                 logging.disable_progress_bar()
-                self._model = AutoModel.from_pretrained(Path(model).expanduser(), use_safetensors=True).to(self._device)
+                self._model = AutoModel.from_pretrained(str(Path(model).expanduser()), use_safetensors=True).to(
+                    self._device
+                )
                 config = self._model.config
                 self._side = 112 if config.model_type == "dinov2" else getattr(config, "image_size", 224)
         except (OSError, ValueError, RuntimeError, ImportError) as error:
@@ -43,7 +45,7 @@ class Embedder:
         squares = [
             ImageOps.autocontrast(grey.resize((self._side,) * 2, Image.Resampling.BILINEAR), 1) for grey in greys
         ]
-        pixels = torch.from_numpy(np.stack(squares))[:, None] / 255
+        pixels = torch.from_numpy(np.array(squares))[:, None] / 255
         pixels = ((pixels - torch.tensor(_MEAN)[:, None, None]) / torch.tensor(_DEVIATION)[:, None, None]).to(
             self._device
         )

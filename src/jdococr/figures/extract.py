@@ -1,4 +1,4 @@
-"""What a worker does with a page: it looks at a small copy, and decodes the whole only if there is something to crop."""
+"""What a worker does with a page: it searches a small copy, and decodes the whole only to crop."""
 
 import hashlib
 import io

@@ -17,7 +17,7 @@ from jdococr.files import FORMAT, require_format, whole_file
 from jdococr.pages.figures import CLASSES
 
 # The detector sees a page at about this many pixels, and answers for each cell of this side.
-PAGE_PIXELS, CELL_PX = 480 * 672, 16
+PAGE_PIXELS, CELL_PX = 576 * 800, 16
 CROP_PX = 128
 
 
@@ -137,4 +137,4 @@ def for_running(network: Network) -> Network:
     for layer in list(network.eval().modules()):
         if isinstance(layer, nn.Sequential) and isinstance(layer[0], nn.Conv2d):
             layer[0], layer[1] = nn.utils.fuse_conv_bn_eval(layer[0], layer[1]), nn.Identity()  # type: ignore[arg-type]
-    return network.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.requires_grad_(False).to(memory_format=torch.channels_last)

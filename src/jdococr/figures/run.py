@@ -37,7 +37,7 @@ def figures(config: FiguresConfig) -> Path:
     files, given = find_files(config.paths), read_given(config.texts)
     weights = Path(config.finder).expanduser().absolute() if config.finder else FINDER
     captioner = Captioner(config) if config.captions.url else None
-    settings = {"weights": _checksum(weights), "detector": asdict(config.detector)}
+    settings: Row = {"weights": _checksum(weights), "detector": asdict(config.detector)}
     settings |= {"dpi": config.dpi, "image_format": config.image_format}
     record = Record("figures", f"{Path(config.paths[0]).absolute().stem}-figures", settings)
     record = record.for_inputs(config, config.paths)

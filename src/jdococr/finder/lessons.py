@@ -12,12 +12,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import generalized_box_iou_loss
 
-from jdococr.figures.networks import CELL_PX, as_batch, cell_centres, page_size, squared
+from jdococr.figures.networks import CELL_PX, as_batch, cell_centres, squared
 from jdococr.finder.labels import Labelled
 from jdococr.pages.figures import ARTIFACT, CLASSES
 from jdococr.pages.images import reduced, upright_size
 from jdococr.progress import progress
 
+# A little under what the detector sees in use, which is quicker to train on.
+_VIEW_PX = 480, 672
+# How often each class is drawn. Illustrations are the commonest in books, and the most varied.
+_CLASS_WEIGHTS = 4.5, 1, 1.6, 2.2, 1.2
 # Of the crops that the classifier learns from, so that they fit in memory.
 _CROP_SIDE_PX, _CROPS_PER_CLASS = 192, 20_000
 
@@ -45,7 +49,7 @@ class Detecting(Lesson):
 
     def batch(self, chance: random.Random) -> tuple[Any, ...]:
         wide = _is_wide(chance.choice(self._pages)[1])
-        size = page_size(*((10, 7) if wide else (7, 10)))
+        size = (_VIEW_PX[wide], _VIEW_PX[not wide])
         views = [_view(*one, size, chance) for one in chance.choices(self._by_shape[wide], k=self._batch)]
         targets = [_cell_targets(boxes, size) for _, boxes in views]
         return [image for image, _ in views], *map(torch.stack, zip(*targets, strict=True))
@@ -66,8 +70,6 @@ class Detecting(Lesson):
 
 
 class Classifying(Lesson):
-    """Each class is drawn as often as another."""
-
     def __init__(self, pages: Sequence[Labelled], batch: int, seed: int) -> None:
         super().__init__(batch, seed)
         self._crops: dict[str | None, list[Image.Image]] = {name: [] for name in CLASSES}
@@ -82,7 +84,7 @@ class Classifying(Lesson):
             scale = image.width / upright_size(page.page)[0]
             for mark in marks:
                 box = np.array(mark.bbox) * scale
-                margin = (box[2:] - box[:2]) * 0.06
+                margin = (box[2:] - box[:2]) * 0.08
                 x0, y0, x1, y1 = np.r_[box[:2] - margin, box[2:] + margin].clip(0, image.size * 2).astype(int).tolist()
                 if x1 > x0 and y1 > y0:
                     crop = image.crop((x0, y0, x1, y1))
@@ -91,13 +93,14 @@ class Classifying(Lesson):
                     )
 
     def batch(self, chance: random.Random) -> tuple[Any, ...]:
-        classes = chance.choices(range(len(CLASSES)), k=self._batch)
+        classes = chance.choices(range(len(CLASSES)), _CLASS_WEIGHTS, k=self._batch)
         crops = []
         for crop in (chance.choice(self._crops[CLASSES[number]]) for number in classes):
-            x0, y0, x1, y1 = (side * chance.uniform(0, chance.choice([0.08, 0.16])) for side in crop.size * 2)
+            x0, y0, x1, y1 = (side * chance.uniform(0, chance.choice([0.09, 0.09, 0.22])) for side in crop.size * 2)
             crop = crop.crop((int(x0), int(y0), crop.width - int(x1), crop.height - int(y1)))
             if chance.random() < 0.12:  # a wide figure is often printed on its side
                 crop = crop.transpose(chance.choice([Image.Transpose.ROTATE_90, Image.Transpose.ROTATE_270]))
+            crop = crop.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if chance.random() < 0.3 else crop
             crops.append(squared(crop))
         return crops, torch.tensor(classes)
 
@@ -114,7 +117,7 @@ def _view(
     page: Labelled, full: tuple[int, int], size: tuple[int, int], chance: random.Random
 ) -> tuple[Image.Image, Tensor]:
     """The page, or much of it, at the batch's size, and its figures' boxes there."""
-    share = chance.choice([1, 1, chance.uniform(0.55, 1)])
+    share = chance.choice([1, 0.84, chance.uniform(0.55, 1)])
     start = np.array([chance.uniform(0, 1 - share), chance.uniform(0, 1 - share)])
     image = reduced(page.page, int(math.prod(size) / share**2))
     window = np.r_[start, start + share] * (image.size * 2)

@@ -73,16 +73,16 @@ def _furniture(sheet: Sheet, vertical: bool) -> tuple[list[Line], list[Line]]:
     for zone in zones_of(list(outliers_of(sheet, size)), size):
         lines, side = [one.line for one in zone], zone[0].side
         text = "".join(line.text for line in lines)
-        is_number, is_small = _NUMBER.fullmatch(text), all(line.size < 0.95 * size for line in lines)
+        is_number, is_small = bool(_NUMBER.fullmatch(text)), all(line.size < 0.95 * size for line in lines)
         if (side in (LEFT, RIGHT)) != vertical:
             apart = is_number or any(line.vertical != vertical for line in lines)
         else:
             apart = "。" not in text and (is_small or (is_number and not vertical))
         sides[side] += lines if apart else []
     middle = sheet.width / 2
-    if sheet.width > sheet.height and not any(item.box.x0 < middle < item.box.x1 for item in sheet.items):
-        if any(len({line.box.x0 < middle for line in lines}) > 1 for lines in sides.values()):
-            raise Declined("order", "it may be two pages side by side")
+    is_parted = sheet.width > sheet.height and not any(item.box.x0 < middle < item.box.x1 for item in sheet.items)
+    if is_parted and any(len({line.box.x0 < middle for line in lines}) > 1 for lines in sides.values()):
+        raise Declined("order", "it may be two pages side by side")
     if any(len({line.vertical for line in lines}) > 1 for lines in sides.values()):
         raise Declined("order", "what stands at its edge runs both ways")
     first, last = (RIGHT, LEFT) if vertical else (LEFT, RIGHT)

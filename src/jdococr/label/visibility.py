@@ -73,6 +73,8 @@ def require_visible(glyphs: Sequence[Glyph], layers: Layers) -> None:
             hidden += glyph.text
     if hidden:
         raise Declined("hidden", f"{len(hidden):,} characters, such as {hidden[:12]}")
+    if any(glyph.text in "―—─…" and max(glyph.box.width, glyph.box.height) > 1.7 * glyph.size for glyph in glyphs):
+        raise Declined("unmapped", "a double dash is named as one")
     for x0, y0, x1, y1 in layers.areas(boxes, 0.3 * sizes).tolist():
         unclaimed[y0:y1, x0:x1] = False
     if unclaimed.sum() > 1.5 * layers.scale**2:

@@ -49,7 +49,7 @@ def reduced(page: Page, pixels: int, mode: str = "L") -> Image.Image:
             shrink = max(1, math.sqrt(image.width * image.height / pixels))
             image.draft(mode, (math.ceil(image.width / shrink), math.ceil(image.height / shrink)))
             if halving and isinstance(image, Jpeg2KImagePlugin.Jpeg2KImageFile):
-                image.reduce = int(math.log2(shrink))  # type: ignore[method-assign,assignment]
+                image.reduce = int(math.log2(shrink))
                 try:
                     image.load()
                 except OSError:  # it was saved with fewer levels of detail

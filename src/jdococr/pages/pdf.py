@@ -20,7 +20,11 @@ from jdococr.errors import Halt, UserError, first_line
 # A poster is drawn smaller than its dpi says. No model keeps as many pixels.
 MAX_RENDERED_PIXELS = 25_000_000
 _POINTS_PER_INCH = 72
-_FONT_FOLDERS = ("/usr/share/fonts", "/usr/local/share/fonts", "/System/Library/Fonts", "/Library/Fonts")
+# Only plain faces. Given every font of the machine, PDFium sets Japanese in the first by name, even a brush script.
+_FONT_FOLDERS = (
+    *(f"/usr/share/fonts/opentype/{name}" for name in ("ipafont-mincho", "ipafont-gothic", "noto")),
+    "/System/Library/Fonts",
+)
 # PDFium must not be entered from two threads, even for different files.
 _ONE_AT_A_TIME = threading.RLock()
 _KEPT_OPEN = 4

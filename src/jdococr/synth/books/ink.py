@@ -4,6 +4,7 @@ import random
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 Ink = np.ndarray
 
@@ -58,8 +59,12 @@ def frame(ink: Ink, width: int = 1, inset: int = 0) -> None:
 
 
 def oval(x: float, y: float, across: float, down: float, points: int = 48, turn: float = 0) -> np.ndarray:
+    return ring((x, y), (across, down), points, turn)
+
+
+def ring(middle: ArrayLike, half: ArrayLike, points: int = 48, turn: float = 0) -> np.ndarray:
     angles = np.linspace(0, 2 * np.pi, points, endpoint=False) + turn
-    return np.stack([x + across * np.cos(angles), y + down * np.sin(angles)], 1)
+    return np.asarray(np.stack([np.cos(angles), np.sin(angles)], 1) * half + middle)
 
 
 def clouds(width: int, height: int, cells: int, chance: random.Random) -> np.ndarray:

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from jdococr.pages.figures import ARTIFACT, CHART, DECORATIVE, ILLUSTRATION, MUSIC, Mark
 from jdococr.synth.books import lettering, notation, ornaments, pictures
-from jdococr.synth.books.ink import Ink, blank, fitted, frame, overlap, stamp, stroke, trimmed
+from jdococr.synth.books.ink import Ink, blank, faded, fitted, frame, overlap, stamp, stroke, trimmed
 from jdococr.synth.books.lettering import Hand
 
 _Draw = Callable[[Hand, int, int], Ink]
@@ -27,8 +26,9 @@ class _Kind:
 _KINDS = (
     _Kind(pictures.vignette, ILLUSTRATION, 5, (0.18, 1), (0.5, 1.6)),
     _Kind(pictures.scene, ILLUSTRATION, 3),
-    _Kind(pictures.photograph, ILLUSTRATION, 2.5),
-    _Kind(pictures.machine, ILLUSTRATION, 5, (0.15, 0.9), (0.25, 4.5)),
+    _Kind(pictures.photograph, ILLUSTRATION, 3.5),
+    _Kind(pictures.machine, ILLUSTRATION, 5, (0.1, 0.9), (0.2, 6)),
+    _Kind(pictures.schematic, ILLUSTRATION, 2.5, (0.2, 0.9), (0.35, 3)),
     _Kind(pictures.atlas, ILLUSTRATION, 1.2, (0.4, 1)),
     _Kind(notation.chart, CHART, 2, (0.4, 1), (0.8, 2)),
     _Kind(notation.plot, CHART, 2, (0.4, 1), (0.7, 2.2)),
@@ -46,6 +46,7 @@ _TEXTS: dict[_Draw, float] = {
     lettering.formulas: 0.8,
     lettering.contents: 0.6,
     lettering.boxed: 0.7,
+    lettering.masthead: 0.6,
 }
 _SMALLEST_PX = 16
 
@@ -131,6 +132,8 @@ class Leaf:
             figure = trimmed(np.ascontiguousarray(np.rot90(figure)) if hand.vertical else figure)
             if len(figure) > size[1] or figure.shape[1] > size[0]:
                 figure = fitted(figure, *size)
+            if pictorial and chance.random() < 0.3:  # a fine line prints lighter than type
+                figure = faded(figure, chance.uniform(0.5, 0.85))
             slack = width / count - figure.shape[1]
             left = x + number * width / count + slack * (chance.choice([0, 1, chance.random()]) if beside else 0.5)
             height = max(height, len(figure))
@@ -138,6 +141,9 @@ class Leaf:
                 stamp(self.ink, lettering.prose(hand, width, height), x, y)
             if min(figure.shape) >= _SMALLEST_PX / 2 and figure.max() > 80 and figure.mean() > 2:
                 self._put(figure, kind.name, left, y)
+        if beside and chance.random() < 0.4:  # a woodblock page is ruled into compartments
+            for level in (y - 6, y + height + 6):
+                stroke(self.ink, [(x, level), (x + width, level)], chance.randint(1, 2))
         if pictorial and not beside and chance.random() < 0.5:
             caption = hand.line(wide * chance.uniform(0.3, 1), 0.85)
             stamp(self.ink, caption, x + (width - caption.shape[1]) / 2, y + height + hand.em / 2)
@@ -146,7 +152,7 @@ class Leaf:
 
     def _put(self, figure: Ink, kind: str | None, x: float, y: float) -> None:
         gap = int(self._hand.em * self._chance.uniform(0.15, 0.8))
-        overlap(self.ink, cv2.copyMakeBorder(figure, *[gap] * 4, cv2.BORDER_CONSTANT), x - gap, y - gap)[0][:] = 0
+        overlap(self.ink, np.pad(figure, gap), x - gap, y - gap)[0][:] = 0
         stamp(self.ink, figure, x, y)
         if kind:
             self.marks.append(Mark((x, y, x + figure.shape[1], y + len(figure)), kind))
@@ -158,11 +164,14 @@ class Leaf:
             head = hand.line(width * chance.uniform(0.1, 0.5), 0.9, "capitals" if hand.script == "latin" else None)
             stamp(self.ink, head, (width - head.shape[1]) / 2, height * 0.02)
             stamp(self.ink, hand.line(1.6 * hand.em, 0.9, "digits"), width * chance.choice([0.1, 0.85]), height * 0.02)
+        if chance.random() < 0.3:  # a catchword or a signature
+            word = hand.line(hand.em * chance.uniform(1, 3))
+            stamp(self.ink, word, width * chance.uniform(0.45, 0.85), height * chance.uniform(0.93, 0.96))
         if chance.random() < 0.06:
             tab = 255 - np.rot90(hand.line(height * chance.uniform(0.05, 0.2), 1.2)) // 2
             stamp(self.ink, tab, chance.choice([0, width - tab.shape[1]]), chance.uniform(0, 0.8) * height)
-        if self._figures and chance.random() < 0.12:
-            side = max(30, width * chance.uniform(0.08, 0.26))
+        if self._figures and chance.random() < 0.2:
+            side = max(30, width * chance.uniform(0.08, 0.32))
             seal = ornaments.seal(hand, int(side), int(side * chance.choice([1, 1, 0.7, 1.4])))
             x, y = chance.uniform(0, width - seal.shape[1]), chance.uniform(0, height - len(seal))
             boxes = (mark.bbox for mark in self.marks if mark.kind != ARTIFACT)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jdococr.synth.books.ink import Ink, blank, centre, fitted, frame, stamp, stroke
+from jdococr.synth.books.ink import Ink, blank, centre, fitted, frame, overlap, stamp, stroke
 from jdococr.synth.books.stock import Stock
 
 
@@ -130,6 +130,19 @@ def boxed(hand: Hand, width: int, height: int) -> Ink:
     ink = blank(width, height) + np.uint8(hand.chance.choice([0, 0, 25, 50]))
     centre(ink, hand.chance.choice([prose, prose, display])(hand, max(4, width - 20), max(4, height - 20)))
     frame(ink, hand.chance.randint(1, 4))
+    return ink
+
+
+def masthead(hand: Hand, width: int, height: int) -> Ink:
+    """A few large characters in a box or on a grey bar, beside the text."""
+    chance, ink = hand.chance, prose(hand, width, height)
+    scale = min(chance.uniform(1.5, 7), height / hand.em / 1.6)
+    title = hand.line(min(width, hand.em * scale * chance.randint(2, 6)), scale)
+    if chance.random() < 0.5:
+        title = np.pad(title, ((0, 0), (len(title),) * 2), constant_values=chance.randint(90, 220))
+    frame(title, chance.randint(1, 3))
+    under, title = overlap(ink, title, chance.uniform(0, max(0, width - title.shape[1])), 0)
+    under[:] = title
     return ink
 
 

@@ -1,5 +1,7 @@
 """Charts and music."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from jdococr.synth.books.ink import Ink, blank, clouds, fill, fitted, oval, stamp, stroke
@@ -16,13 +18,14 @@ def chart(hand: Hand, width: int, height: int) -> Ink:
     chance, hand = hand.chance, hand.level()
     kind = chance.choice(_CHARTS)
     ink = 255 - draw(Drawing(kind, chance.getrandbits(32)), width, height)[..., 1]
-    ink = chance.choice([outlined, engraved])(ink, chance) if chance.random() < 0.5 else ink
+    if (draw_as := chance.random()) < 0.5:
+        ink = engraved(ink, chance) if draw_as < 0.12 else outlined(ink, chance)
     if kind in ("pie", "diagram"):
         annotate(ink, hand, chance.randint(3, 9))
         return ink
     _number(ink, hand, 0.08 * width, 0.9 * height)
-    annotate(ink, hand, chance.randint(0, 4))
-    return np.ascontiguousarray(ink.T) if kind == "bars" and chance.random() < 0.1 else ink
+    ink = np.ascontiguousarray(ink[::-1].T) if kind == "bars" and chance.random() < 0.25 else ink
+    return _lettered(ink, hand)
 
 
 def plot(hand: Hand, width: int, height: int) -> Ink:
@@ -51,8 +54,15 @@ def plot(hand: Hand, width: int, height: int) -> Ink:
         for x, y in points if count < 80 and chance.random() < 0.5 else ():
             fill(ink, oval(x, y, 2.5, 2.5, 8))
     _number(ink, hand, left, bottom)
-    annotate(ink, hand, chance.randint(0, 5))
-    return ink
+    return _lettered(ink, hand)
+
+
+def _lettered(ink: Ink, hand: Hand) -> Ink:
+    """A white paper's charts have a figure at every point, and often a tint behind."""
+    chance = hand.chance
+    annotate(ink, hand, chance.randint(0, 6))
+    annotate(ink, replace(hand, em=hand.em * 0.7), chance.choice([0, 0, ink.size // 2500]), "digits")
+    return np.maximum(ink, chance.choice([0, 0, 0, 20, 45]))
 
 
 def _number(ink: Ink, hand: Hand, left: float, bottom: float) -> None:

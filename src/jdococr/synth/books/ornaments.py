@@ -1,6 +1,7 @@
 """Printers' ornaments and owners' marks: bands, tailpieces, devices, initials, fleurons, stamps and bookplates."""
 
 import random
+from functools import partial
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ from jdococr.synth.books.ink import (
     frame,
     oval,
     resized,
+    ring,
     stamp,
     stroke,
     turned,
@@ -133,29 +135,43 @@ def initial(hand: Hand, width: int, height: int) -> Ink:
     return ink
 
 
+def _seal_script(chance: random.Random) -> Ink:
+    """Even strokes that fold to fill a square, often alike on both sides."""
+    ink, weight, step = blank(64, 96), chance.randint(3, 5), chance.choice([10, 12, 15])
+    for _ in range(chance.randint(9, 16)):
+        x0, x1 = sorted(chance.sample(range(2, 64, step), 2))
+        y0 = chance.randrange(2, 80, step)
+        y1 = min(93, y0 + step * chance.randint(1, 3))
+        corners = np.roll([(x0, y0), (x1, y0), (x1, y1), (x0, y1)], chance.randrange(4), 0)
+        stroke(ink, corners[: chance.randint(2, 4)], weight, chance.random() < 0.2)
+    return _mirrored(ink[:, :32]) if chance.random() < 0.5 else ink
+
+
 def seal(hand: Hand, width: int, height: int) -> Ink:
     """A library's round stamp, or a collector's square one."""
     chance, ink = hand.chance, blank(width, height)
     if chance.random() < 0.5:
         columns, rows = chance.randint(1, 3), chance.randint(2, 3)
         across, down = (width - 10) / columns, (height - 10) / rows
+        cut = partial(chance.choice([hand.stock.kanji, _seal_script, _seal_script]), chance)
         for column, row in np.ndindex(columns, rows):
-            stamp(ink, resized(hand.stock.kanji(chance), across - 2, down - 2), 6 + column * across, 6 + row * down)
-        ink = cv2.dilate(ink, np.ones((2, 2), np.uint8))
+            stamp(ink, resized(cut(), across - 2, down - 2), 6 + column * across, 6 + row * down)
+        ink = cv2.dilate(ink, np.ones((chance.randint(1, 2),) * 2, np.uint8))
         if chance.random() < 0.25:
             ink = 255 - ink
         frame(ink, chance.randint(2, 4))
     else:
         half = np.array([width, height]) / 2
         for share in (0.96, *chance.choice([(0.62,), (0.9, 0.62), ()])):
-            stroke(ink, oval(*half, *half * share), chance.randint(1, 2), True)
+            stroke(ink, ring(half, half * share), chance.randint(1, 2), True)
         count = chance.randint(10, 24)
-        for number, (x, y) in enumerate(oval(*half, *half * 0.77, count)):
+        for number, (x, y) in enumerate(ring(half, half * 0.77, count)):
             glyph = hand.stock.kanji(chance) if hand.script != "latin" else hand.stock.glyph(_CAPITALS, chance)
             assert glyph is not None
             letter = turned(fitted(glyph, *half * 0.22), -90 - 360 * number / count)
             stamp(ink, letter, x - letter.shape[1] / 2, y - len(letter) / 2)
-        centre(ink, fleuron(hand, *(half * 0.8).astype(int)) if chance.random() < 0.5 else hand.level().word(1))
+        emblem = chance.choice([fleuron, tailpiece, None])
+        centre(ink, emblem(hand, *half.astype(int)) if emblem else hand.level().word(1))
     ink = faded(ink, clouds(ink.shape[1], len(ink), 4, chance) * 0.6 + chance.uniform(0.25, 0.6))
     return turned(ink, chance.gauss(0, 6))
 

@@ -5,7 +5,7 @@ import random
 import cv2
 import numpy as np
 
-from jdococr.synth.books.ink import Ink, blank, clouds, faded, fill, fitted, frame, oval, overlap, resized, stroke
+from jdococr.synth.books.ink import Ink, blank, clouds, faded, fill, fitted, frame, oval, overlap, resized, ring, stroke
 from jdococr.synth.books.lettering import Hand, annotate
 from jdococr.synth.elements.drawings import draw
 from jdococr.synth.elements.page import Drawing
@@ -49,7 +49,7 @@ def vignette(hand: Hand, width: int, height: int) -> Ink:
     """One thing, with no ground."""
     tone, shape = (fitted(part, width, height) for part in hand.stock.clip(hand.chance))
     ink = printed(tone, hand.chance, shape, lines=0.45)
-    annotate(ink, hand, hand.chance.choice([0, 0, 0, 2, 5]))
+    annotate(ink, hand, hand.chance.choice([0, 0, 0, 2, 5, 8]) * (min(ink.shape) > 50))
     return ink
 
 
@@ -76,9 +76,23 @@ def scene(hand: Hand, width: int, height: int) -> Ink:
     return ink
 
 
+def _under_a_sky(ground: Ink, chance: random.Random) -> Ink:
+    height, width = ground.shape
+    rough = sum(clouds(width, height, 3 * 3**n, chance) * chance.uniform(0.3, 1) * 0.6**n for n in range(4))
+    land = np.linspace(0, 1, height)[:, None] + chance.uniform(0.1, 0.6) * (rough - 0.7) > chance.uniform(0.35, 0.9)
+    sky = clouds(width, height, 4, chance).clip(0) * chance.uniform(0, 60) + chance.uniform(0, 50)
+    return np.where(land, cv2.add(ground, chance.uniform(0, 70)), sky).astype(np.uint8)
+
+
 def photograph(hand: Hand, width: int, height: int) -> Ink:
     chance = hand.chance
-    tone = collage(hand, width, height, chance.choice([0, 0, 1, 2, 4]), hand.stock.photograph(chance))
+    ground = hand.stock.photograph(chance)
+    if outdoors := chance.random() < 0.45:
+        ground = _under_a_sky(resized(ground, width, height), chance)
+    tone = collage(hand, width, height, chance.choice([0, 0, 1, 2, 4]) or outdoors, ground)
+    if chance.random() < 0.5:  # clip art is flat, and things are not
+        texture = resized(hand.stock.photograph(chance), width, height)
+        tone = faded(tone, 0.55 + texture / np.float32(280))
     tone = cv2.GaussianBlur(tone, (0, 0), chance.uniform(0.3, 1.5))
     levels = np.linspace(0, 1, 256) ** chance.uniform(0.5, 1.8) * chance.uniform(140, 225) + chance.uniform(5, 30)
     ink = cv2.LUT(tone, levels.astype(np.uint8))
@@ -94,33 +108,33 @@ def machine(hand: Hand, width: int, height: int) -> Ink:
     weight, size = chance.choice([1, 1, 1, 2]), np.array([width - 3, height - 3])
     for part in range(chance.choice([1, 2, 3, 5, 8, 14])):
         half = size / 2 * ([chance.uniform(0.1, 0.6), chance.uniform(0.1, 0.6)] if part else 1)
-        x, y = 1 + half + (size - 2 * half) * [chance.random(), chance.random()]
+        middle = 1 + half + (size - 2 * half) * [chance.random(), chance.random()]
         kind = chance.choice([_wheel, _wheel, _solid, _solid, _figure, _curve, _rod] if part else _BODIES)
-        kind(ink, x, y, half, weight, chance)
+        kind(ink, middle, half, weight, chance)
     annotate(ink, hand, chance.choice([0, 1, 3, 6, 10]) * (min(width, height) > 60))
     return faded(ink, chance.uniform(0.55, 1.3))
 
 
-def _wheel(ink: Ink, x: float, y: float, half: np.ndarray, weight: int, chance: random.Random) -> None:
+def _wheel(ink: Ink, middle: np.ndarray, half: np.ndarray, weight: int, chance: random.Random) -> None:
     half = np.minimum(half, half.min() * chance.choice([1, 1, 1.6]))
     teeth = chance.randint(8, 50)
-    rim = oval(0, 0, *half, 2 * teeth)
+    rim = ring(0, half, 2 * teeth)
     rim[::2] *= chance.choice([1, 1, 0.88, 0.93])
-    stroke(ink, rim + (x, y), weight, True)
+    stroke(ink, rim + middle, weight, True)
     rings = sorted(chance.uniform(0.1, 0.85) for _ in range(chance.randint(1, 4)))
-    for ring in rings:
-        stroke(ink, oval(x, y, *half * ring), weight, True)
-    for spoke in oval(0, 0, *half, chance.choice([0, 3, 4, 6, 12, 24]), chance.random()):
-        stroke(ink, [spoke * rings[0] + (x, y), spoke * 0.9 + (x, y)], weight * chance.choice([1, 1, 2]))
+    for share in rings:
+        stroke(ink, ring(middle, half * share), weight, True)
+    for spoke in ring(0, half, chance.choice([0, 3, 4, 6, 12, 24]), chance.random()):
+        stroke(ink, [spoke * rings[0] + middle, spoke * 0.9 + middle], weight * chance.choice([1, 1, 2]))
     if chance.random() < 0.3:
-        fill(ink, oval(x, y, *half * min(0.3, rings[0])))
+        fill(ink, ring(middle, half * min(0.3, rings[0])))
 
 
-def _solid(ink: Ink, x: float, y: float, half: np.ndarray, weight: int, chance: random.Random) -> None:
+def _solid(ink: Ink, middle: np.ndarray, half: np.ndarray, weight: int, chance: random.Random) -> None:
     depth = half * [chance.uniform(-0.4, 0.4), chance.uniform(0.1, 0.4)]
     sides = chance.choice([4, 4, 4, 6, 32])
-    face = oval(0, 0, *(half - abs(depth)) * (1.41 if sides == 4 else 1), sides, np.pi / 4 * (sides == 4)) + (x, y)
-    front, back = face + depth, (face - (x, y)) * chance.choice([1, 1, 0.6]) + (x, y) - depth
+    face = ring(0, (half - abs(depth)) * (1.41 if sides == 4 else 1), sides, np.pi / 4 * (sides == 4)) + middle
+    front, back = face + depth, (face - middle) * chance.choice([1, 1, 0.6]) + middle - depth
     stroke(ink, back, weight, True)
     for near, far in list(zip(front, back, strict=True))[:: 1 if chance.random() < 0.5 else max(1, sides // 4)]:
         stroke(ink, [near, far], weight)
@@ -129,31 +143,50 @@ def _solid(ink: Ink, x: float, y: float, half: np.ndarray, weight: int, chance: 
     stroke(ink, front, weight, True)
 
 
-def _figure(ink: Ink, x: float, y: float, half: np.ndarray, weight: int, chance: random.Random) -> None:
-    ring = oval(x, y, *half)
-    corners = ring[sorted(chance.sample(range(len(ring)), chance.randint(3, 7)))]
+def _figure(ink: Ink, middle: np.ndarray, half: np.ndarray, weight: int, chance: random.Random) -> None:
+    rim = ring(middle, half)
+    corners = rim[sorted(chance.sample(range(len(rim)), chance.randint(3, 7)))]
     stroke(ink, corners, weight, True)
     for _ in range(chance.randint(1, 5)):
         stroke(ink, [chance.choice(corners), (chance.choice(corners) + chance.choice(corners)) / 2], weight)
     if chance.random() < 0.4:
-        stroke(ink, ring, weight, True)
+        stroke(ink, rim, weight, True)
 
 
-def _curve(ink: Ink, x: float, y: float, half: np.ndarray, weight: int, chance: random.Random) -> None:
-    outline = oval(0, 0, *half, 90)
+def _curve(ink: Ink, middle: np.ndarray, half: np.ndarray, weight: int, chance: random.Random) -> None:
+    outline = ring(0, half, 90)
     for share in np.linspace(1, 0.3, chance.randint(2, 5)):
         wobble = np.tile(clouds(45, 2, chance.randint(3, 12), chance)[0], 2) * chance.uniform(0.1, 0.5)
-        stroke(ink, outline * (1 - wobble[:, None].clip(0)) * share + (x, y), weight, True)
+        stroke(ink, outline * (1 - wobble[:, None].clip(0)) * share + middle, weight, True)
 
 
-def _rod(ink: Ink, x: float, y: float, half: np.ndarray, weight: int, chance: random.Random) -> None:
+def _rod(ink: Ink, middle: np.ndarray, half: np.ndarray, weight: int, chance: random.Random) -> None:
     half = half * chance.choice([(1, 0.12), (0.12, 1)])
-    corners = oval(x, y, *half * 1.41, 4, np.pi / 4)
+    corners = ring(middle, half * 1.41, 4, np.pi / 4)
     fill(ink, corners, chance.choice([0, 0, 120, 255]))
     stroke(ink, corners, weight, True)
 
 
 _BODIES = (_wheel, _solid, _solid, _figure, _curve)
+
+
+def schematic(hand: Hand, width: int, height: int) -> Ink:
+    """A plan, a circuit or an apparatus: boxes and rings, joined by straight lines and named."""
+    chance, ink = hand.chance, blank(width, height)
+    size, weight = np.array([width, height]), chance.choice([1, 1, 1, 2])
+    places = [size * (chance.uniform(0.1, 0.9), chance.uniform(0.1, 0.9)) for _ in range(chance.randint(3, 12))]
+    for number, place in enumerate(places[1:], 1):
+        other = chance.choice(places[:number])
+        for apart in range(0, 4 * chance.randint(1, 2), 4):
+            stroke(ink, np.array([place, (place[0], other[1]), other]) + apart, weight)
+    for place in places:
+        half = np.minimum(np.minimum(place, size - place) - 1, size * [chance.uniform(0.03, 0.3) for _ in "xy"])
+        boxed = chance.random() < 0.7
+        outline = ring(place, half * 1.41, 4, np.pi / 4) if boxed else ring(place, half.min())
+        fill(ink, outline, chance.choice([0, 0, 0, 0, 60, 200]))
+        stroke(ink, outline, weight, True)
+    annotate(ink, hand, chance.randint(0, 8) * (min(width, height) > 60))
+    return ink
 
 
 def atlas(hand: Hand, width: int, height: int) -> Ink:

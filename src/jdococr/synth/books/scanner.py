@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from jdococr.pages.figures import ARTIFACT, Mark
-from jdococr.synth.books.ink import Ink, blank, clouds, faded, fill, frame, oval, overlap, stamp, stroke
+from jdococr.synth.books.ink import Ink, blank, clouds, faded, fill, frame, oval, overlap, ring, stamp, stroke
 from jdococr.synth.books.leaf import Leaf
 from jdococr.synth.books.lettering import Hand, annotate
 from jdococr.synth.books.stock import Stock
@@ -67,7 +67,7 @@ def _on_paper(ink: Ink, spread: bool, hand: Hand, marks: list[Mark]) -> np.ndarr
         path = np.cumsum([(chance.gauss(0, 3), chance.gauss(0, 3)) for _ in range(chance.randint(3, 25))], 0)
         stroke(ink, start + path * chance.uniform(0.5, 2), chance.randint(1, 4), tone=chance.randint(70, 255))
     for _ in range(chance.choice([0, 0, 10, 80])):
-        fill(ink, oval(chance.uniform(0, width), chance.uniform(0, height), *[chance.uniform(0.5, 3)] * 2, 6), 150)
+        fill(ink, ring((chance.uniform(0, width), chance.uniform(0, height)), chance.uniform(0.5, 3), 6), 150)
     if chance.random() < 0.1:
         annotate(ink, replace(hand, face=hand.stock.face(hand.script != "latin", chance), em=hand.em * 2.2), 2)
     small = width // 4, height // 4

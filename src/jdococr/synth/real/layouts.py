@@ -158,7 +158,7 @@ def _inset(page: Layout, box: Box) -> None:
     writer.next_article(int(page.room(box)))
     items = [writer.line("heading", writer.heading_text(), 1.15, True), *writer.prose(page.room(box, 0.9), 0.2)]
     if box.height > 16 * page.em and chance.random() < 0.5:
-        items = writer.table(box.width / page.em - 3, False)
+        items = [*writer.table(box.width / page.em - 3, False), *items]
     page.add(box, items, scale=0.9, vertical=False, leading=1.55, look=chance.choice(["ruled", "tinted"]))
 
 

@@ -35,7 +35,8 @@ class RealPress(Press):
         gothic = chance.choice(self.library.plain(serif=False))
         usual = self.library.plain(serif=kind.name == "old" or chance.random() < _MINCHO_SHARE)
         font = chance.choice(usual if chance.random() < _PLAIN_SHARE else self.library.for_direction(True))
-        compositor = Compositor(sheet, *map(self.library.fallbacks, (font, gothic)), chance.random() < 0.7)
+        fallbacks = self.library.fallbacks
+        compositor = Compositor(sheet, fallbacks(font), fallbacks(gothic), stacked=chance.random() < 0.7)
         shot = self.shoot(markup := compositor.markup)
         passages, cells, pictures = _shown(compositor.passages, sheet, shot)
         boxes = Boxes.measured([passage.block for passage in passages], cells, pictures)

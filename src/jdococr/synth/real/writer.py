@@ -19,6 +19,7 @@ _LEVELS = (
     ("article", "digit", "kanji", "iroha", "brackets"),
     ("digit", "brackets", "iroha", "circled", "・"),
 )
+_NUMERALS: tuple[Callable[[int], str], ...] = (in_kanji, in_kanji, full_width, str)
 _UNITS = ("", "", "円", "人", "件", "％", "点")
 _OLDEST_CLAUSE = 12
 
@@ -70,7 +71,7 @@ class Writer:
         return replace(heading, margin=chance.choice([0, 0, 2, 4]), space=chance.choice([0.5, 1.5]))
 
     def date(self) -> str:
-        write = self._chance.choice([in_kanji, in_kanji, full_width, str])
+        write = self._chance.choice(_NUMERALS)
         era = self._chance.choice(["令和", "平成", "昭和"] if self.spell is str else ["明治", "大正"])
         return "{}{}年{}月{}日".format(era, *(write(self._chance.randint(1, most)) for most in (7, 12, 28)))
 

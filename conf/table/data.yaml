@@ -1,0 +1,7 @@
+# @package _global_
+# One model on each kind of synthetic page, side by side.
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      recipe: paper/qwen3vl_jssoda, paper/qwen3vl_synthjdoc, better/qwen3vl_real, better/qwen3vl_real_mix

@@ -1,0 +1,104 @@
+import random
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks.labelling import real_preset
+from jdococr.errors import UserError
+from jdococr.pages.transcription import Policy, as_by_default
+from jdococr.synth.elements.page import Drawing, Elements, Figure
+from jdococr.synth.layout.proof import Misprint
+from jdococr.synth.noise.copies import DEFECTS
+from jdococr.synth.plan import AUGRAPHY, COPIED, SCAN, Planner
+from jdococr.synth.real import press
+from jdococr.synth.real.layouts import KINDS
+from jdococr.synth.real.press import RealPress
+from jdococr.synth.settings import SplitSettings, SynthConfig
+from jdococr.synth.texts.text import Text
+from tests.synth import audit
+from tests.synth.samples import IPA, LIBRARY, SENTENCES, plan
+
+LONG = tuple("".join(random.Random(n).sample(SENTENCES, 3)) for n in range(40))
+ELEMENTS = Elements("読み順の話", (LONG[0], Figure(Drawing("map", 1), 1.4, "図1　町の位置"), *LONG[1:]))
+BY_NAME = {f"{kind.name}-{'vertical' if kind.vertical else 'horizontal'}": kind for kind in KINDS}
+
+
+@pytest.fixture
+def press_of(browser, monkeypatch):
+    def of(name, shoot=browser.shoot, **policy):
+        monkeypatch.setattr(press, "KINDS", [BY_NAME[name]])
+        return RealPress(real_preset(), LIBRARY, "png", shoot, Policy(**policy))
+
+    return of
+
+
+@pytest.mark.parametrize("name", BY_NAME)
+def test_every_kind_shows_its_label_and_nothing_else(press_of, name):
+    proof = press_of(name).proof(plan(), ELEMENTS)
+    row = {"text": proof.label, **proof.facts}
+    assert not audit.faults(row, proof.boxes.record(), proof.pixels, {IPA.name: IPA.path})[0]
+    assert proof.pixels.shape[0] / proof.pixels.shape[1] * BY_NAME[name].leaves == pytest.approx(1.414, abs=0.02)
+    assert (len(proof.label) < 150) == name.startswith(("blank", "sparse"))
+
+
+def test_the_policy_changes_the_label_and_not_the_picture(press_of):
+    other = {"ruby": "brackets", "running_heads": "tagged", "tables": "markdown"}
+    labels = []
+    for name, index in [(name, index) for name in ("book-vertical", "report-horizontal") for index in range(3)]:
+        plain, marked = (press_of(name, **policy).proof(plan(index), ELEMENTS) for policy in ({}, other))
+        assert (plain.pixels == marked.pixels).all()
+        assert as_by_default(marked.label).split() == plain.label.split()
+        labels.append(marked.label)
+    assert all(
+        re.search(form, "".join(labels)) for form in ("[一-鿿]《[ぁ-ん]+》", "<header>", "<footer>", r"\| --- \|")
+    )
+
+
+@pytest.mark.parametrize(
+    ("colour", "fault"), [((255, 255, 255), "is missing"), ((0, 0, 255), "is missing"), (None, "is struck through")]
+)
+def test_a_planted_fault_is_caught(press_of, browser, colour, fault):
+    def spoiled(markup):
+        shot = browser.shoot(markup)
+        x0, y0, x1, y1 = shot.cells[30].round().astype(int)
+        if colour:
+            shot.pixels[y0 - 1 : y1 + 1, x0 - 1 : x1 + 1] = colour
+        else:
+            shot.pixels[y0:y1, x0:x1, :2] = 0
+        return shot
+
+    with pytest.raises(Misprint, match=fault):
+        press_of("book-vertical", spoiled).attempt(plan(), ELEMENTS, 0)
+
+
+@pytest.mark.parametrize("text", ["あ", "<b>&amp;</b> a\nb", "😀" * 60, "「" * 80, "ｶﾞｷﾞ" * 50, "x" * 900])
+def test_an_odd_text_is_set_or_refused_in_words(press_of, text):
+    for name in ("book-vertical", "notice-horizontal", "newspaper-vertical"):
+        proof = press_of(name).proof(plan(), Elements(None, (text,)))
+        assert "".join(proof.boxes.characters) == "".join(proof.label.split())
+
+
+@pytest.mark.parametrize("noise", [SCAN, AUGRAPHY, COPIED])
+def test_a_blank_page_takes_any_noise(press_of, noise):
+    labels = [press_of("blank-vertical")((plan(index, noise=noise), ELEMENTS)).label for index in range(3)]
+    assert "" in labels
+
+
+@pytest.mark.parametrize("name", DEFECTS)
+def test_a_defect_moves_nothing_and_keeps_the_ink(press_of, name):
+    pixels = press_of("book-vertical").proof(plan(), ELEMENTS).pixels
+    spoiled = DEFECTS[name](pixels.copy(), 0.7, random.Random(0))
+    assert 0.75 < np.corrcoef(pixels.ravel(), spoiled.ravel())[0, 1] < 0.9999
+
+
+def test_a_page_borrows_no_text_from_another_split():
+    texts = [Text(f"doc{n}", tuple(f"{n}の{paragraph}" for paragraph in LONG)) for n in range(10)]
+    config = SynthConfig(preset=real_preset(), splits=SplitSettings(test=0.3))
+    plans = list(Planner(texts, config).remaining({}))
+    splits = {page.text.document: page.split for page in plans}
+    assert all(splits[text.document] == page.split for page in plans for text in (*page.rest, *page.others))
+    assert all(page.rest and page.others for page in plans[:10])
+    with pytest.raises(UserError, match="choose their own columns"):
+        replace(real_preset(), max_columns=2)
