@@ -40,7 +40,7 @@ def main() -> None:
         "what",
         nargs="?",
         default="training",
-        choices=[*TRAINING, *SYNTHESIS, *READING, *CORPUS, *FIGURES, *REAL, "score", "report"],
+        choices=[*TRAINING, *SYNTHESIS, *READING, *CORPUS, *FIGURES, *REAL, "verbs", "score", "report"],
     )
     parser.add_argument("--models", nargs="+", choices=[*FAMILIES, "qwen3vl-2b"])
     parser.add_argument("--lengths", nargs="+", choices=LENGTHS, default=["usual"])
@@ -55,7 +55,8 @@ def main() -> None:
     parser.add_argument("--articles", type=Path, help="corpus and refiner: JSON Lines of title and paragraphs")
     parser.add_argument("--known", type=Path, nargs="+", help="corpus: a real PDF and its text; corpus-growth: a PDF")
     parser.add_argument("--peer", help="corpus: a Python that has pymupdf4llm")
-    parser.add_argument("--data", type=Path, help="figures, label and transfer: the test data")
+    parser.add_argument("--data", type=Path, help="figures, label, transfer and verbs: the test data")
+    parser.add_argument("--verbs", nargs="+", help="verbs: only these")
     parser.add_argument("--finder", help="figures: weights of your own")
     given = parser.parse_args()
     logging.disable_progress_bar()
@@ -68,6 +69,8 @@ def main() -> None:
         elif given.what in FIGURES:
             measure = pkgutil.resolve_name(f"benchmarks.figures.{FIGURES[given.what]}")
             show(measure(given.data, given.finder, Path(scratch)))
+        elif given.what == "verbs":
+            show(pkgutil.resolve_name("benchmarks.verbs:measured")(given.data, given.verbs, Path(scratch)))
         elif given.what in REAL:
             module, pages = REAL[given.what]
             show(pkgutil.resolve_name(f"benchmarks.{module}:measured")(given.data, given.count or pages, Path(scratch)))

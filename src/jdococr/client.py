@@ -132,6 +132,8 @@ class Client:
                     named.add(limit)
                 if not named:
                     raise
+                if "temperature" in named - self.unknown:
+                    log.warning("%s takes no temperature, so it samples in its own way", self.url)
                 self.unknown |= named | ({"stream_options"} if "stream" in named else set())
 
     def _answer(self, reply: Any, watch: Callable[[str], object] | None) -> Answer:

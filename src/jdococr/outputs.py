@@ -24,6 +24,10 @@ class JobConfig:
     # The command line sets this to the swept values of a `-m` job, which then gets its own folder under `out`.
     sweep: str | None = None
 
+    @property
+    def names_its_own_folder(self) -> bool:
+        return not self.out or self.sweep is not None
+
 
 @dataclass(frozen=True)
 class Record:
@@ -42,15 +46,15 @@ class Record:
 
     def for_inputs(self, job: JobConfig, paths: Sequence[str]) -> "Record":
         """A folder takes in any inputs. A default name has to tell jobs apart by theirs."""
-        if job.out and job.sweep is None:
+        if not job.names_its_own_folder:
             return self
         return replace(
             self, settings=self.settings | {"paths": sorted(str(Path(p).expanduser().resolve()) for p in paths)}
         )
 
     def folder(self, job: JobConfig) -> Path:
-        if job.out and job.sweep is None:
-            return Path(job.out).expanduser()
+        if not job.names_its_own_folder:
+            return Path(str(job.out)).expanduser()
         name = re.sub(r"[^\w.+-]+", "-", f"{self.name}-{job.sweep or ''}")[:70].strip("-.")
         identity = digest([self.verb, self._binding(self.settings), job.sweep])
         return Path(job.out or "runs").expanduser() / f"{name}-{identity[:8]}"

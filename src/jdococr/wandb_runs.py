@@ -64,7 +64,8 @@ def wandb_run(settings: WandbSettings, folder: Path, job_type: str, group: str, 
         )
     except wandb.Error as error:
         raise UserError(
-            f"W&B did not start ({first_line(error)}); run `wandb login`, or set wandb.mode=offline"
+            f"W&B did not start ({first_line(error)}); run `wandb login`, or set wandb.mode=offline, "
+            f"or remove {folder / _WANDB_RUN} if you have deleted its run"
         ) from None
     # W&B drops rows whose own step goes backwards, as it would after a resume. An axis of ours may.
     run.define_metric("train/*", step_metric="train/step")

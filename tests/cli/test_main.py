@@ -38,7 +38,13 @@ def test_every_recipe_composes_and_typed_keys_win(recipe, jdococr):
     config = yaml.safe_load(jdococr("train", f"recipe={name}", "train.lr=0.5", "--cfg", "job"))
     data = config["data"]["name"]
     assert recipe.stem.startswith(config["model"]["family"] + "_")
-    assert data == (recipe.stem.partition("_")[2] if name.parent.name == "paper" else "synthjdoc")
+    assert data == (
+        recipe.stem.partition("_")[2]
+        if name.parent.name == "paper"
+        else "real"
+        if "real" in recipe.stem
+        else "synthjdoc"
+    )
     assert config["train"]["lr"] == 0.5
 
 

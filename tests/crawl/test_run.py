@@ -7,7 +7,7 @@ from tests.servers import JsonServer, serving
 
 pytest.importorskip("bs4")
 TREE = {
-    "Category:会計": ["簿記", "Category:監査", "A/B 勘定"],
+    "Category:会計": ["簿記", "転送", "Category:監査", "A/B 勘定"],
     "Category:監査": ["簿記", "監査人", "Category:会計", "Category:深い"],
     "Category:深い": ["奥"],
 }
@@ -26,7 +26,8 @@ class Wiki(JsonServer):
     def reply(self, path, body):
         query = dict(parse_qsl(urlsplit(path).query))
         if query["action"] == "parse":
-            return 200, {"parse": {"revid": 7, "text": HTML}}
+            redirect = '<div class="redirectMsg"><p>転送先:</p></div>'
+            return 200, {"parse": {"revid": 7, "text": redirect if TITLES[int(query["pageid"])] == "転送" else HTML}}
         members, place = TREE.get(query["cmtitle"], []), int(query.get("cmcontinue", 0))
         found = [
             {"pageid": TITLES.index(t), "title": t, "ns": 14 * t.startswith("Category")}
@@ -49,7 +50,7 @@ def test_categories_to_a_depth_each_article_once(jdococr, refusal, tmp_path):
         )
         wiki.requests.clear()
         jdococr(*words, "会計", "depth=2")
-        assert sum("action=parse" in request["path"] for request in wiki.requests) == 1
+        assert sum("action=parse" in request["path"] for request in wiki.requests) == 2
         assert "check its name" in refusal(*words[:2], "会系")
 
 

@@ -15,6 +15,7 @@ from jdococr.ocr import local
 from jdococr.train import fit
 from tests.samples import page_set, picture, read_jsonl, write_jsonl, write_synthjdoc
 from tests.servers import Gemini, serving
+from tests.synth.samples import need_chromium, texts_file
 
 SMALL = ("model.size=tiny", "benchmark.path=bench", "decode.max_new_tokens=24", "train.max_steps=1", "out=exp")
 
@@ -109,6 +110,15 @@ def test_both_of_the_papers_tables(jdococr, capsys, gemini, tmp_path):
         np.mean(np.asarray(Image.open(a)) != np.asarray(Image.open(b))) for a, b in zip(control, masked, strict=True)
     ]
     assert 0 < max(changed) < 0.6
+
+
+def test_real_pages_are_made_once_and_mixed(jdococr, tmp_path):
+    need_chromium()
+    words = (f"synth.paths={texts_file(tmp_path / 'texts.jsonl')}", "synth.pages=4", "synth.workers=1")
+    jdococr("experiment", "table=data", *SMALL, *words)
+    assert len(list(tmp_path.glob("exp/eval/*"))) == 4
+    (made,) = tmp_path.glob("exp/pages/*real*")
+    assert all(row["kind"] for row in read_jsonl(made / "metadata.jsonl"))
 
 
 def test_slips_are_found_before_any_training(refusal, tmp_path):

@@ -9,8 +9,8 @@ from typing import get_origin
 from hydra._internal.utils import get_args_parser
 from hydra.core.override_parser.types import Quote, QuotedString
 
-from jdococr.cli.keys import INTERNAL, Key, groups_of, keys_of
-from jdococr.errors import UserError, nearest
+from jdococr.cli.keys import Key, groups_of, keys_of, no_such_key, not_one_of_ours
+from jdococr.errors import UserError
 
 _OVERRIDE = re.compile(r"(\+{0,2}|~)([A-Za-z_][\w./@-]*)=(.*)", re.ASCII | re.DOTALL)
 _SWEEP_FUNCTION = re.compile(r"(choice|range|glob|sort|shuffle)\(.*\)")
@@ -43,8 +43,7 @@ def translate(verb: str, schema: type, words: Sequence[str]) -> Arguments:
         elif match[1] or match[2].startswith(("hydra.", "hydra/", "model.stock.")):
             overrides.append(word)
         else:
-            meant = nearest(match[2], [name for name in (*groups, *keys) if name not in INTERNAL])
-            raise UserError(f"{verb} has no key '{match[2]}'; did you mean {meant}?")
+            raise no_such_key(verb, match[2], [*groups, *keys])
     if paths and "paths" not in keys:
         raise UserError(f"{verb} takes only key=value, and '{paths[0]}' is not that; see jdococr {verb} --help")
     if paths:
@@ -55,8 +54,7 @@ def translate(verb: str, schema: type, words: Sequence[str]) -> Arguments:
 def _choice(verb: str, group: str, value: str) -> str:
     if group == "recipe" or re.fullmatch(r"[\w,.+-]+", value, re.ASCII) or _SWEEP_FUNCTION.fullmatch(value):
         return f"{group}={value}"
-    fix = f"did you mean {group}.path={value}?" if value else f"see jdococr {verb} --help"
-    raise UserError(f"{group}= takes the name of one of ours; {fix}")
+    raise not_one_of_ours(verb, group, value)
 
 
 def _value(key: Key, value: str, sweeping: bool) -> str:

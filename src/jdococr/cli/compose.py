@@ -20,9 +20,9 @@ from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBase
 
 from jdococr.bundled import CONF, RECIPES
 from jdococr.cli.arguments import Arguments
-from jdococr.cli.keys import choices_of, keys_of
+from jdococr.cli.keys import choices_of, keys_of, no_such_key, not_one_of_ours
 from jdococr.cli.verbs import VERBS
-from jdococr.errors import ToldElsewhere, UserError, first_line, nearest, require_choice, require_extra
+from jdococr.errors import ToldElsewhere, UserError, first_line, require_choice, require_extra
 
 _TYPE_WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 
@@ -89,7 +89,7 @@ def _in_a_line(verb: str, schema: type, error: BaseException) -> UserError:
     if isinstance(error, MissingConfigException) and error.missing_cfg_file:
         group, _, choice = error.missing_cfg_file.partition("/")
         if Path(choice).exists() and group != "recipe":
-            return UserError(f"{group}= takes the name of one of ours; did you mean {group}.path={choice}?")
+            return not_one_of_ours(verb, group, choice)
         if choices := sorted({*choices_of(group, verb), *(error.options or ())}):
             require_choice(group, choice, choices)
     cause: BaseException | None = error
@@ -97,7 +97,7 @@ def _in_a_line(verb: str, schema: type, error: BaseException) -> UserError:
         cause = cause.__cause__ or cause.__context__
     keys = {key.name: key for key in keys_of(schema)}
     if isinstance(cause, ConfigKeyError | ConfigAttributeError):
-        return UserError(f"{verb} has no key '{cause.full_key}'; did you mean {nearest(str(cause.full_key), keys)}?")
+        return no_such_key(verb, str(cause.full_key), keys)
     if cause is not None and (key := keys.get(str(cause.full_key))) and key.kind in _TYPE_WORDS:
         return UserError(f"{key.name} takes {_TYPE_WORDS[key.kind]} ({first_line(cause)})")
     if isinstance(error, OverrideParseException):

@@ -3,10 +3,11 @@
 import inspect
 import re
 import typing
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, is_dataclass
 
 from jdococr.bundled import CONF, RECIPES
+from jdococr.errors import UserError, nearest
 
 # The recipes in these folders are for one verb. The others are for `train` and `experiment`.
 _RECIPE_VERBS = {"corpus": "study", "figures": "finder"}
@@ -42,6 +43,17 @@ def keys_of(schema: type, prefix: str = "", section: object = None) -> Iterator[
         else:
             options = typing.get_args(hint)
             yield Key(name, options[0] if type(None) in options else hint, default, schema)
+
+
+def no_such_key(verb: str, typed: str, names: Iterable[str]) -> UserError:
+    return UserError(
+        f"{verb} has no key '{typed}'; did you mean {nearest(typed, (name for name in names if name not in INTERNAL))}?"
+    )
+
+
+def not_one_of_ours(verb: str, group: str, value: str) -> UserError:
+    fix = f"did you mean {group}.path={value}?" if value else f"see jdococr {verb} --help"
+    return UserError(f"{group}= takes the name of one of ours; {fix}")
 
 
 def groups_of(verb: str) -> dict[str, list[str]]:

@@ -22,6 +22,9 @@ def main(verb: str | None = None, words: list[str] | None = None) -> None:
         _run([*([verb] if verb else []), *(sys.argv[1:] if words is None else words)])
     except ToldElsewhere:
         sys.exit(1)
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except (UserError, OSError) as error:
         if os.environ.get("JDOCOCR_TRACEBACK"):
             raise

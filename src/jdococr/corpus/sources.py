@@ -11,9 +11,8 @@ from jdococr.corpus.readers.any import SUFFIXES
 from jdococr.errors import UserError
 from jdococr.files import digest, read_log, read_rows
 from jdococr.ocr.drafts import ERROR
-from jdococr.ocr.results import DOCUMENTS
 from jdococr.outputs import CONFIG
-from jdococr.pages.documents import Document, examine_all, find_files, name_documents
+from jdococr.pages.documents import DOCUMENTS, Document, examine_all, find_files, name_documents
 from jdococr.pages.page import document_of, id_of, text_of
 from jdococr.score.scores import PREDICTIONS, SCORES
 

@@ -1,5 +1,6 @@
 """`jdococr crawl`: a Markdown file for each article, and `articles.jsonl` to credit them by."""
 
+import logging
 import re
 from itertools import islice
 from pathlib import Path
@@ -13,6 +14,7 @@ from jdococr.outputs import Record
 from jdococr.progress import progress
 
 ARTICLES = "articles.jsonl"
+log = logging.getLogger(__name__)
 
 
 def crawl(config: CrawlConfig) -> Path:
@@ -25,8 +27,13 @@ def crawl(config: CrawlConfig) -> Path:
     record = Record("crawl", f"crawl-{config.paths[0]}", {"categories": sorted(config.paths), "url": config.url})
     folder, wiki, faults = record.folder(config), Wiki(config.url, config.contact), Faults()
 
-    def fetch(member: Row) -> Row:
+    if not config.contact and "wikipedia.org" in config.url:
+        log.warning("Wikimedia slows down those it cannot reach; give contact= an address or a page of yours.")
+
+    def fetch(member: Row) -> Row | None:
         article = wiki.article(member["pageid"])
+        if 'class="redirectMsg"' in article["text"]:  # a redirect may be in a category too
+            return None
         name = f"{int(member['pageid'])}-" + re.sub(r"\W+", "_", member["title"])[:60] + ".md"
         write_text(folder / name, as_markdown(member["title"], article["text"]))
         address = f"{config.url.rpartition('/')[0]}/index.php?oldid={article['revid']}"
@@ -47,10 +54,11 @@ def crawl(config: CrawlConfig) -> Path:
             for member, row in each(fetch, waiting, 1):
                 if isinstance(row, UserError):
                     faults.add(member["title"], f"{member['title']}: {row}")
-                else:
+                elif row:
                     append_rows(folder / ARTICLES, [row])
+                    known.add(row["id"])
                 bar.update()
         more = " The categories may have more; raise max_articles= for them." * (len(members) == config.max_articles)
-        print(f"{len(members) - len(faults.rows):,} articles are in {folder}.{more}")
+        print(f"{len(known):,} articles are in {folder}.{more}")
         faults.settle(folder, len(members) - len(faults.rows))
     return folder

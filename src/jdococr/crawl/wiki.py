@@ -1,5 +1,6 @@
 """A MediaWiki's API, asked one thing at a time and more slowly when it says so."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from importlib import metadata
@@ -21,7 +22,7 @@ class Wiki:
 
     def articles(self, categories: Sequence[str], depth: int) -> Iterator[Row]:
         """Each once, level by level. Categories may contain each other."""
-        level = [name if ":" in name else f"Category:{name}" for name in categories]
+        level = ["Category:" + re.sub("^(category|カテゴリ):", "", name, flags=re.IGNORECASE) for name in categories]
         seen = set(level)
         for height in range(depth + 1):
             below = []

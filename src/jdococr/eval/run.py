@@ -18,6 +18,7 @@ from jdococr.pages.page import Page, id_key
 from jdococr.pages.sets import VJRODA, PageSet, open_page_set
 from jdococr.progress import progress
 from jdococr.score.scores import PAGES, PREDICTIONS, REFERENCES, SCORES, save_scores, score_predictions
+from jdococr.score.tracking import log_scores
 
 # The benchmark is known by its contents, so it may move.
 _FREE = ("benchmark.path", "benchmark.name", *FREE)
@@ -64,10 +65,7 @@ def evaluate(config: EvalConfig) -> Path:
         save_scores(folder, scored, system.description, speed)
         if config.pairs:
             print(f"{write_pairs(folder / PAIRS, scored.pages, rows):,} pairs are in {folder / PAIRS}")
-        if config.wandb.wanted:
-            from jdococr.score.tracking import log_scores
-
-            log_scores(config.wandb, folder, scored)
+        log_scores(config.wandb, folder, scored)
         faults = Faults()
         for row in rows:
             if row["finish"] == ERROR:

@@ -73,7 +73,7 @@ class Captioner:
     def _answer(self, prompt: str, crop: Path) -> Row:
         preview(Page(crop.stem, "", str(crop), crop)).save(file := io.BytesIO(), "JPEG", quality=90)
         answer = self._client.chat(
-            self._model, prompt, file.getvalue(), max_tokens=_MAX_TOKENS, wishes={"logprobs": True}, temperature=0
+            self._model, prompt, file.getvalue(), max_tokens=_MAX_TOKENS, wishes={"logprobs": True, "temperature": 0}
         )
         if not (said := " ".join(answer.text.split())):
             raise UserError(f"{self._model} said nothing; try another model")

@@ -89,7 +89,9 @@ class HubDetector:
         self._threshold, self._device, path = settings.threshold, Machine.here().device, str(settings.path)
         try:
             self._processor = AutoImageProcessor.from_pretrained(path)
-            self._model = AutoModelForObjectDetection.from_pretrained(path, use_safetensors=True).to(self._device)
+            self._model = AutoModelForObjectDetection.from_pretrained(
+                path, use_safetensors=True, dtype=torch.float32
+            ).to(self._device)
         except (OSError, ValueError, ImportError) as error:
             raise UserError(f"{path} does not load as a detector ({first_line(error)}); check detector.path") from None
         names = self._model.config.id2label

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +17,17 @@ from jdococr.pages.page import Page
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
+def _from_hub(path: str) -> Any:
+    from transformers import AutoModel
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    model, loaded = AutoModel.from_pretrained(path, use_safetensors=True, dtype=torch.float32, output_loading_info=True)
+    if loaded["missing_keys"]:  # such as the pooler that a ViT classifier lacks, which would be random each time
+        raise ValueError(f"it has no weights for {min(loaded['missing_keys'])}")
+    return getattr(model, "vision_model", model)
+
+
 class Embedder:
     """It sees grey with its contrast stretched, since two copies of a book have aged differently."""
 
@@ -25,13 +37,7 @@ class Embedder:
             if self._sscd:
                 self._model, self._side = torch.jit.load(Path(model).expanduser(), self._device).eval(), 320
             else:
-                from transformers import AutoModel
-                from transformers.utils import logging
-
-                logging.disable_progress_bar()
-                self._model = AutoModel.from_pretrained(str(Path(model).expanduser()), use_safetensors=True).to(
-                    self._device
-                )
+                self._model = _from_hub(str(Path(model).expanduser())).to(self._device)
                 config = self._model.config
                 self._side = 112 if config.model_type == "dinov2" else getattr(config, "image_size", 224)
         except (OSError, ValueError, RuntimeError, ImportError) as error:

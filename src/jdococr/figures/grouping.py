@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 
+import faiss
 import numpy as np
-from usearch.index import Index
 
 # The groups that a crop is compared with.
 _NEAREST = 32
 
 
-def _index() -> Index:
-    return Index(ndim=64, metric="hamming", dtype="b1", expansion_add=64, expansion_search=64)
+def _index() -> faiss.IndexBinaryHNSW:
+    faiss.omp_set_num_threads(1)  # with more, the index would differ from run to run
+    index = faiss.IndexBinaryHNSW(64, 16)
+    index.hnsw.efSearch = 64
+    return index
 
 
 def _as_bits(hashes: Sequence[int] | np.ndarray) -> np.ndarray:
@@ -23,12 +26,11 @@ def with_neighbours(hashes: Sequence[int], distance: int) -> list[int]:
     near = counts > 1
     if len(distinct) > 1:
         index = _index()
-        # With more threads the index would differ from run to run.
-        index.add(np.arange(len(distinct)), _as_bits(distinct), threads=1)
-        matches = index.search(_as_bits(distinct), 2)
-        close = (matches.distances <= distance) & (matches.keys != np.arange(len(distinct))[:, None])
+        index.add(_as_bits(distinct))
+        distances, others = index.search(_as_bits(distinct), 2)
+        close = (distances <= distance) & (others >= 0) & (others != np.arange(len(distinct))[:, None])
         near |= close.any(1)
-        near[matches.keys[close]] = True
+        near[others[close]] = True
     return np.flatnonzero(near[places]).tolist()
 
 
@@ -39,10 +41,12 @@ def leaders(hashes: Sequence[int], vectors: Mapping[int, np.ndarray], distance: 
     ornament costs the index one entry however often it is printed.
     """
     found, index, bits = list(range(len(hashes))), _index(), _as_bits(hashes)
+    firsts: list[int] = []
     for place in sorted(vectors):
-        matches, vector = index.search(bits[place], _NEAREST, threads=1), vectors[place].astype(np.float32)
-        near = sorted(matches.keys[matches.distances <= distance].tolist())
+        (distances, others), vector = index.search(bits[place, None], _NEAREST), vectors[place].astype(np.float32)
+        near = [firsts[other] for other in sorted(others[(distances <= distance) & (others >= 0)])]
         found[place] = next((leader for leader in near if vectors[leader] @ vector >= similarity), place)
         if found[place] == place:
-            index.add(place, bits[place], threads=1)
+            index.add(bits[place, None])
+            firsts.append(place)
     return found

@@ -15,6 +15,7 @@ from jdococr.ocr.settings import EngineSettings
 
 # The most that any of the families keeps, even at its published default.
 _MAX_PIXELS = 12_845_056
+_WHOLE_CONTEXT = 32_768
 _READ_AHEAD, _LOADERS = 4, 4
 log = logging.getLogger(__name__)
 
@@ -44,6 +45,8 @@ class ServerEngine:
             sampling = {"temperature": TEMPERATURE, "seed": request.seed}
         # Unless they are told, vLLM and SGLang take the checkpoint's penalty. llama.cpp has another name for it.
         penalties = dict.fromkeys(("repetition_penalty", "repeat_penalty"), self._penalty)
+        # llama.cpp's looks back only 64 tokens, where ours looks at all.
+        reach = {"repeat_last_n": _WHOLE_CONTEXT} if self._penalty != 1 else {}
         with self._requests:
             answer = self._client.chat(
                 self._model,
@@ -51,8 +54,7 @@ class ServerEngine:
                 png,
                 max_tokens=request.max_new_tokens,
                 watch=request.watch,
-                wishes={"logprobs": True, **penalties},
-                **sampling,
+                wishes={"logprobs": True, **penalties, **reach, **sampling},
             )
         if self._penalty != 1 and penalties.keys() <= self._client.unknown and not self._warned:
             self._warned = True

@@ -10,6 +10,7 @@ from jdococr.pages.sets import PageSet, PageSetSettings, open_page_set
 from jdococr.score.scores import PAGES, PREDICTIONS, REFERENCES, SCORES, references_of, save_scores, score_predictions
 from jdococr.score.settings import ScoreConfig
 from jdococr.score.texts import read_text_files
+from jdococr.score.tracking import log_scores
 
 
 def score(config: ScoreConfig) -> Path:
@@ -55,10 +56,7 @@ def score(config: ScoreConfig) -> Path:
             record.save(folder)
         # Predictions from one of our runs keep the name of their model and decoding.
         save_scores(folder, scored, earlier.get("system"), config.pages_per_s or earlier.get("pages_per_s"))
-        if config.wandb.wanted:
-            from jdococr.score.tracking import log_scores
-
-            log_scores(config.wandb, folder, scored)
+        log_scores(config.wandb, folder, scored)
     return folder
 
 

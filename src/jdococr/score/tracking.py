@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import wandb
+from PIL import Image
 
 from jdococr.errors import UserError
 from jdococr.pages.images import preview
@@ -16,6 +16,10 @@ _ROWS, _IMAGES = 10_000, 200
 
 
 def log_scores(settings: WandbSettings, folder: Path, scored: Scored) -> None:
+    if not settings.wanted:
+        return
+    import wandb  # takes a second
+
     scores, system = scored.scores, scored.scores["system"] or {}
     group = (system.get("training") or {}).get("variant") or system.get("model") or folder.absolute().name
     config = system | {key: scores[key] for key in ("benchmark", "references_hash")} | {"rule": scores["rule"]["name"]}
@@ -31,12 +35,13 @@ def log_scores(settings: WandbSettings, folder: Path, scored: Scored) -> None:
         table = wandb.Table(["id", "image", "reference", "prediction", "cer", *KINDS])
         for rank, row in enumerate(sorted(scored.pages, key=lambda row: -row["cer"])[:_ROWS]):
             image = _image(pages[id_key(row["id"])]) if rank < _IMAGES else None
-            table.add_data(row["id"], image, row["reference"], row["pred"], row["cer"], *row["kinds"].values())
+            shown = image and wandb.Image(image, file_type="jpg")
+            table.add_data(row["id"], shown, row["reference"], row["pred"], row["cer"], *row["kinds"].values())
         run.log({f"eval/{key}": value for key, value in figures.items() if value is not None} | {"eval/table": table})
 
 
-def _image(page: Page) -> object:
+def _image(page: Page) -> Image.Image | None:
     try:
-        return wandb.Image(preview(page), file_type="jpg")
+        return preview(page)
     except UserError:  # references may come without images
         return None

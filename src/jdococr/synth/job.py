@@ -135,7 +135,7 @@ class Job:
             }
         # Texts may move and grow, so a folder checks them page by page. A default name has to tell them apart.
         sources = [*config.paths, *filter(None, [config.nouns])]
-        if config.out is None or config.sweep is not None:
+        if config.names_its_own_folder:
             settings |= {"texts": sources, "pages": config.pages, "table": asdict(config.table)}
         return Record("synth", f"{Path(sources[0]).stem}-{config.preset.name}", settings)
 

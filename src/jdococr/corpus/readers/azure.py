@@ -22,7 +22,7 @@ from jdococr.pages.layout.sheet import (
 _ROLES = {"title": HEADING, "sectionheading": HEADING, "pageheader": HEADER, "pagefooter": FOOTER}
 _ROLES |= {"pagenumber": PAGE_NUMBER, "footnote": NOTE}
 _BY_START = attrgetter("start")
-_MARKS = {":selected:": "☒", ":unselected:": "☐"}
+_MARKS = {":selected:": "☒", ":unselected:": "☐", ":formula:": "", ":barcode:": ""}
 
 
 def is_azure(result: Any) -> bool:
@@ -40,6 +40,8 @@ def read_azure(result: dict[str, Any]) -> list[Sheet]:
     result = _respelt(result)
     result = result.get("analyzeresult", result)
     pages, figures, tables = result["pages"], result.get("figures", []), result.get("tables", [])
+    if not all("width" in page for page in pages):
+        raise ValueError("its pages have no size, as those of an Office file have none; analyse it as a PDF")
     sheets = {page["pagenumber"]: Sheet(page["pagenumber"], page["width"], page["height"]) for page in pages}
     for region in (region for figure in figures for region in figure.get("boundingregions", ())):
         sheets[region["pagenumber"]].figures.append(_shape(region)[0])

@@ -6,11 +6,11 @@ from itertools import groupby
 
 from jdococr.corpus.rules import patterns
 from jdococr.pages.layout.sheet import BODY, HEADING, WIDE, Box, Item, Line, Sheet, Table
+from jdococr.pages.transcription import without_tags
 
 # In ems.
 _PITCH, _HEIGHT = 1.8, 10_000
 _HEADING = re.compile(r"(#{1,6})\s+(.+)")
-_TAGS = re.compile(r"</?(?:header|footer|caption)>")
 _TABLE_RULE = re.compile(r"[|:\s-]+")
 
 
@@ -27,7 +27,7 @@ def _sheet(page: str, number: int, measure: float, is_wrapped: bool) -> Sheet:
     items: list[Item] = []
     y = 0.25 * _HEIGHT
     for in_table, group in groupby(
-        _TAGS.sub("", page).split("\n"), lambda text: text.startswith("|") and text.rstrip().endswith("|")
+        without_tags(page).split("\n"), lambda text: text.startswith("|") and text.rstrip().endswith("|")
     ):
         texts = list(group)
         if in_table:
