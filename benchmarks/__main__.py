@@ -24,7 +24,7 @@ CORPUS = ("corpus", "corpus-growth", "refiner")
 SYNTHESIS = {"synth": "speed:against_reference", "synth-growth": "speed:growth", "synth-audit": "faithful:audited"}
 SYNTHESIS |= {"synth-real": "speed:real_against_paper", "synth-real-audit": "faithful:real_audited"}
 # Each with the number of pages that it makes.
-REAL = {"label": ("labelling", 300), "transfer": ("transfer", 3000)}
+REAL = {"label": ("labelling", 300), "transfer": ("transfer", 2000)}
 FIGURES = {
     "figures": "finding:on_real_books",
     "figures-classes": "classes:confusions",

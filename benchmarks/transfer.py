@@ -184,7 +184,7 @@ def on_real_pages(reader: Reader, names: list[str], data: Path) -> Iterator[dict
         yield {"Degradation": str(strength), "Pages": str(len(rows)), "Characters": f"{length:,}", **figures}
 
 
-def measured(data: Path, count: int, folder: Path, minutes: float = 15) -> Iterator[dict[str, str]]:
+def measured(data: Path, count: int, folder: Path, minutes: float = 10) -> Iterator[dict[str, str]]:
     texts = [str(data / "prose" / name) for name in ("aozora", "wikipedia_jaquad", "wikipedia_jsquad/articles.jsonl")]
     lines = generated_lines(texts, count, folder)
     reader, names, seen = trained(lines, minutes)

@@ -12,15 +12,15 @@ from PIL import Image
 from tests.pdfs import write_pdf
 from tests.samples import command, write_jsonl
 
-CAP_BYTES = 900 * 2**20
+CAP_BYTES, TORCH_BYTES = 900 * 2**20, 700 * 2**20
 
 
 def capped(*words):
     def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (CAP_BYTES, CAP_BYTES))
+        resource.setrlimit(resource.RLIMIT_DATA, (CAP_BYTES + TORCH_BYTES * (words[0] == "eval"),) * 2)
 
-    words = ["env", "OMP_NUM_THREADS=1", "MALLOC_ARENA_MAX=1", *command("jdococr", *words, "out=out")]
-    return subprocess.run(words, capture_output=True, text=True, timeout=120, preexec_fn=cap)
+    line = ["env", "OMP_NUM_THREADS=1", "MALLOC_ARENA_MAX=1", *command("jdococr", *words, "out=out")]
+    return subprocess.run(line, capture_output=True, text=True, timeout=120, preexec_fn=cap)
 
 
 @pytest.fixture(autouse=True)

@@ -84,8 +84,9 @@ def scan_log(path: Path) -> Iterator[tuple[int, int, Row]]:
 
 def repair_log(path: Path) -> None:
     """Drop a last row that a kill cut short, so that the next one starts on a line of its own."""
-    if path.exists():
-        os.truncate(path, max((end for _, end, _ in scan_log(path)), default=0))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch()
+    os.truncate(path, max((end for _, end, _ in scan_log(path)), default=0))
 
 
 def append_rows(path: Path, rows: Iterable[Row]) -> None:

@@ -90,7 +90,7 @@ def test_made_up_books_follow_their_seed_and_have_every_class_and_bare_pages():
 
 
 def test_a_stopped_run_ends_with_the_same_weights(jdococr, monkeypatch):
-    command = ("finder", "books.pages=24", "workers=1", "detector.steps=3", "detector.batch=2", "classifier.steps=2")
+    command = ("finder", "books.pages=40", "workers=1", "detector.steps=3", "detector.batch=2", "classifier.steps=2")
     jdococr(*command, "out=whole")
     monkeypatch.setattr(fit, "_SAVE_EVERY_S", -1)
     with monkeypatch.context() as patch:

@@ -56,7 +56,9 @@ def faults(row, geometry, pixels, fonts):
                 found.add("missing")
             elif unicodedata.name(character[0], "").startswith(("CJK UNIFIED", "HIRAGANA LETTER", "KATAKANA LETTER")):
                 compared += 1
-                if not _shows(pixels, (x0, y0, x1, y1), character, files, side):
+                across = x1 - x0 if line["is_vertical"] else y1 - y0
+                # The mark of a note is in smaller type than its line.
+                if not _shows(pixels, (x0, y0, x1, y1), character, files, across if across < side - 2 else side):
                     found.add(f"wrong shape {character}")
     ink = (pixels < 190).view(np.uint8)
     if "kind" in row:

@@ -21,7 +21,7 @@ class DetectorSettings:
     # Which of its labels are figures. With none, those that sound like one.
     labels: list[str] = field(default_factory=list)
     # Lower finds more.
-    threshold: float = 0.6
+    threshold: float = 0.5
 
     def __post_init__(self) -> None:
         require_share("detector", self, "threshold")

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from statistics import mode
 
 import numpy as np
 
@@ -80,7 +79,7 @@ class Boxes:
                 "role": line.block.role,
                 "is_vertical": line.block.vertical,
                 "frame": line.block.frame,
-                "font": mode(line.block.fonts),
+                "font": line.block.font,
                 "bbox": bbox,
                 "characters": self.characters[line.start : line.end],
                 "character_boxes": characters[line.start : line.end],

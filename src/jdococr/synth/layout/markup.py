@@ -6,7 +6,9 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import groupby
+from statistics import mode
 
 from jdococr.fonts.font import Font
 from jdococr.synth.elements.page import Elements, Figure
@@ -39,6 +41,11 @@ class Block:
     spans: bool
     # On a page of several frames, the number of its own.
     frame: int = 0
+
+    @cached_property
+    def font(self) -> str:
+        """That of most of its letters."""
+        return mode([name for cell, name in zip(self.cells, self.fonts, strict=True) if cell.isalpha()] or self.fonts)
 
 
 @dataclass

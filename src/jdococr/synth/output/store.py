@@ -39,7 +39,6 @@ class Store:
         for _, _, entry in scan_log(self._log):
             present = not entry["row"] or self.image_of(entry).is_file()
             pages[entry["key"]] = Earlier(entry["index"], entry["split"], present)
-        self._log.touch()
         return pages
 
     def add(self, plan: Plan, printed: Printed | None, rejections: Collection[str] = ()) -> None:
