@@ -23,10 +23,10 @@ _REAL |= dict.fromkeys(("5_stamp", "StampZone"), DECORATIVE)
 Crops = list[tuple[str, Image.Image]]
 
 
-def made_up_crops(pages: int, folder: Path) -> Crops:
+def made_up_crops(pages: int, seed: int, folder: Path) -> Crops:
     """By the shipped recipe with another seed, and so from the clip art and fonts that the weights were trained on."""
     books = yaml.safe_load((RECIPES / "figures/shipped.yaml").read_bytes())["books"] | {"pages": pages}
-    made = make_books(FinderConfig(books=BookSettings(**books), seed=1), folder)
+    made = make_books(FinderConfig(books=BookSettings(**books), seed=seed), folder)
     images = ((page, read_image(page.page)) for page in made)
     return [(str(mark.kind), image.crop(mark.bbox)) for page, image in images for mark in page.marks]
 
@@ -44,7 +44,7 @@ def real_crops(data: Path) -> Crops:
 def confusions(data: Path, finder: str | None, folder: Path) -> Iterator[dict[str, str]]:
     config = FiguresConfig()
     extractor = Extractor(config, Path(finder) if finder else FINDER)
-    for name, crops in (("made up", made_up_crops(1000, folder)), ("real", real_crops(data))):
+    for name, crops in (("made up", made_up_crops(1000, 1, folder)), ("real", real_crops(data))):
         answers = [(truth, *extractor.classify(crop)) for truth, crop in crops]
         counts = Counter(
             (truth, class_of({"guess": guess, "confidence": sure}, config.min_confidence))

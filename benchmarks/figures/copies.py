@@ -59,7 +59,7 @@ def grouped(originals: Sequence[Image.Image], seed: int, folder: Path) -> tuple[
 
 def among_look_alikes(data: Path, finder: str | None, folder: Path) -> Iterator[dict[str, str]]:
     """Made-up crops come from a few recipes, so many look alike. Tiny ones, often one glyph, are left out."""
-    made_up = [crop for kind, crop in made_up_crops(1000, folder) if kind != ARTIFACT and min(crop.size) >= 48]
+    made_up = [crop for kind, crop in made_up_crops(400, 2, folder) if kind != ARTIFACT and min(crop.size) >= 48]
     for name, originals in (("made up", made_up), ("real", [crop for _, crop in real_crops(data)])):
         truth, groups = grouped(originals, 1, folder / name)
         right, made, real = pairs_found(truth, groups)

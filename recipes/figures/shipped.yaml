@@ -1,5 +1,9 @@
 # @package _global_
-# The weights that come with jdococr. First run `jdococr fonts`, and install from Debian:
+# The weights that come with jdococr are made in two steps. The second teaches the detector to pass over covers:
+#   jdococr finder recipe=figures/shipped out=first
+#   jdococr finder recipe=figures/shipped start=first/model seed=3 books.pages=5000 books.covers=0.08 \
+#       detector.steps=1200 detector.lr=2e-4 classifier.steps=0 out=second
+# First run `jdococr fonts`, and install from Debian:
 #   openclipart-png fonts-ebgaramond fonts-gotico-antiqua fonts-blankenburg fonts-kouzan-mouhitsu fonts-aoyagi-soseki
 #   fonts-noto-core fonts-dejavu-core fonts-symbola
 start: scratch
@@ -7,6 +11,7 @@ detector: {steps: 9000, batch: 8, lr: 0.002}
 classifier: {steps: 4500, batch: 64, lr: 0.003}
 books:
   pages: 24000
+  covers: 0
   fonts:
     - /usr/share/fonts/opentype/ebgaramond
     - /usr/share/fonts/opentype/gotico-antiqua

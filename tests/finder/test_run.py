@@ -81,8 +81,8 @@ def test_bad_labels_are_named(text, classes, sentence):
 
 def test_made_up_books_follow_their_seed_and_have_every_class_and_bare_pages():
     stock = Stock([], [])
-    books = [scanned_book(stock, random.Random(seed)) for seed in range(40)]
-    assert (scanned_book(stock, random.Random(3))[0] == books[3][0]).all()
+    books = [scanned_book(stock, random.Random(seed), 0.1) for seed in range(40)]
+    assert (scanned_book(stock, random.Random(3), 0.1)[0] == books[3][0]).all()
     assert {mark.kind for _, marks in books for mark in marks} == set(CLASSES)
     assert sum(all(mark.kind == "Artifact" for mark in marks) for _, marks in books) >= 5
     for pixels, marks in books:

@@ -19,7 +19,7 @@ from jdococr.progress import progress
 
 EMBEDDINGS = ".embeddings.jsonl"
 # The first is what SSCD's authors give for a precision of 0.9.
-SSCD_SIMILARITY, SIMILARITY = 0.75, 0.8
+SSCD_SIMILARITY, SIMILARITY = 0.75, 0.7
 _BATCH = 32
 log = logging.getLogger(__name__)
 

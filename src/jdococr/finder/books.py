@@ -35,7 +35,7 @@ def make_books(config: FinderConfig, folder: Path) -> list[Labelled]:
     if waiting := sorted(set(range(pages)) - {row["number"] for row in rows}):
         fonts = [*sorted(cache_folder("fonts").glob("*.ttf")), *_files(config.books.fonts, (".ttf", ".otf"), "fonts")]
         pictures = _files(config.books.pictures, IMAGE_SUFFIXES, "pictures")
-        build = partial(_printer, fonts, pictures, config.seed, log.parent.absolute())
+        build = partial(_printer, fonts, pictures, config.books.covers, config.seed, log.parent.absolute())
         with Workers(build, config, _WORKER) as workers, progress("printing", pages, len(rows)) as bar:
             for number, marks in each(workers, waiting, workers.capacity + 2):
                 if isinstance(marks, UserError):
@@ -59,7 +59,9 @@ def _image(folder: Path, number: int) -> Path:
     return folder / f"{number:06}.jpg"
 
 
-def _printer(fonts: list[Path], pictures: list[Path], seed: int, folder: Path) -> Callable[[int], list[Mark]]:
+def _printer(
+    fonts: list[Path], pictures: list[Path], covers: float, seed: int, folder: Path
+) -> Callable[[int], list[Mark]]:
     from jdococr.synth.books.scanner import scanned_book
     from jdococr.synth.books.stock import Stock
 
@@ -67,7 +69,7 @@ def _printer(fonts: list[Path], pictures: list[Path], seed: int, folder: Path) -
 
     def make(number: int) -> list[Mark]:
         chance = random.Random(f"{seed}/{number}")
-        pixels, marks = scanned_book(stock, chance)
+        pixels, marks = scanned_book(stock, chance, covers)
         with whole_file(_image(folder, number), sync=False) as file:
             Image.fromarray(pixels).save(file, "JPEG", quality=chance.randint(45, 92))
         return marks

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from jdococr.errors import require_at_least
+from jdococr.errors import require_at_least, require_share
 from jdococr.jobs.settings import BulkConfig
 
 
@@ -10,6 +10,8 @@ from jdococr.jobs.settings import BulkConfig
 class BookSettings:
     # Scans of made-up books to train on, beside any that are labelled.
     pages: int = 0
+    # The share of them that show a cover, which is no figure.
+    covers: float = 0.08
     # Font files or folders for them, beside those that `jdococr fonts` fetched.
     fonts: list[str] = field(default_factory=list)
     # Folders of clip art or other pictures to print in them.
@@ -17,6 +19,7 @@ class BookSettings:
 
     def __post_init__(self) -> None:
         require_at_least(0, "books", self, "pages")
+        require_share("books", self, "covers")
 
 
 @dataclass

@@ -42,7 +42,9 @@ def read_azure(result: dict[str, Any]) -> list[Sheet]:
     pages, figures, tables = result["pages"], result.get("figures", []), result.get("tables", [])
     if not all("width" in page for page in pages):
         raise ValueError("its pages have no size, as those of an Office file have none; analyse it as a PDF")
-    sheets = {page["pagenumber"]: Sheet(page["pagenumber"], float(page["width"]), float(page["height"])) for page in pages}
+    sheets = {
+        page["pagenumber"]: Sheet(page["pagenumber"], float(page["width"]), float(page["height"])) for page in pages
+    }
     for region in (region for figure in figures for region in figure.get("boundingregions", ())):
         sheets[region["pagenumber"]].figures.append(_shape(region)[0])
     found = ((line, page["pagenumber"]) for page in pages for line in page.get("lines", ()))
