@@ -11,7 +11,7 @@ from PIL import Image
 from benchmarks.figures.finding import labelled
 from jdococr.bundled import FINDER
 from jdococr.figures.extract import Extractor
-from jdococr.figures.run import figures
+from jdococr.figures.run import _extractor, figures
 from jdococr.figures.settings import DuplicateSettings, FiguresConfig
 from jdococr.host import cores
 from jdococr.pages.images import read_image, reduced
@@ -23,7 +23,7 @@ _FORMATS = {"jpg": ({"quality": 90}, 5), "jp2": ({"quality_layers": [12], "irrev
 
 
 def _scans(data: Path, suffix: str, folder: Path) -> list[Path]:
-    """The real pages enlarged, with the grain that enlarging lacks. About a quarter have a figure."""
+    """The real pages enlarged, with the grain that enlarging lacks. Two in five have a figure or an initial."""
     options, repeats = _FORMATS[suffix]
     pages = sorted(page["image"] for held_out in (False, True) for page in labelled(data, held_out))
     grain, files = np.random.default_rng(0).normal(0, 2.5, (6000, 6000, 1)).astype(np.int16), []
@@ -47,25 +47,27 @@ def against_plain(data: Path, finder: str | None, folder: Path) -> Iterator[dict
         pages = [Page(file.stem, "", str(file), file) for file in _scans(data, suffix, folder / suffix)]
         once = pages[:: _FORMATS[suffix][1]]
         torch.set_num_threads(cores())
+        Image.core.set_blocks_max(0)
         started, plain_decoding = time.perf_counter(), 0.0
         for page in once:
             image, seconds = _timed(read_image, page)
             plain_decoding += seconds
-            extractor.cut(image, extractor.detect(image))
+            extractor.cut(image, image.size, extractor.detect(image))
         plain_s = time.perf_counter() - started
         config = FiguresConfig(str(folder / f"{suffix}-out"), paths=[str(folder / suffix)], finder=finder)
         config.duplicates = DuplicateSettings(False)
         ours = len(pages) / _timed(figures, config)[1]
         # What one worker does, step by step.
         torch.set_num_threads(1)
+        _extractor(config, Path(finder) if finder else FINDER)
         started, small, whole = time.perf_counter(), 0.0, 0.0
         for page in once:
             image, seconds = _timed(reduced, page, extractor.detect.pixels)
             small += seconds
             if found := extractor.detect(image):
-                image, seconds = _timed(read_image, page)
+                top, seconds = _timed(extractor.to_crop, page, found)
                 whole += seconds
-                extractor.cut(image, found)
+                extractor.cut(*top, found)
         worker_s, plain = time.perf_counter() - started, len(once) / plain_s
         yield {
             "scans": f"{len(pages)} {suffix}",

@@ -14,7 +14,7 @@ from jdococr.figures.grouping import leaders, with_neighbours
 from jdococr.figures.networks import Classifier, Detector, for_running, load_network
 from jdococr.figures.settings import FiguresConfig
 from jdococr.pages.figures import CHART, MUSIC, OTHER
-from jdococr.pages.images import read_image
+from jdococr.pages.images import read_image, top_of
 from jdococr.pages.page import Page
 from tests.figures.samples import overlap, scan
 
@@ -44,11 +44,22 @@ def test_folding_the_normalisations_changes_no_answer(kind):
 def test_a_reduced_decode_finds_what_the_full_one_does(extractor, suffix):
     scan("coffee", 2, scale=2.5).save(path := Path(f"a.{suffix}"))
     image = read_image(page_at(path))
-    fast, plain = extractor(page_at(path)), extractor.cut(image, extractor.detect(image))
+    fast, plain = extractor(page_at(path)), extractor.cut(image, image.size, extractor.detect(image))
     assert len(fast) == len(plain) == 2
     for (one, _), (other, _) in zip(fast, plain, strict=True):
         assert overlap(one["bbox"], other["bbox"]) > 0.95
         assert one["guess"] == other["guess"]
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+@pytest.mark.parametrize(
+    "options", [{}, {"progressive": True}, {"restart_marker_rows": 1}, {"comment": b"\xff\xc0" * 9}]
+)
+def test_the_top_of_a_jpeg_is_that_of_the_whole(mode, options):
+    scan("coffee").convert(mode).save(path := Path("a.jpg"), **options)
+    top, whole = top_of(page_at(path), 400), read_image(page_at(path))
+    assert top.height < 500
+    assert (np.asarray(top)[:400] == np.asarray(whole)[:400]).all()
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3, 4000), (5000, 9)])

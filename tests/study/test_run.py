@@ -38,7 +38,7 @@ def test_all_five_tasks_from_a_corpus_to_the_table(jdococr, refusal, tmp_path, m
         )
     (tmp_path / "JMMLU").mkdir()
     (tmp_path / "JMMLU/professional_accounting.csv").write_text(
-        "問一,1.0,None,三,四,B\r\n\r\n問二,一,二,三,四,d\r\n", encoding="utf-8-sig"
+        "問一, 1.0,None,三,四,B\r\n\r\n問二,一,二,三,四,d\r\n", encoding="utf-8-sig"
     )
     question = {
         "question": "問",

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import math
 from pathlib import Path
 
 from PIL import Image
@@ -12,7 +13,7 @@ from jdococr.figures.networks import Classifier, as_batch, for_running, load_net
 from jdococr.figures.settings import FiguresConfig
 from jdococr.files import Row
 from jdococr.pages.figures import CLASSES
-from jdococr.pages.images import read_image, reduced
+from jdococr.pages.images import reduced, top_of, upright_size
 from jdococr.pages.page import Page
 
 # Each figure's facts, and its crop as a file.
@@ -28,20 +29,23 @@ class Extractor:
 
     def __call__(self, page: Page) -> Extracted:
         found = self.detect(reduced(page, self.detect.pixels, self.detect.mode))
-        return self.cut(read_image(page), found) if found else []
+        return self.cut(*self.to_crop(page, found), found) if found else []
 
-    def cut(self, image: Image.Image, found: list[Found]) -> Extracted:
+    def to_crop(self, page: Page, found: list[Found]) -> tuple[Image.Image, tuple[int, int]]:
+        """As much of the page as holds its figures, and its whole size."""
+        size = upright_size(page)
+        return top_of(page, math.ceil(max(one.box[3] for one in found) * size[1])), size
+
+    def cut(self, image: Image.Image, size: tuple[int, int], found: list[Found]) -> Extracted:
         """From the top of the page down."""
-        boxes = sorted(
-            (((box * (image.size * 2)).round().astype(int).tolist(), score) for box, score in found), key=_top
-        )
+        boxes = sorted((((box * (size * 2)).round().astype(int).tolist(), score) for box, score in found), key=_top)
         boxes = [(box, score) for box, score in boxes if min(box[2] - box[0], box[3] - box[1]) >= _SMALLEST_PX]
         extracted = []
         for box, score in boxes:
             crop, file = image.crop(box), io.BytesIO()
             crop.save(file, self._format, quality=95, compress_level=1)
             guess, confidence = self.classify(grey := crop.convert("L"))
-            facts = {"bbox": box, "page_size": image.size, "detection": round(score, 4), "guess": guess}
+            facts = {"bbox": box, "page_size": size, "detection": round(score, 4), "guess": guess}
             facts |= {"confidence": round(confidence, 4), "phash": f"{perceptual_hash(grey):016x}"}
             extracted.append((facts | {"digest": hashlib.sha256(file.getvalue()).hexdigest()[:32]}, file.getvalue()))
         return extracted

@@ -7,6 +7,8 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
+from PIL import Image
+
 from jdococr.bundled import FINDER
 from jdococr.errors import UserError
 from jdococr.figures.captions import CAPTIONS, Captioner, attach_captions
@@ -25,6 +27,8 @@ from jdococr.pages.figures import FIGURES
 from jdococr.pages.page import Page
 
 CROPS = "crops"
+# Of 16 MB.
+_KEPT_BLOCKS = 12
 _PRODUCTS = (FIGURES, CROPS, GALLERY, PARQUET, ERRORS, LEDGER, DOCUMENTS, EMBEDDINGS, CAPTIONS)
 # Decoding is the larger part, so our own detector runs beside it on each core. One from the hub takes a GPU.
 _OWN, _HUB = Needs(memory_bytes=1_500_000_000, timeout_s=300), Needs(timeout_s=900, at_once=4, device=True)
@@ -76,6 +80,8 @@ def _search(ledger: Ledger, config: FiguresConfig, weights: Path, faults: Faults
 def _extractor(config: FiguresConfig, weights: Path) -> Callable[[Page], list[tuple[Row, bytes]]]:
     from jdococr.figures.extract import Extractor  # only workers wait for torch
 
+    # Pillow then keeps a page's memory for the next, where getting it afresh costs a third as much as decoding.
+    Image.core.set_blocks_max(_KEPT_BLOCKS)
     return Extractor(config, weights)
 
 

@@ -22,7 +22,10 @@ def read_given(typed: str | None) -> dict[str, str]:
         return {}
     path = Path(typed).expanduser()
     rows = read_rows(path / "predictions.jsonl" if path.is_dir() else path)
-    return {id_key(id_of(row, place) or ""): text_of(row, place, ("pred", *TEXT_KEYS)) for place, row in rows}
+    texts = {id_key(id_of(row, place) or ""): text_of(row, place, ("pred", *TEXT_KEYS)) for place, row in rows}
+    if not texts:
+        raise UserError(f"{path}: there are no pages here; give texts= the output of jdococr ocr")
+    return texts
 
 
 class PageTexts:

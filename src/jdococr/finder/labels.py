@@ -1,6 +1,7 @@
 """Labelled pages from COCO files, Pascal VOC files and `synth`'s page sets."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -71,6 +72,9 @@ def _pages(path: Path) -> list[tuple[Path, list[_Area]]]:
             raise UserError(
                 f"{file}: this is not COCO or Pascal VOC ({first_line(error)}); repair or move it"
             ) from None
+    for image, areas in found:
+        if not all(math.isfinite(side) for _, box in areas for side in box):
+            raise UserError(f"{path}: a box of {image.name} is not four numbers; correct it")
     if not found:
         raise UserError(f"{path}: there are no labels here; give COCO JSON, Pascal VOC XML or a page set from synth")
     _images_near.cache_clear()

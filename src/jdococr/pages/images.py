@@ -1,6 +1,8 @@
 """Reading a page's image as upright RGB with its ink intact, whatever the scanner wrote."""
 
+import io
 import math
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +19,8 @@ from jdococr.pages.pdf import Pdf
 MAX_PIXELS = 150_000_000
 _PREVIEW_PX = 1600
 _SIDEWAYS = (5, 6, 7, 8)
+# The markers of a baseline, an extended and a progressive frame, and the byte that may pad any marker.
+_JPEG_FRAMES = (0xC0, 0xC1, 0xC2, 0xFF)
 FORMATS = ("PNG", "JPEG", "TIFF", "JPEG2000", "WEBP", "BMP", "GIF", "PPM")
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS decides
@@ -59,6 +63,23 @@ def reduced(page: Page, pixels: int, mode: str = "L") -> Image.Image:
             small = (image if plain else _to_rgb(image)).convert(mode)
             break
     return small.reduce(max(1, int(math.sqrt(small.width * small.height / pixels))))
+
+
+def top_of(page: Page, rows: int) -> Image.Image:
+    """What `read_image` gives, at least down to that row. Of an upright JPEG, the rest is not decoded."""
+    if not isinstance(page.image, Pdf):
+        with opened(page) as (image, file):
+            if image.format == "JPEG" and image.getexif().get(ExifTags.Base.Orientation, 1) == 1:
+                file.seek(0)
+                data, place = bytearray(file.read()), 2
+                while data[place] == 0xFF and data[place + 1] not in _JPEG_FRAMES:
+                    place += 2 + int.from_bytes(data[place + 2 : place + 4])
+                # The frame's header is made to say that the image ends there. Colour is smoothed from the rows below.
+                if data[place + 5 : place + 9] == struct.pack(">HH", image.height, image.width):
+                    data[place + 5 : place + 7] = min(image.height, rows + 32).to_bytes(2)
+                (top := Image.open(io.BytesIO(data), formats=["JPEG"])).load()
+                return top if top.mode == "RGB" else _to_rgb(top)
+    return read_image(page)
 
 
 def content_of(page: Page) -> Image.Image | str:

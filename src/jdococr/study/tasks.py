@@ -12,6 +12,7 @@ import yaml
 from jdococr.bundled import TASKS
 from jdococr.errors import UserError, first_line, require_choice
 from jdococr.files import Row, digest, read_text, write_rows, write_text
+from jdococr.pages.folders import Folder
 from jdococr.study.settings import PAPERS_TASKS, StudyConfig
 
 _JMMLU = "jmmlu_"
@@ -39,7 +40,7 @@ def _questions(name: str, config: StudyConfig) -> list[Row]:
     else:
         path = _find(config.fin_harness, "fin_harness", f"{name}/data.json")
     try:
-        found = (_from_csv if path.suffix == ".csv" else _from_json)(read_text(path))
+        found = (_from_csv if path.suffix.lower() == ".csv" else _from_json)(read_text(path))
     except (ValueError, KeyError, TypeError, csv.Error) as error:
         raise UserError(f"{path}: this is not as it is published ({first_line(error)}); copy it again") from None
     if not found:
@@ -50,16 +51,20 @@ def _questions(name: str, config: StudyConfig) -> list[Row]:
 def _find(root: str | None, key: str, name: str) -> Path:
     if not root:
         raise UserError(f"set {key}= to your copy of those questions, or leave their tasks out of tasks=")
-    if not (found := sorted(Path(root).expanduser().rglob(name))):
+    folder = Folder(Path(root).expanduser())
+    if not (found := [folder.root / one for one in folder.names if f"/{one}".lower().endswith(f"/{name}".lower())]):
         raise UserError(f"{root} has no {name}; check {key}= and tasks=")
     return found[0]
 
 
 def _from_csv(text: str) -> list[Row]:
-    rows = [row[:6] for row in csv.reader(io.StringIO(text)) if any(cell.strip() for cell in row)]
-    return [
-        _question(question, choices, list("ABCD").index(answer.strip().upper())) for question, *choices, answer in rows
-    ]
+    found = []
+    for number, row in enumerate(csv.reader(io.StringIO(text)), 1):
+        if any(cells := [cell.strip() for cell in row[:6]]):
+            if len(cells) < 6 or not cells[0] or cells[5].upper() not in list("ABCD"):
+                raise ValueError(f"row {number} is not a question, four choices and A to D, with commas between")
+            found.append(_question(cells[0], cells[1:5], "ABCD".index(cells[5].upper())))
+    return found
 
 
 def _from_json(text: str) -> list[Row]:

@@ -71,7 +71,7 @@ def _table(table: dict[str, Any], lines: list[_Placed]) -> _Placed:
     places = [(region["pagenumber"], _shape(region)[0]) for region in regions]
     places = places or [(page, line.box) for cell in cells for _, page, line in _within(cell, lines)]
     page = places[0][0]
-    rows = grid((cell.get("rowindex", 0), cell.get("columnindex", 0), _text(cell)) for cell in cells)
+    rows = grid((int(cell.get("rowindex", 0)), int(cell.get("columnindex", 0)), _text(cell)) for cell in cells)
     start = min((span.start for cell in cells for span in _spans(cell)), default=_start(table))
     return _Placed(start, page, Table(rows, Box.around(box for own, box in places if own == page)))
 
@@ -92,7 +92,7 @@ def _within(part: dict[str, Any], lines: list[_Placed]) -> list[_Placed]:
 
 
 def _spans(part: dict[str, Any]) -> list[range]:
-    return [range(span["offset"], span["offset"] + span["length"]) for span in part.get("spans", ())]
+    return [range(start := int(span["offset"]), start + int(span["length"])) for span in part.get("spans", ())]
 
 
 def _key(name: str) -> str:
