@@ -14,7 +14,7 @@ from jdococr.files import Row, digest, whole_file, write_rows
 from jdococr.host import cores
 from jdococr.jobs.bulk import ERRORS, Faults, each
 from jdococr.outputs import Record
-from jdococr.pages.images import read_image
+from jdococr.pages.images import grey_if_it_is, read_image
 from jdococr.pages.page import Page
 from jdococr.pages.sets import open_page_set
 from jdococr.progress import progress
@@ -46,7 +46,7 @@ def degrade(config: DegradeConfig) -> Path:
         number, page = numbered
         names = {strength: f"images/{number:06}-{strength}.png" for strength in strengths}
         if waiting := [strength for strength in strengths if not (folder / SPLIT / names[strength]).exists()]:
-            image = read_image(page)
+            image = grey_if_it_is(read_image(page))
             for strength in waiting:
                 with whole_file(folder / SPLIT / names[strength], sync=False) as file:
                     damaged = degraded(image, strength, config.defects, random.Random(f"{config.seed}/{page.id}"))
@@ -82,5 +82,5 @@ def degraded(image: Image.Image, strength: int, defects: Sequence[str], chance: 
     scale = min(1, math.sqrt(_PIXELS / (image.width * image.height)))
     pixels = np.asarray(image.resize((round(image.width * scale), round(image.height * scale)), reducing_gap=3))
     strengths = dict.fromkeys(defects, strength / _STRONGEST)
-    damaged = with_defects(np.ascontiguousarray(pixels[..., ::-1]), strengths, chance)
+    damaged = with_defects(pixels if pixels.ndim == 2 else np.ascontiguousarray(pixels[..., ::-1]), strengths, chance)
     return Image.fromarray(damaged if damaged.ndim == 2 else damaged[..., ::-1])

@@ -49,7 +49,8 @@ def _embeddings(figures: Sequence[Row], config: FiguresConfig, folder: Path) -> 
     if not (waiting := [figure for figure in figures if figure["digest"] not in known]):
         return known
     batches = (waiting[start : start + _BATCH] for start in range(0, len(waiting), _BATCH))
-    workers = Workers(partial(_embedder, model), config, Needs(timeout_s=900, at_once=2, device=True))
+    # One worker is enough, and takes the first GPU if there is one. Counting them here would mean importing torch.
+    workers = Workers(partial(_embedder, model), config, Needs(timeout_s=900, at_once=2, device=True), gpus=0)
 
     def embed(batch: list[Row]) -> np.ndarray:
         return workers([folder.absolute() / figure["crop"] for figure in batch])

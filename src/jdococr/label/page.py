@@ -8,6 +8,7 @@ from jdococr.label.order import transcribed
 from jdococr.label.reasons import Declined
 from jdococr.label.shapes import require_true_shapes
 from jdococr.label.visibility import draw_layers, require_no_other_writing, require_visible
+from jdococr.pages.images import grey_if_it_is
 from jdococr.pages.layout.drawings import read_drawings
 from jdococr.pages.layout.glyphs import read_glyphs
 from jdococr.pages.layout.reader import NO_CHARACTER, NO_LAYER, sheet_of
@@ -45,6 +46,5 @@ def _trusted(pdf: Pdf, number: int, policy: Policy) -> Outcome:
     require_true_shapes(glyphs, layers)
     text, vertical = transcribed(sheet, glyphs, policy)
     image = layers.page.resize((size[0], size[1]))
-    red, green, blue = image.split()
-    (red if red == green == blue else image).save(file := io.BytesIO(), "PNG", compress_level=3)
+    grey_if_it_is(image).save(file := io.BytesIO(), "PNG", compress_level=3)
     return Outcome({"text": text, "is_vertical": vertical}, file.getvalue())

@@ -78,7 +78,7 @@ def _drawn(text: str) -> np.ndarray:
 
 
 def _features(inks: Sequence[np.ndarray]) -> np.ndarray:
-    squares = np.pad(np.stack([_centred(ink) for ink in inks]).astype(np.float32), ((0, 0), (1, 1), (1, 1)))
+    squares = np.pad(np.stack([_centred(ink) for ink in inks]), ((0, 0), (1, 1), (1, 1)))
     down, across = squares[:, 2:, 1:-1] - squares[:, :-2, 1:-1], squares[:, 1:-1, 2:] - squares[:, 1:-1, :-2]
     small, weights = np.minimum(abs(down), abs(across)), _WEIGHTS.astype(np.float32)
     slanted = 1.41 * small * (down * across > 0)
@@ -92,6 +92,16 @@ def _features(inks: Sequence[np.ndarray]) -> np.ndarray:
 
 def _centred(ink: np.ndarray) -> np.ndarray:
     """Its ink stretched to fill the square."""
-    image = Image.fromarray(np.ascontiguousarray(ink))
-    box = Image.fromarray(ink > ink.max(initial=0) // 3).getbbox()
-    return np.pad(np.asarray(image.resize((_SIDE - 2,) * 2, Image.Resampling.BILINEAR, box)), 1)
+    dark = ink > ink.max(initial=0) // 3
+    rows, columns = dark.any(axis=1).nonzero()[0], dark.any(axis=0).nonzero()[0]
+    if not len(rows):
+        return np.zeros((_SIDE, _SIDE), np.float32)
+    own = ink[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    return np.asarray(_stretching(len(own)) @ own @ _stretching(own.shape[1]).T)
+
+
+@cache
+def _stretching(pixels: int) -> np.ndarray:
+    """The matrix that scales so many to the square's side, within a bare border."""
+    scaled = Image.fromarray(np.eye(pixels, dtype=np.float32)).resize((pixels, _SIDE - 2), Image.Resampling.BILINEAR)
+    return np.pad(np.asarray(scaled), ((1, 1), (0, 0)))

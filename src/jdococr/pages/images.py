@@ -82,6 +82,12 @@ def top_of(page: Page, rows: int) -> Image.Image:
     return read_image(page)
 
 
+def grey_if_it_is(image: Image.Image) -> Image.Image:
+    """A third as much to work on and to store."""
+    red, green, blue = image.split()
+    return red if red == green == blue else image
+
+
 def content_of(page: Page) -> Image.Image | str:
     """What a model is given."""
     return page.image.text if isinstance(page.image, TextInput) else read_image(page)
