@@ -79,7 +79,7 @@ def measured(data: Path, count: int, folder: Path) -> Iterator[dict[str, str]]:
         yield {"PDFs": name, "Kept": f"{own['kept']} of {own.total()}", "Left": left}
     yield {"PDFs": "The test pages", **errors_against(known_texts(data), real)}
     texts = [str(data / "prose" / name) for name in ("aozora", "wikipedia_jsquad/articles.jsonl")]
-    known = printed(SynthConfig(paths=texts, pages=count, seed=7, preset=real_preset(max_figures=0)), folder / "pdfs")
+    known = printed(SynthConfig(paths=texts, pages=count, seed=8, preset=real_preset(max_figures=0)), folder / "pdfs")
     made = label(LabelConfig(str(folder / "made"), paths=[str(folder / "pdfs")]))
     left = Counter(row["reason"] for row in read_log(made / "declined.jsonl"))
     yield {"PDFs": "Printed from known text", **errors_against(known, made), "Left": str(dict(left))}

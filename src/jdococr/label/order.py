@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from jdococr.label.reasons import Declined
-from jdococr.pages.layout.edges import BOTTOM, LEFT, RIGHT, TOP, outliers_of, zones_of
+from jdococr.pages.layout.edges import BOTTOM, LEFT, MARGIN, RIGHT, TOP, outliers_of, zones_of
 from jdococr.pages.layout.flow import in_reading_order
 from jdococr.pages.layout.glyphs import SIDEWAYS, Glyph
 from jdococr.pages.layout.sheet import (
@@ -74,14 +74,16 @@ def _furniture(sheet: Sheet, vertical: bool) -> tuple[list[Line], list[Line]]:
         lines, side = [one.line for one in zone], zone[0].side
         text = "".join(line.text for line in lines)
         is_number, is_small = bool(_NUMBER.fullmatch(text)), all(line.size < 0.95 * size for line in lines)
+        if is_number and lines[0].box.y0 > (1 - MARGIN / 2) * sheet.height:  # in a corner, it is at the foot
+            side = BOTTOM
         if (side in (LEFT, RIGHT)) != vertical:
-            apart = is_number or any(line.vertical != vertical for line in lines)
+            apart = is_number or (is_small and len(text) == 1) or any(line.vertical != vertical for line in lines)
         else:
             apart = "。" not in text and (is_small or (is_number and not vertical))
         sides[side] += lines if apart else []
     middle = sheet.width / 2
     is_parted = sheet.width > sheet.height and not any(item.box.x0 < middle < item.box.x1 for item in sheet.items)
-    if is_parted and any(len({line.box.x0 < middle for line in lines}) > 1 for lines in sides.values()):
+    if is_parted and any(sides.values()) and len({item.box.x0 < middle for item in sheet.items}) > 1:
         raise Declined("order", "it may be two pages side by side")
     if any(len({line.vertical for line in lines}) > 1 for lines in sides.values()):
         raise Declined("order", "what stands at its edge runs both ways")
