@@ -39,11 +39,11 @@ class Thumbnail(torch.nn.Module):
 
 
 def test_every_kind_of_file_gives_the_figure_in_its_own_pixels(jdococr):
-    page, turned = scan("coffee", 1), Image.Exif()
+    page, turned = scan("rocket", 1), Image.Exif()
     turned[0x0112] = 6
-    save("本/large.JPG", scan("coffee", 1, scale=3))
+    save("本/large.JPG", scan("rocket", 1, scale=3))
     save("本/sideways.jpg", page.transpose(Image.Transpose.ROTATE_90), exif=turned)
-    save("本/wavelets.jp2", scan("coffee", 1, scale=2), num_resolutions=1)
+    save("本/wavelets.jp2", scan("rocket", 1, scale=2), num_resolutions=1)
     save("本/deep.png", Image.fromarray(np.asarray(page.convert("L")).astype(np.uint16) * 257))
     save("本/frames.tif", scan(), save_all=True, append_images=[page])
     save("本/book.pdf", scan(), save_all=True, append_images=[page], resolution=100)
@@ -83,7 +83,7 @@ def test_a_corrupt_scan_costs_one_row_and_a_second_run_takes_in_what_changed(jdo
 
 def test_a_killed_job_goes_on_where_it_was(jdococr):
     for number in range(16):
-        save(f"scans/{number:02}.png", scan("coffee", number), compress_level=1)
+        save(f"scans/{number:02}.png", scan("rocket", number), compress_level=1)
     log = Path("out/.pages.jsonl")
     with Launch("figures", "scans", "out=out", *ALONE, each=[{}]) as job:
         job.wait_until(lambda: len(read_log(log)) >= 3)
@@ -99,8 +99,8 @@ def test_a_killed_job_goes_on_where_it_was(jdococr):
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
 def test_copies_are_grouped_captioned_once_shown_and_used_by_synth(jdococr, model_server):
     torch.jit.script(Thumbnail()).save("sscd.pt")
-    save("scans/和書/a.png", scan("coffee"))
-    save("scans/和書/<b> #2.jpg", scan("coffee", scale=1.4), quality=50)
+    save("scans/和書/a.png", scan("rocket"))
+    save("scans/和書/<b> #2.jpg", scan("rocket", scale=1.4), quality=50)
     save("scans/livre/c.png", scan("chelsea"))
     save("scans/livre/d.png", scan())
     texts = {"a": "珈琲の話。" * 9, "<b> #2": "珈琲の話。" * 9, "c": "", "d": "Le chat est un animal domestique."}

@@ -13,7 +13,7 @@ from jdococr.synth.layout.proof import Misprint
 from jdococr.synth.noise.copies import DEFECTS
 from jdococr.synth.plan import AUGRAPHY, COPIED, SCAN, Planner
 from jdococr.synth.real import press
-from jdococr.synth.real.layouts import KINDS
+from jdococr.synth.real.kinds import KINDS
 from jdococr.synth.real.press import RealPress
 from jdococr.synth.settings import SplitSettings, SynthConfig
 from jdococr.synth.texts.text import Text

@@ -4,9 +4,9 @@ import io
 from dataclasses import dataclass, field
 
 from jdococr.files import Row
-from jdococr.label.order import transcribed
 from jdococr.label.reasons import Declined
 from jdococr.label.shapes import require_true_shapes
+from jdococr.label.text import transcribed
 from jdococr.label.visibility import draw_layers, require_no_other_writing, require_visible
 from jdococr.pages.images import grey_if_it_is
 from jdococr.pages.layout.drawings import read_drawings

@@ -124,4 +124,5 @@ def _shape(part: dict[str, Any]) -> tuple[Box, list[tuple[float, float]]]:
         if isinstance(polygon[0], dict)
         else list(zip(polygon[::2], polygon[1::2], strict=True))
     )
+    corners = [(float(x), float(y)) for x, y in corners]
     return Box.around(Box(x, y, x, y) for x, y in corners), corners

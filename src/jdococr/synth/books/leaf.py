@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jdococr.pages.figures import ARTIFACT, CHART, DECORATIVE, ILLUSTRATION, MUSIC, Mark
-from jdococr.synth.books import lettering, notation, ornaments, pictures
+from jdococr.synth.books import drafting, lettering, notation, ornaments, pictures
 from jdococr.synth.books.ink import Ink, blank, faded, fitted, frame, overlap, stamp, stroke, trimmed
 from jdococr.synth.books.lettering import Hand
 
@@ -27,9 +27,9 @@ _KINDS = (
     _Kind(pictures.vignette, ILLUSTRATION, 5, (0.18, 1), (0.5, 1.6)),
     _Kind(pictures.scene, ILLUSTRATION, 3),
     _Kind(pictures.photograph, ILLUSTRATION, 3.5),
-    _Kind(pictures.machine, ILLUSTRATION, 5, (0.1, 0.9), (0.2, 6)),
-    _Kind(pictures.schematic, ILLUSTRATION, 2.5, (0.2, 0.9), (0.35, 3)),
-    _Kind(pictures.atlas, ILLUSTRATION, 1.2, (0.4, 1)),
+    _Kind(drafting.machine, ILLUSTRATION, 5, (0.1, 0.9), (0.2, 6)),
+    _Kind(drafting.schematic, ILLUSTRATION, 2.5, (0.2, 0.9), (0.35, 3)),
+    _Kind(drafting.atlas, ILLUSTRATION, 1.2, (0.4, 1)),
     _Kind(notation.chart, CHART, 2, (0.4, 1), (0.8, 2)),
     _Kind(notation.plot, CHART, 2, (0.4, 1), (0.7, 2.2)),
     _Kind(notation.music, MUSIC, 2, (0.65, 1), (0.6, 7)),

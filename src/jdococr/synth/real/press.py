@@ -15,7 +15,8 @@ from jdococr.synth.layout.browser import Shot
 from jdococr.synth.layout.proof import Misprint, prove_ink, require_clear_of, require_lines_follow
 from jdococr.synth.plan import Plan
 from jdococr.synth.press import Press, Proof
-from jdococr.synth.real.layouts import KINDS, Layout
+from jdococr.synth.real.kinds import KINDS
+from jdococr.synth.real.layout import Layout
 from jdococr.synth.real.markup import Compositor, Passage
 from jdococr.synth.real.sheet import Sheet, Span
 from jdococr.synth.real.writer import Writer
