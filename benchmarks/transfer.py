@@ -23,6 +23,7 @@ from benchmarks.labelling import real_preset
 from jdococr.degrade.run import degraded
 from jdococr.degrade.settings import DegradeConfig
 from jdococr.files import read_log, write_rows
+from jdococr.fonts.jis import jis_characters
 from jdococr.score.text import normalise
 from jdococr.synth.run import synthesise
 from jdococr.synth.settings import SynthConfig
@@ -66,8 +67,7 @@ def strip_of(grey: np.ndarray, middle: float, top: float, bottom: float, width: 
 
 def generated_lines(texts: list[str], pages: int, folder: Path) -> list[Line]:
     """Half are from prose, and half from characters drawn evenly, since prose leaves most kanji rare."""
-    codes = (bytes([row, cell]) for row in (0xA1, 0xA3, 0xA4, 0xA5, *range(0xB0, 0xD0)) for cell in range(0xA1, 0xFF))
-    common = [text for code in codes if len(text := code.decode("euc_jp", "ignore").strip()) == 1]
+    common = jis_characters((0xA1, 0xA3, 0xA4, 0xA5, *range(0xB0, 0xD0))).strip()
     chance = random.Random(0)
     rows = (
         {"paragraphs": ["".join(chance.choices(common, k=200)) + "。" for _ in range(12)]} for _ in range(pages // 2)

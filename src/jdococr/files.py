@@ -86,7 +86,8 @@ def repair_log(path: Path) -> None:
     """Drop a last row that a kill cut short, so that the next one starts on a line of its own."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch()
-    os.truncate(path, max((end for _, end, _ in scan_log(path)), default=0))
+    with path.open("rb+") as log:
+        log.truncate(sum(len(line) for line in log if line.endswith(b"\n")))
 
 
 def append_rows(path: Path, rows: Iterable[Row]) -> None:

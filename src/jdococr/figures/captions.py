@@ -13,8 +13,7 @@ from jdococr.figures.texts import PageTexts
 from jdococr.files import Row, append_rows, digest, read_log, repair_log
 from jdococr.jobs.bulk import Faults, each
 from jdococr.pages.figures import PICTORIAL
-from jdococr.pages.images import preview
-from jdococr.pages.page import Page
+from jdococr.pages.images import picture_at, preview
 from jdococr.progress import progress
 
 CAPTIONS = ".captions.jsonl"
@@ -71,7 +70,7 @@ class Captioner:
         return _OTHER.format(text=context, language=language or "the language of that text", limit=MAX_WORDS)
 
     def _answer(self, prompt: str, crop: Path) -> Row:
-        preview(Page(crop.stem, "", str(crop), crop)).save(file := io.BytesIO(), "JPEG", quality=90)
+        preview(picture_at(crop)).save(file := io.BytesIO(), "JPEG", quality=90)
         answer = self._client.chat(
             self._model, prompt, file.getvalue(), max_tokens=_MAX_TOKENS, wishes={"logprobs": True, "temperature": 0}
         )

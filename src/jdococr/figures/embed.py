@@ -11,8 +11,7 @@ from PIL import Image, ImageOps
 from jdococr.errors import UserError, first_line
 from jdococr.figures.settings import is_sscd
 from jdococr.models.machine import Machine
-from jdococr.pages.images import reduced
-from jdococr.pages.page import Page
+from jdococr.pages.images import picture_at, reduced
 
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -44,7 +43,7 @@ class Embedder:
             raise UserError(f"{model} does not load ({first_line(error)}); check duplicates.model") from None
 
     def __call__(self, crops: Sequence[Path]) -> np.ndarray:
-        return self.of([reduced(Page(crop.stem, "", str(crop), crop), 4 * self._side**2) for crop in crops])
+        return self.of([reduced(picture_at(crop), 4 * self._side**2) for crop in crops])
 
     @torch.inference_mode()
     def of(self, greys: Sequence[Image.Image]) -> np.ndarray:

@@ -13,6 +13,7 @@ from jdococr.errors import UserError, and_more, first_line, require_choice
 from jdococr.files import read_log, read_rows, read_text
 from jdococr.pages.figures import ANY_FIGURE, MEANINGS, NO_FIGURE, Mark, meaning_of
 from jdococr.pages.folders import Folder
+from jdococr.pages.images import picture_at
 from jdococr.pages.page import Page, loose_key
 from jdococr.synth.output.store import BOXES, METADATA
 
@@ -52,7 +53,7 @@ def read_labels(paths: Sequence[str], classes: Sequence[str]) -> list[Labelled]:
             if meanings[label] != NO_FIGURE and x0 != x1 and y0 != y1:
                 yield Mark((min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)), MEANINGS[meanings[label]][0])
 
-    return [Labelled(Page(image.stem, "", str(image), image, 1), tuple(marks(areas))) for image, areas in pages]
+    return [Labelled(picture_at(image), tuple(marks(areas))) for image, areas in pages]
 
 
 def _plain(label: str) -> str:

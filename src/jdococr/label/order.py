@@ -10,6 +10,7 @@ import numpy as np
 from jdococr.label.reasons import Declined
 from jdococr.pages.layout.edges import BOTTOM, LEFT, MARGIN, RIGHT, TOP, outliers_of, zones_of
 from jdococr.pages.layout.flow import in_reading_order
+from jdococr.pages.layout.grids import are_within
 from jdococr.pages.layout.sheet import (
     Box,
     Item,
@@ -95,4 +96,4 @@ def _require_as_in_file(ordered: Sequence[Item], pieces: Sequence[Item], centres
 
 
 def within(centres: np.ndarray, box: Box) -> np.ndarray:
-    return np.flatnonzero(((centres >= box[:2]) & (centres <= box[2:])).all(axis=1))
+    return np.flatnonzero(are_within(centres, box))

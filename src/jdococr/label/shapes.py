@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from jdococr.bundled import bundled_font
+from jdococr.fonts.jis import jis_characters
 from jdococr.label.reasons import Declined
 from jdococr.label.visibility import Layers
 from jdococr.pages.layout.glyphs import UPRIGHT, Glyph
@@ -62,8 +63,7 @@ def _expected(text: str) -> np.ndarray:
 @cache
 def _common() -> np.ndarray:
     """Kana, letters, digits and the first level of JIS X 0208."""
-    codes = (bytes([row, cell]) for row in (0xA3, 0xA4, 0xA5, *range(0xB0, 0xD0)) for cell in range(0xA1, 0xFF))
-    return _features([_drawn(text) for code in codes if len(text := code.decode("euc_jp", "ignore")) == 1])
+    return _features([_drawn(text) for text in jis_characters((0xA3, 0xA4, 0xA5, *range(0xB0, 0xD0)))])
 
 
 @cache

@@ -13,7 +13,7 @@ from pathlib import Path
 from jdococr.errors import Halt, UserError, and_more, first_line
 from jdococr.files import FORMAT, read_log, write_rows
 from jdococr.pages.folders import IMAGE_SUFFIXES, Folder
-from jdococr.pages.images import frame_count
+from jdococr.pages.images import frame_count, picture_at
 from jdococr.pages.page import Page, loose_key
 from jdococr.pages.pdf import Pdf
 from jdococr.progress import progress
@@ -123,7 +123,7 @@ def examine_all(files: Sequence[Path], earlier: Sequence[Document], count_pages:
 
 
 def _page_count(path: Path, is_pdf: bool) -> int:
-    return Pdf(path, 1).page_count() if is_pdf else frame_count(Page(path.stem, "", str(path), path, 1))
+    return Pdf(path, 1).page_count() if is_pdf else frame_count(picture_at(path))
 
 
 def name_documents(found: Sequence[Document], roots: dict[Path, Path], earlier: Sequence[Document]) -> list[Document]:

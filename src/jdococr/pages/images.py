@@ -6,6 +6,7 @@ import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO
 
 import numpy as np
@@ -24,6 +25,11 @@ _JPEG_FRAMES = (0xC0, 0xC1, 0xC2, 0xFF)
 FORMATS = ("PNG", "JPEG", "TIFF", "JPEG2000", "WEBP", "BMP", "GIF", "PPM")
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS decides
+
+
+def picture_at(path: Path) -> Page:
+    """Of a multi-page TIFF, the first."""
+    return Page(path.stem, "", str(path), path, frame=1)
 
 
 def read_image(page: Page) -> Image.Image:

@@ -12,9 +12,8 @@ from jdococr.errors import UserError
 from jdococr.files import Row
 from jdococr.fonts.font import Font
 from jdococr.fonts.library import Library
-from jdococr.pages.images import read_image
+from jdococr.pages.images import picture_at, read_image
 from jdococr.pages.transcription import Policy
-from jdococr.synth.elements.album import picture_at
 from jdococr.synth.elements.drawings import draw
 from jdococr.synth.elements.page import Drawing, Elements, Figure
 from jdococr.synth.layout.boxes import Boxes, bounds_of, whole_pixels

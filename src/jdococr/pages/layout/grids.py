@@ -32,12 +32,12 @@ def take_tables(runs: list[Run], drawings: Drawings) -> tuple[list[Table], list[
 
     def text_in(box: Box) -> list[Run]:
         """None in a chart, which has curves or slanting lines between its rules."""
-        found = np.flatnonzero(_within(centres, box) & is_left)
-        return [runs[index] for index in found] if len(found) and _within(curves, box).sum() <= _MAX_CURVES else []
+        found = np.flatnonzero(are_within(centres, box) & is_left)
+        return [runs[index] for index in found] if len(found) and are_within(curves, box).sum() <= _MAX_CURVES else []
 
     def take(table: Table) -> None:
         tables.append(table)
-        is_left[_within(centres, table.box)] = False
+        is_left[are_within(centres, table.box)] = False
 
     for own in _networks(drawings.rules[:_MAX_RULES]):
         box = Box.around(own)
@@ -183,7 +183,7 @@ def _text(lines: Sequence[Line]) -> str:
     return joined(line.text for line in ordered if isinstance(line, Line))
 
 
-def _within(points: np.ndarray, box: Box) -> np.ndarray:
+def are_within(points: np.ndarray, box: Box) -> np.ndarray:
     return np.asarray(((points >= box[:2]) & (points <= box[2:])).all(1))
 
 

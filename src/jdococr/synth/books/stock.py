@@ -11,13 +11,14 @@ from PIL import Image, ImageDraw, ImageFont
 
 from jdococr.bundled import bundled_font
 from jdococr.fonts.font import Font
+from jdococr.fonts.jis import jis_characters
 from jdococr.synth.books.ink import Ink, blank, resized, trimmed
 
 # A line is drawn once at this size, and then cut and scaled. It is one and a half times as thick.
 EM = 32
 _LINES_PER_FACE, _LINE_CHARACTERS = 10, 90
 _KANA = "のにはをたてといしるかなもでがすらりれこうくっんまあさきつけよみアイルンストー、。"
-_KANJI = "".join(bytes([row, cell]).decode("euc_jp") for row in range(0xB0, 0xCF) for cell in range(0xA1, 0xFF))
+_KANJI = jis_characters(range(0xB0, 0xCF))
 _LETTERS = "eeeeeeaaaattttiiioooonnnssssrrrllduuuchmpfgbvqyx"
 _SIGNS = "xyzabcnkABC0123456789+++−−==()[]∑∫√αβπθ∂∞≦"
 # scikit-image carries these, all CC0 or in the public domain.

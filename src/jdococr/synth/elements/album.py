@@ -7,15 +7,9 @@ from jdococr.errors import UserError
 from jdococr.files import digest, read_rows, read_text
 from jdococr.pages.figures import FIGURES, PICTORIAL
 from jdococr.pages.folders import Folder
-from jdococr.pages.images import upright_size
-from jdococr.pages.page import Page
+from jdococr.pages.images import picture_at, upright_size
 from jdococr.synth.elements.page import MAX_CAPTION_CHARACTERS
 from jdococr.synth.texts.text import one_line
-
-
-def picture_at(path: Path) -> Page:
-    """Of a multi-page TIFF, the first."""
-    return Page(path.stem, "", str(path), path, frame=1)
 
 
 class Album:

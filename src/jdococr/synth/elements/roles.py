@@ -11,8 +11,7 @@ from PIL import Image
 
 from jdococr.client import Answer, Client
 from jdococr.errors import Halt, UserError, and_more
-from jdococr.pages.images import read_image
-from jdococr.synth.elements.album import picture_at
+from jdococr.pages.images import picture_at, read_image
 from jdococr.synth.elements.answers import cached
 from jdococr.synth.settings import ModelRoles, Served
 

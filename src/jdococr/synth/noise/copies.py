@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
+from jdococr.synth.noise.scan import grainy
+
 
 def _show_through(pixels: np.ndarray, strength: float, chance: random.Random) -> np.ndarray:
     """The other side is this one mirrored and blurred, so it holds nothing that could be read."""
@@ -23,10 +25,7 @@ def _low_resolution(pixels: np.ndarray, strength: float, chance: random.Random) 
 
 
 def _grain(pixels: np.ndarray, strength: float, chance: random.Random) -> np.ndarray:
-    cv2.setRNGSeed(chance.getrandbits(31))
-    grain = np.empty((len(pixels), pixels[0].size), np.int8)
-    cv2.randn(grain, -12 * strength, 16 * strength)
-    return cv2.add(pixels, grain.reshape(pixels.shape), dtype=cv2.CV_8U)
+    return grainy(pixels, -12 * strength, 16 * strength, chance)
 
 
 def _binarised(pixels: np.ndarray, strength: float, chance: random.Random) -> np.ndarray:

@@ -14,11 +14,7 @@ _LIGHT_GRID = 64
 
 def scanned(pixels: np.ndarray, boxes: Boxes, chance: random.Random) -> tuple[np.ndarray, Boxes]:
     tint = np.diag([chance.uniform(0.92, 0.97), chance.uniform(0.97, 0.99), 1])
-    pixels = cv2.transform(pixels, tint)
-    cv2.setRNGSeed(chance.getrandbits(31))
-    grain = np.empty((len(pixels), pixels[0].size), np.int8)
-    cv2.randn(grain, 0, _GRAIN_SIGMA)
-    pixels = cv2.add(pixels, grain.reshape(pixels.shape), dtype=cv2.CV_8U)
+    pixels = grainy(cv2.transform(pixels, tint), 0, _GRAIN_SIGMA, chance)
 
     warp, size = _skew(pixels.shape[1], pixels.shape[0], chance)
     border = chance.choice([chance.randint(235, 255), chance.randint(0, 30)])
@@ -28,6 +24,13 @@ def scanned(pixels: np.ndarray, boxes: Boxes, chance: random.Random) -> tuple[np
 
     pixels = under_light(pixels, cv2.cvtColor((255 * _light(chance)).round().astype(np.uint8), cv2.COLOR_GRAY2BGR))
     return (cv2.GaussianBlur(pixels, (3, 3), 0) if chance.random() < 0.5 else pixels), boxes
+
+
+def grainy(pixels: np.ndarray, mean: float, sigma: float, chance: random.Random) -> np.ndarray:
+    cv2.setRNGSeed(chance.getrandbits(31))
+    grain = np.empty((len(pixels), pixels[0].size), np.int8)
+    cv2.randn(grain, mean, sigma)
+    return cv2.add(pixels, grain.reshape(pixels.shape), dtype=cv2.CV_8U)
 
 
 def under_light(pixels: np.ndarray, light: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import random
 import re
 
+from jdococr.fonts.jis import jis_characters
 from jdococr.synth.elements.captions import full_width, in_kanji
 
 _NEW_AND_OLD = (
@@ -17,7 +18,7 @@ _OLD = str.maketrans(_NEW_AND_OLD[::2] + "っゃゅょ", _NEW_AND_OLD[1::2] + "�
 _KATAKANA = {code: code + 0x60 for code in range(ord("ぁ"), ord("ゖ") + 1)}
 # Forms that names keep, and then the second level of JIS X 0208.
 _OF_NAMES = "髙﨑𠮷邊邉齋齊濱澤廣國嶋嶌冨眞德瀨栁槇彌檜龜壽惠禮"
-_RARE = "".join(bytes([row, cell]).decode("euc_jp") for row in range(0xD0, 0xF4) for cell in range(0xA1, 0xFF))
+_RARE = jis_characters(range(0xD0, 0xF4))
 _SURNAMES, _GIVEN = "山田川本中村井上木林原野藤橋島松", "一夫子郎美雄代男治江"
 _SOUNDS = (
     "か き く け こ さ し す せ そ た ち つ て と な の は ひ ふ ほ ま み も や よ ら り わ が ぎ ご じ ぶ"
