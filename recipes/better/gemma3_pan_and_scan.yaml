@@ -7,3 +7,4 @@ defaults:
 
 model:
   max_crops: 4
+  trim: true

@@ -7,3 +7,4 @@ defaults:
 
 model:
   max_pixels: 3010560
+  trim: true

@@ -4,3 +4,6 @@
 defaults:
   - override /model: qwen3vl
   - override /data: real
+
+model:
+  trim: true

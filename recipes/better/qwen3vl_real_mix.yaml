@@ -6,6 +6,9 @@ defaults:
   - override /model: qwen3vl
   - override /data: real
 
+model:
+  trim: true
+
 mix:
   paths: [llm-jp/Synth-JDoc]
   weights: [0.33]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from PIL import Image
 from rapidfuzz.distance import Levenshtein
@@ -12,14 +13,24 @@ from jdococr.check.findings import FAULT, FINE, NOTE, Finding, counted
 from jdococr.check.glance import Glance
 from jdococr.errors import UserError
 from jdococr.files import whole_file
+from jdococr.host import cores
+from jdococr.jobs.bulk import each
 from jdococr.models.encoder import Encoder
 from jdococr.models.settings import MAX_NEW_TOKENS
 from jdococr.pages.images import read_image
 from jdococr.pages.inspection import ImageInfo
 from jdococr.pages.page import Page
+from jdococr.progress import progress
 
 # A kanji of many strokes has five or six bars, and each needs a pixel and a gap. Below that they run together.
 _LEGIBLE_PX, _ILLEGIBLE_PX = 10, 6
+
+
+class _Prompt(NamedTuple):
+    """A page's prompt tokens. Without `model.trim` the two are equal."""
+
+    plain: int
+    trimmed: int
 
 
 def spelling(pages: Sequence[Page], answers: list[list[int]], encoder: Encoder) -> Iterator[Finding]:
@@ -36,13 +47,13 @@ def spelling(pages: Sequence[Page], answers: list[list[int]], encoder: Encoder) 
 
 def lengths(seen: Sequence[tuple[Page, Glance]], label_tokens: dict[str, int], encoder: Encoder) -> Iterator[Finding]:
     refused, unread, longest = [], [], 0
-    for page, look in seen:
-        label = label_tokens[page.id]
-        try:
-            tokens = label + encoder.prompt_tokens(encoder.image_work(page, ImageInfo(*look.size, 0)))
-        except UserError as error:
-            refused.append(str(error))
+    prompts = _prompt_tokens(seen, encoder)
+    for page, _ in seen:
+        label, prompt = label_tokens[page.id], prompts[page.id]
+        if isinstance(prompt, UserError):
+            refused.append(str(prompt))
             continue
+        tokens = label + (prompt.trimmed if encoder.trims_in_training(page) else prompt.plain)
         longest = max(longest, tokens)
         if tokens > encoder.context_tokens:
             refused.append(f"'{page.id}' at {page.place} has {tokens:,} tokens")
@@ -55,6 +66,9 @@ def lengths(seen: Sequence[tuple[Page, Glance]], label_tokens: dict[str, int], e
             f"labels are longer than the {MAX_NEW_TOKENS:,} tokens that are read; raise decode.max_new_tokens for them"
         )
         yield counted("Length", NOTE, unread, what, "")
+    if encoder.spec.trim and (taken := [prompt for prompt in prompts.values() if isinstance(prompt, _Prompt)]):
+        share = sum(prompt.trimmed for prompt in taken) / sum(prompt.plain for prompt in taken)
+        yield Finding("Trimming", FINE, f"trimmed pages take {share:.0%} of the prompt tokens of plain ones")
 
 
 def resolution(seen: Sequence[tuple[Page, Glance]], encoder: Encoder, folder: Path) -> Iterator[Finding]:
@@ -80,10 +94,29 @@ def resolution(seen: Sequence[tuple[Page, Glance]], encoder: Encoder, folder: Pa
     yield Finding("Resolution", FAULT if views[0][0] < _ILLEGIBLE_PX else NOTE if small else FINE, summary, small)
     cases = []
     for name, (_, _, size, page) in (("smallest", views[0]), ("median", views[len(views) // 2])):
+        image = read_image(page)
+        if encoder.spec.trim:
+            image = encoder.trimmer(image)
+            size = encoder.family.seen_size(encoder.processor, *image.size) or size
         with whole_file(folder / f"{name}.png") as file:
-            read_image(page).resize(size, Image.Resampling.BICUBIC).save(file, "PNG", compress_level=1)
+            image.resize(size, Image.Resampling.BICUBIC).save(file, "PNG", compress_level=1)
         cases.append(f"{folder / f'{name}.png'} is '{page.id}' at {size[0]} x {size[1]} px")
     yield Finding("Pictures", FINE, "what the model sees of the smallest and of the median type", cases)
+
+
+def _prompt_tokens(seen: Sequence[tuple[Page, Glance]], encoder: Encoder) -> dict[str, _Prompt | UserError]:
+    def measure(one: tuple[Page, Glance]) -> _Prompt:
+        page, look = one
+        plain = encoder.image_work(page, ImageInfo(*look.size, 0))
+        return _Prompt(*map(encoder.prompt_tokens, (plain, encoder.trimmed_work(page) if encoder.spec.trim else plain)))
+
+    prompts = {}
+    with progress("measuring", len(seen), delay_s=2) as bar:
+        # An unlisted model is measured with its tokenizer, which only one thread may use at a time.
+        for (page, _), prompt in each(measure, seen, cores() if encoder.family.is_known else 1):
+            prompts[page.id] = prompt
+            bar.update()
+    return prompts
 
 
 def _seen_size(look: Glance, encoder: Encoder) -> tuple[int, int] | None:

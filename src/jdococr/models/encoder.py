@@ -1,6 +1,7 @@
 """The one way a page becomes tokens and pixels, for training and for reading alike."""
 
 import re
+import zlib
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -13,13 +14,17 @@ from jdococr.errors import UserError, first_line
 from jdococr.models.example import Example
 from jdococr.models.family import ImageWork, family_named
 from jdococr.models.spec import ModelSpec
+from jdococr.models.trimmer import Trimmer
+from jdococr.pages.images import read_image
 from jdococr.pages.inspection import ImageInfo
-from jdococr.pages.page import Page, TextInput
+from jdococr.pages.page import Page, TextInput, id_key
 
 # The most that any family puts around an image's own tokens.
 _IMAGE_MARKERS = 6
 # Where a text goes in a chat template.
 _SLOT = "\ue000"
+# A model that is trained with trimming gets one page in so many as it is, so that it also reads plain pages.
+_ONE_PLAIN_PAGE_IN = 8
 
 
 class Encoder:
@@ -36,10 +41,21 @@ class Encoder:
         self._adds_start = not (self.tokenizer.bos_token and self._prompt.startswith(self.tokenizer.bos_token))
         self._prompt_text_tokens = len(self.tokenizer.encode(self._prompt, add_special_tokens=False))
         self._work_by_size: dict[tuple[int, int], ImageWork] = {}
+        self.trimmer = Trimmer(self.family, config, processor)
 
-    def encode(self, content: Image.Image | str, answer: str | None = None) -> Example:
-        """The prompt for a page. An answer is tokenised apart and appended, so it cannot merge with the prompt."""
+    def encode(self, content: Image.Image | str, answer: str | None = None, trim: bool | None = None) -> Example:
+        """The prompt for a page. An answer is tokenised apart and appended, so it cannot merge with the prompt.
+
+        Unless `trim` is given, `model.trim` decides.
+        """
+        if (self.spec.trim if trim is None else trim) and not isinstance(content, str):
+            content = self.trimmer(content)
         return self._prompt_for(content).extended([] if answer is None else self.answer_ids([answer])[0])
+
+    def trims_in_training(self, page: Page) -> bool:
+        """The page's id and label decide, so the answer is the same on every rank and after a resume."""
+        checksum = zlib.crc32(f"{id_key(page.id)}\0{page.text}".encode(errors="backslashreplace"))
+        return self.spec.trim and checksum % _ONE_PLAIN_PAGE_IN != 0
 
     def _templated(self) -> str:
         turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": self.spec.prompt}]}
@@ -67,6 +83,7 @@ class Encoder:
         return list(self.tokenizer.backend_tokenizer.decode_batch(answers, skip_special_tokens=True))
 
     def image_work(self, page: Page, info: ImageInfo) -> ImageWork:
+        """Of the plain page, from its size alone. Trimming never makes it more."""
         if isinstance(page.image, TextInput):
             return ImageWork(len(self._prompt_for(page.image.text)) - self._prompt_text_tokens, 0, 0)
         size = (info.width, info.height)
@@ -78,6 +95,10 @@ class Encoder:
                     f"{page.image}: {self.spec.family} cannot take this image ({first_line(error)}); crop or remove it"
                 ) from None
         return self._work_by_size[size]
+
+    def trimmed_work(self, page: Page) -> ImageWork:
+        """Of the trimmed page, which takes decoding its image."""
+        return self.family.image_work(self.config, self.processor, *self.trimmer(read_image(page)).size)
 
     def prompt_tokens(self, work: ImageWork) -> int:
         """The length of a page's prompt, known before its pixels are read. It errs by a few tokens, upwards."""

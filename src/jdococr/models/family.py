@@ -50,6 +50,10 @@ class Family(ABC):
     def seen_size(self, processor: ProcessorMixin, width: int, height: int) -> tuple[int, int] | None:
         """The width and height that the page is scaled to, in the model's sharpest view of it. None if unknown."""
 
+    def cell_px(self, processor: ProcessorMixin) -> int | None:
+        """The side of the squares that a page is paid for in. None if a smaller page is not known to cost less."""
+        return None
+
     def stops(self, processor: ProcessorMixin) -> tuple[str, ...]:
         return self.stop_tokens
 

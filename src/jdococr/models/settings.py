@@ -47,6 +47,8 @@ class ModelSettings:
     max_tiles_per_side: int | None = None
     # Gemma 3: above 1, pan-and-scan adds up to so many crops of an oblong page.
     max_crops: int | None = None
+    # Cut margins and wide gaps out of each page after it is scaled, so that it takes fewer image tokens.
+    trim: bool | None = None
     # sdpa or eager, wherever transformers' own attention runs. Packed training has its own.
     attention: str = "sdpa"
     stock: Stock | None = None

@@ -42,6 +42,7 @@ class ModelSpec:
     origin: str | None = None
     # The job that made an export, by which its evaluations are grouped with it and with its other seeds.
     training: Row | None = None
+    trim: bool = False
 
     @property
     def is_local(self) -> bool:
@@ -63,17 +64,24 @@ class ModelSpec:
 
     def record(self) -> Row:
         """For `config.yaml`. `path_contents` tells a folder from the same folder trained again."""
-        record = {
-            key: value for key, value in asdict(self).items() if key not in ("parameters", "resolution", "training")
-        }
+        left_out = ("parameters", "resolution", "training", "trim")
+        record = {key: value for key, value in asdict(self).items() if key not in left_out}
         contents = _sample_folder(Path(str(self.path))) if self.is_local else self.path
-        return {**record, **self.resolution, "path_contents": contents}
+        return trim_recorded({**record, **self.resolution, "path_contents": contents}, "path_contents", self.trim)
 
     def save(self, folder: Path, trained_on: str, training: Row | None = None) -> None:
         """Leave in an export what a later `model.path=` needs to read pages the way it was taught to."""
-        kept = {key: getattr(self, key) for key in ("family", "size", "prompt", "resolution")}
+        kept = {key: getattr(self, key) for key in ("family", "size", "prompt", "resolution", "trim")}
         history = {"origin": self.base_name, "trained_on": [*self.trained_on, trained_on], "training": training}
         write_json(folder / EXPORT_FILE, kept | history)
+
+
+def trim_recorded(record: Row, key: str, trim: bool) -> Row:
+    """An untrimmed job's record has no `trim`, so its folder has the same name in every release.
+
+    A resumed job is compared only by the keys that both records have, so trimming also shows in `key`.
+    """
+    return record | {"trim": True, key: f"{record[key]} with model.trim=true"} if trim else record
 
 
 def family_names() -> list[str]:
@@ -119,7 +127,10 @@ def resolve(settings: ModelSettings) -> ModelSpec:
         trained_on=export.get("trained_on", []),
         origin=export.get("origin"),
         training=export.get("training"),
+        trim=export.get("trim", False) if settings.trim is None else settings.trim,
     )
+    if spec.trim and family == TEXT:
+        raise UserError(f"{path} takes no images, so there is nothing to trim; leave model.trim out")
     if spec.resolution.get("min_pixels", 0) > spec.resolution.get("max_pixels", math.inf):
         raise UserError("model.max_pixels is below model.min_pixels; raise the one or lower the other")
     if spec.path == stock.path:

@@ -3,6 +3,7 @@
 import io
 import logging
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -17,6 +18,7 @@ from jdococr.ocr.settings import EngineSettings
 _MAX_PIXELS = 12_845_056
 _WHOLE_CONTEXT = 32_768
 _READ_AHEAD, _LOADERS = 4, 4
+Trim = Callable[[Image.Image], Image.Image]
 log = logging.getLogger(__name__)
 
 
@@ -30,9 +32,10 @@ def capacity_for(settings: EngineSettings) -> int:
 
 
 class ServerEngine:
-    def __init__(self, settings: EngineSettings, prompt: str, penalty: float) -> None:
+    def __init__(self, settings: EngineSettings, prompt: str, penalty: float, trim: Trim | None = None) -> None:
         self._client = Client(str(settings.url), settings.key_env, settings.patience_s)
         self._model, self._prompt, self._penalty = str(settings.model), prompt, penalty
+        self._trim = trim
         self._requests = threading.Semaphore(settings.concurrency)
         self._loaders = ThreadPoolExecutor(min(_LOADERS, cores()))
         self.capacity = capacity_for(settings)
@@ -70,7 +73,9 @@ class ServerEngine:
 
     def _message(self, request: Request) -> tuple[str, bytes | None]:
         content = request.image()
-        return (f"{self._prompt}\n\n{content}", None) if isinstance(content, str) else (self._prompt, _png(content))
+        if isinstance(content, str):
+            return f"{self._prompt}\n\n{content}", None
+        return self._prompt, _png(self._trim(content) if self._trim else content)
 
 
 def _png(image: Image.Image) -> bytes:

@@ -15,13 +15,14 @@ from jdococr.jobs.process import Needs
 from jdococr.jobs.settings import BulkConfig
 from jdococr.jobs.workers import Workers
 from jdococr.models.settings import PROMPT, ModelSettings
-from jdococr.models.spec import resolve, stock_of
+from jdococr.models.spec import ModelSpec, resolve, stock_of, trim_recorded
 from jdococr.ocr.reader import PageReader, error_row
-from jdococr.ocr.server import ServerEngine, capacity_for, served_name
+from jdococr.ocr.server import ServerEngine, Trim, capacity_for, served_name
 from jdococr.ocr.settings import DecodeSettings, EngineSettings
 from jdococr.pages.images import content_of
 from jdococr.pages.inspection import ImageInfo
 from jdococr.pages.page import Page
+from jdococr.pages.trimming.cuts import trim_keeping_shape
 
 # Local weights are known by their contents, so they may move.
 FREE = ("model.path", "model.attention", "engine.batch_size")
@@ -76,12 +77,17 @@ def decoding(decode: DecodeSettings, papers_penalty: float) -> DecodeSettings:
 
 
 class ServedSystem(System):
-    """It needs no model files. Given `model.path=`, it takes the prompt from them, and checks the server by them."""
+    """It needs no model files. Given `model.path=`, it takes the prompt from them, and checks the server by them.
+
+    Trimming has to know how the model scales a page, so with `model=` it fetches that family's processor.
+    """
 
     def __init__(self, config: ReadingConfig) -> None:
         model = config.model
         self._sharing = BulkConfig(workers=config.workers or 1, ray=config.ray)
         self._spec = resolve(model) if model.path else None
+        scaling = self._spec or (resolve(model) if model.trim and model.family else None)
+        self._trim = _trim_for(scaling) if (scaling.trim if scaling else model.trim) else None
         family = self._spec.family if self._spec else model.family
         self._prompt = self._spec.prompt if self._spec else PROMPT if model.prompt is None else model.prompt
         self._decode = decoding(config.decode, stock_of(family).repetition_penalty if family else 1.0)
@@ -89,9 +95,9 @@ class ServedSystem(System):
         served = str(self._engine.model)
         self.name = self._spec.short_name if self._spec else served.strip("/").rpartition("/")[2]
         self.settings = {
-            "model": self._spec.record() if self._spec else {"prompt": self._prompt},
+            "model": scaling.record() if scaling else {"prompt": self._prompt},
             "decode": asdict(self._decode),
-            "engine": {"name": "server", "model": served},
+            "engine": trim_recorded({"name": "server", "model": served}, "model", bool(self._trim)),
         }
         origin = self._spec.description() if self._spec else {"model": served}
         self.description = origin | {"decode": self.settings["decode"]}
@@ -100,7 +106,7 @@ class ServedSystem(System):
     def started(self) -> Iterator[Started]:
         count, unchecked = self._sharing.workers or 1, iter([self._spec])
         own = replace(self._engine, concurrency=max(1, self._engine.concurrency // count))
-        build = partial(_served_reader, own, self._prompt, self._decode)
+        build = partial(_served_reader, own, self._prompt, self._decode, self._trim)
         with ExitStack() as stack:
             reader: Callable[[Page], Row]
             if count == 1 and not self._sharing.ray:
@@ -129,5 +135,14 @@ class ServedSystem(System):
             )
 
 
-def _served_reader(engine: EngineSettings, prompt: str, decode: DecodeSettings) -> PageReader:
-    return PageReader(ServerEngine(engine, prompt, decode.repetition_penalty or 1.0), decode)
+def _trim_for(spec: ModelSpec | None) -> Trim:
+    if spec is None:
+        log.warning("Trimming may save no tokens, as the served model's scaling is unknown; add model= or model.path=")
+        return trim_keeping_shape
+    from jdococr.models.load import load_encoder
+
+    return load_encoder(spec).trimmer
+
+
+def _served_reader(engine: EngineSettings, prompt: str, decode: DecodeSettings, trim: Trim | None) -> PageReader:
+    return PageReader(ServerEngine(engine, prompt, decode.repetition_penalty or 1.0, trim), decode)

@@ -1,8 +1,9 @@
 """Reading and encoding a rank's passes ahead of the model."""
 
 import sys
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import torch
 from torch.utils.data import DataLoader, Dataset
@@ -21,6 +22,7 @@ from jdococr.train.preference import Pairs
 from jdococr.train.ranks import Ranks
 from jdococr.train.settings import PreferenceSettings
 
+T = TypeVar("T")
 _MAX_WORKERS = 6
 
 
@@ -39,7 +41,7 @@ class PassEncoder(Dataset[tuple[Pass, Inputs] | UserError]):
         examples = []
         for index in indices:
             page = self.pages[index]
-            prompt = self.encoder.encode(content_of(page)).cast(self.dtype)
+            prompt = self.encoder.encode(content_of(page), trim=self.encoder.trims_in_training(page)).cast(self.dtype)
             examples.append(prompt.extended(self.encoder.answer_ids([page.text])[0]))
             if self.rejected:  # a loop has no end-of-turn token, and stopping is not what is to be unlearnt
                 examples.append(prompt.extended(self.encoder.answer_ids([self.rejected[index]])[0][:-1]))
@@ -65,13 +67,20 @@ def load(
     if workers is None:
         # On a CPU the model wants every core.
         workers = max(1, min(_MAX_WORKERS, cores() // ranks.on_machine - 1)) if on_gpu else 0
+    yield from in_workers(source, passes, workers, pin_memory=on_gpu)
+
+
+def in_workers(
+    source: Dataset[T | UserError], keys: Iterable[object], workers: int, pin_memory: bool = False
+) -> Iterator[T]:
+    """The item of each key, in order. With no workers, this process makes them."""
     loader = DataLoader(
         source,
-        sampler=passes,
+        sampler=keys,
         batch_size=None,
         collate_fn=_as_it_is,
         num_workers=workers,
-        pin_memory=on_gpu,
+        pin_memory=pin_memory,
         worker_init_fn=ignore_notices,
         # A spawned rank would otherwise spawn its workers too, each importing torch and copying every page.
         multiprocessing_context="fork" if workers and sys.platform == "linux" else None,

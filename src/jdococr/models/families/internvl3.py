@@ -64,5 +64,8 @@ class InternVL3(Family):
         columns, rows = get_optimal_tiled_canvas((height, width), tile, images.min_patches, images.max_patches)
         return columns * images.size.width, rows * images.size.height
 
+    def cell_px(self, processor: ProcessorMixin) -> int:
+        return int(processor.image_processor.size.width)
+
 
 FAMILY = InternVL3()

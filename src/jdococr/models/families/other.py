@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -52,8 +53,21 @@ class Other(Family):
         patch = np.ravel(getattr(vision, "patch_size", 16))[-1] ** 2 * getattr(vision, "temporal_patch_size", 1)
         return ImageWork(tokens, int(pixels // patch), int(pixels // patch))
 
-    def seen_size(self, processor: ProcessorMixin, width: int, height: int) -> None:
-        return None
+    def seen_size(self, processor: ProcessorMixin, width: int, height: int) -> tuple[int, int] | None:
+        return _grid_size(processor, width, height) if self.cell_px(processor) else None
+
+    def cell_px(self, processor: ProcessorMixin) -> int | None:
+        """Known for the models that keep a page's shape as Qwen does, and report its grid of patches."""
+        images: Any = getattr(processor, "image_processor", None)
+        has_grid = hasattr(images, "merge_size") and "image_grid_thw" in images.model_input_names
+        return int(images.patch_size * images.merge_size) if has_grid else None
+
+
+@lru_cache(maxsize=4096)
+def _grid_size(processor: ProcessorMixin, width: int, height: int) -> tuple[int, int]:
+    images = processor.image_processor
+    _, rows, columns = images([Image.new("RGB", (width, height))], return_tensors="pt")["image_grid_thw"][0].tolist()
+    return columns * images.patch_size, rows * images.patch_size
 
 
 def _rounded(px: int) -> int:

@@ -54,10 +54,12 @@ class Qwen(Family):
         return ImageWork(patches // images.merge_size**2, patches, self.patches_attended(config, patches))
 
     def seen_size(self, processor: ProcessorMixin, width: int, height: int) -> tuple[int, int]:
-        images = processor.image_processor
-        token_px = images.patch_size * images.merge_size
-        height, width = smart_resize(height, width, token_px, images.size.shortest_edge, images.size.longest_edge)
+        size = processor.image_processor.size
+        height, width = smart_resize(height, width, self.cell_px(processor), size.shortest_edge, size.longest_edge)
         return width, height
+
+    def cell_px(self, processor: ProcessorMixin) -> int:
+        return int(processor.image_processor.patch_size * processor.image_processor.merge_size)
 
     def patches_attended(self, config: PreTrainedConfig, patches: int) -> int:
         return patches

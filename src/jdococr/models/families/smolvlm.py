@@ -50,8 +50,11 @@ class SmolVLM(Family):
 
     def seen_size(self, processor: ProcessorMixin, width: int, height: int) -> tuple[int, int]:
         _, rows, columns = processor.image_processor.get_number_of_image_patches(height, width, {})
-        tile_px = processor.image_processor.max_image_size["longest_edge"]
+        tile_px = self.cell_px(processor)
         return max(1, columns) * tile_px, max(1, rows) * tile_px
+
+    def cell_px(self, processor: ProcessorMixin) -> int:
+        return int(processor.image_processor.max_image_size["longest_edge"])
 
     def join_pixels(self, examples: Sequence[Example]) -> dict[str, Tensor]:
         """All tiles in one row: the model hands them out to the image tokens in order, and none is ever padded."""
