@@ -95,14 +95,28 @@ def test_the_deepspeed_launcher_gives_one_folder_and_one_wandb_run(jdococr, tmp_
 
 
 @pytest.mark.parametrize("stage", [2, 3])
-def test_the_bare_command_starts_its_ranks_and_resumes_only_on_as_many(stage, jdococr, refusal, tmp_path):
+def test_the_bare_command_starts_its_ranks_and_resumes(stage, jdococr, tmp_path):
     words = ("train", *TINY, "train.save_steps=3", f"train.zero_stage={stage}", "train.workers=1")
     jdococr(*words, "out=one")
     Launch(*words, "out=two", ranks=2).succeeds()
     shutil.rmtree("two/model")
-    assert f"train.processes=2 train.zero_stage={stage}" in refusal(*words, "out=two")
     assert "Resuming after step 3" in Launch(*words, "train.processes=2", "out=two").succeeds()
     assert_same_training(tmp_path / "two", tmp_path / "one")
+
+
+@pytest.mark.parametrize("how", [(), ("train.lora_rank=3",)], ids=["all", "lora"])
+def test_a_job_resumes_on_any_number_of_processes_and_either_stage(how, jdococr, tmp_path):
+    """Gemma 3 has tied weights, and these rates make four parameter groups."""
+    words = ("train", *saved_start("gemma3"), "train.max_steps=6", "train.vision_lr=1e-5", "train.weight_decay=0.1")
+    words += (*how, "train.save_steps=1", "train.keep_checkpoints=6")
+    jdococr(*words, "out=whole")
+    shutil.copytree("whole", "moved")
+    for done, (ranks, stage) in enumerate([(2, 2), (3, 2), (2, 3), (3, 3), (1, 2)], 1):
+        for later in ["model", *(f"checkpoints/step-{step}" for step in range(done + 1, 7))]:
+            shutil.rmtree(tmp_path / "moved" / later)
+        printed = Launch(*words, f"train.zero_stage={stage}", "out=moved", ranks=ranks).succeeds()
+        assert f"Resuming after step {done}" in printed
+        assert_same_training(tmp_path / "moved", tmp_path / "whole")
 
 
 @pytest.mark.parametrize("stage", [2, 3])

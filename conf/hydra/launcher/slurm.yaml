@@ -7,6 +7,9 @@ nodes: 1
 tasks_per_node: 1
 gpus_per_node: 8
 cpus_per_task: 32
+# From Slurm 22.05 to 23.02, srun does not inherit that from sbatch, and would give the task one core.
+setup:
+  - export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
 timeout_min: 1440
 name: jdococr
 stderr_to_stdout: true

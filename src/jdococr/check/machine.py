@@ -23,11 +23,15 @@ _SHARED_MEMORY, _SHARED_BYTES_PER_GPU = Path("/dev/shm"), GB
 
 
 def check_machine(config: CheckConfig) -> Iterator[Finding]:
-    machine = Machine.here()
+    try:
+        machine = Machine.here()
+        gpus = _gpus(machine)
+    except UserError as error:
+        machine, gpus = Machine(0, host_memory_bytes()), Finding("GPUs", FAULT, str(error))
     names = [name for name in ("torch", "transformers", "deepspeed") if importlib.util.find_spec(name)]
     yield Finding("Software", FINE, ", ".join(f"{name} {metadata.version(name)}" for name in names))
     yield Finding("Host", FINE, f"{cores()} cores, {host_memory_bytes() / GB:,.0f} GB of memory")
-    yield _gpus(machine)
+    yield gpus
     yield _attention(machine)
     for topic, look in (("Fonts", _fonts), ("Browser", _browser)):
         try:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import torch
 
-from jdococr.errors import UserError
+from jdococr.errors import UserError, first_line
 from jdococr.host import host_memory_bytes
 
 GB = 10**9
@@ -22,7 +22,13 @@ _GPUS = {
     "h200": (139, 989),
     "b200": (178, 2250),
     "l40s": (44, 362),
+    "l4": (22, 121),
+    "rtx4090": (23.5, 165),
+    "rtx5090": (31.3, 210),
 }
+# The first driver for each major version of CUDA.
+_DRIVERS = {"12": 525, "13": 580}
+_UNNAMED = "GPU"
 
 
 @dataclass(frozen=True)
@@ -32,21 +38,34 @@ class Machine:
     memory_bytes: int
     has_bf16: bool = False
     name: str = "CPU"
+    # Whether it multiplies in FP8, as Ada, Hopper and later GPUs do.
+    has_fp8: bool = False
 
     @classmethod
     def here(cls) -> "Machine":
-        if gpus := [torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())]:
-            memory_bytes = min(gpu.total_memory for gpu in gpus)
-            return cls(len(gpus), memory_bytes, all(gpu.major >= 8 for gpu in gpus), gpus[0].name)
-        return cls(0, host_memory_bytes())
+        try:
+            gpus = [torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())]
+        except RuntimeError as error:  # NVML has counted the GPUs, and only now does CUDA itself start
+            raise UserError(_why_cuda_fails(error)) from None
+        if not gpus:
+            return cls(0, host_memory_bytes())
+        capability = min((gpu.major, gpu.minor) for gpu in gpus)
+        memory_bytes = min(gpu.total_memory for gpu in gpus)
+        return cls(len(gpus), memory_bytes, capability >= (8, 0), gpus[0].name, capability >= (8, 9))
 
     @classmethod
     def described(cls, node: str) -> "Machine":
-        """A node that is not this one, such as `8xh100`."""
-        match = re.fullmatch(r"([1-9]\d*)x(.+)", node.lower())
-        if not match or match[2] not in _GPUS:
-            raise UserError(f"'{node}' is not a node; write it like 8xh100, with one of: {', '.join(sorted(_GPUS))}")
-        return cls(int(match[1]), _GPUS[match[2]][0] * 2**30, True, match[2].upper())
+        """A node that is not this one, such as `8xh100`, `rtx4090` or `2x24gb`."""
+        match = re.fullmatch(r"(?:([1-9]\d*)x)?(([1-9]\d*)gb|.+)", node.lower().replace(" ", ""))
+        if not match or not (match[3] or match[2] in _GPUS):
+            raise UserError(
+                f"'{node}' is not a node; write it like 8xh100, with a size such as 24gb "
+                f"or one of: {', '.join(sorted(_GPUS))}"
+            )
+        gpus, name = int(match[1] or 1), match[2]
+        if match[3]:
+            return cls(gpus, int(match[3]) * GB, True, _UNNAMED)
+        return cls(gpus, int(_GPUS[name][0] * 2**30), True, name.upper(), not name.startswith("a100"))
 
     @property
     def device(self) -> torch.device:
@@ -57,14 +76,19 @@ class Machine:
         return asked if asked != "auto" else "bf16" if self.has_bf16 else "fp32"
 
     def dtype(self, precision: str) -> torch.dtype:
-        return torch.bfloat16 if self.precision(precision) == "bf16" else torch.float32
+        """Of the weights. FP8 training keeps them in bf16, and rounds only what goes into a matrix product."""
+        return torch.float32 if self.precision(precision) == "fp32" else torch.bfloat16
 
-    def peak_flops(self, dtype: torch.dtype) -> float:
-        """Of one GPU, or of all the cores: the data sheet's figure where we have it, else the best that we measure."""
-        words = set(re.split(r"[\s-]+", self.name.lower()))
+    def listed_flops(self, dtype: torch.dtype) -> float | None:
+        """The peak of one GPU by its data sheet, if we have that."""
+        words = set(re.split(r"[\s-]+", self.name.lower().replace("rtx ", "rtx")))
         listed = next((tflops for name, (_, tflops) in _GPUS.items() if words.issuperset(name.split("-"))), None)
-        if listed:
-            return listed * 1e12 / (1 if dtype == torch.bfloat16 else 16)  # fp32 does not use the tensor cores
+        return listed and listed * 1e12 / (1 if dtype == torch.bfloat16 else 16)  # fp32 does not use the tensor cores
+
+    def peak_flops(self, dtype: torch.dtype) -> float | None:
+        """Of one GPU, or of all the cores: as listed, or else the best that we measure. None if only a size is known."""
+        if (listed := self.listed_flops(dtype)) or self.name == _UNNAMED:
+            return listed
         matrix = torch.randn(2 * [8192 if self.gpus else 1536], dtype=dtype, device=self.device)
         seconds: list[float] = []
         while len(seconds) < 20 and sum(seconds) < 2:
@@ -76,6 +100,20 @@ class Machine:
     def __str__(self) -> str:
         memory = f"{self.memory_bytes / GB:.0f} GB"
         return f"{self.gpus} x {self.name} of {memory}" if self.gpus else f"no GPU and {memory} of memory"
+
+
+def _why_cuda_fails(error: RuntimeError) -> str:
+    build, otherwise = f"torch {torch.__version__}", "To run on the CPU, set CUDA_VISIBLE_DEVICES= to nothing"
+    if not re.search("too old|insufficient|forward compatibility", str(error)):
+        return f"{build} cannot start CUDA ({first_line(error)}); check the driver with nvidia-smi. {otherwise}"
+    major = str(torch.version.cuda).partition(".")[0]
+    driver = f"driver {_DRIVERS[major]} or later" if major in _DRIVERS else "a later driver"
+    found = re.search(r"found version (\d+)", str(error))  # 12020 stands for CUDA 12.2
+    older = f"CUDA {int(found[1]) // 1000}" if found else "the CUDA version that nvidia-smi shows"
+    return (
+        f"the NVIDIA driver is too old for {build}, which was built for CUDA {torch.version.cuda}; "
+        f"install {driver}, or a torch wheel that was built for {older}. {otherwise}"
+    )
 
 
 def release_memory() -> None:

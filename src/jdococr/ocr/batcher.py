@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain
 
 import psutil
 import torch
@@ -82,24 +83,29 @@ class Batcher:
         except ValueError as error:
             raise UserError(f"the model cannot take this image ({first_line(error)}); crop or remove it") from None
 
-    @torch.inference_mode()
     def _run(self, threads: int) -> None:
         torch.set_num_threads(threads)  # the setting belongs to the thread that made it
+        try:
+            self._serve()
+        except Exception as error:
+            # A device that has failed once fails every later call too, so the pages are answered without it.
+            halt = Halt(f"the model failed ({type(error).__name__}: {first_line(error)}); check the GPU")
+            halt.__cause__ = error
+            for writing in chain(self._rows, self._waiting, iter(self._arrivals.get, None)):
+                writing.done.set_exception(halt)
+
+    @torch.inference_mode()
+    def _serve(self) -> None:
         while not self._closed:
             with suppress(queue.Empty):
                 while writing := self._arrivals.get(block=not self._rows and not self._waiting):
                     self._waiting.append(writing)
                 return
-            try:
+            with suppress(torch.OutOfMemoryError):
                 self._admit()
                 self._step()
                 continue
-            except torch.OutOfMemoryError:
-                fault = None
-            except Exception as error:  # a device that has failed once fails for every page
-                fault = Halt(f"the model failed ({type(error).__name__}: {first_line(error)}); check the GPU")
-                fault.__cause__ = error
-            self._recover(fault)  # outside the handler, whose traceback holds the pass's tensors
+            self._recover()  # outside the handler, whose traceback holds the pass's tensors
 
     def _admit(self) -> None:
         while self._waiting and len(self._rows) < self._max_rows and not (self._closed and self._rows):
@@ -149,18 +155,18 @@ class Batcher:
                     scores[row] = scores[row] / TEMPERATURE + writing.noise(logits)
         return scores
 
-    def _recover(self, fault: Halt | None) -> None:
+    def _recover(self) -> None:
         """After running out of memory, the pages start again from where they were, fewer at a time."""
-        rows, self._rows = self._rows, []
         self._decoder.clear()
         torch.cuda.empty_cache()
-        if fault is None and len(rows) > 1:
+        rows, self._rows = self._rows, []
+        if len(rows) > 1:
             self._max_rows = len(rows) * 3 // 4
             self._waiting.extendleft(reversed(rows))
             return
         for writing in rows:
             writing.done.set_exception(
-                fault or UserError("the GPU ran out of memory on this page alone; free it or use a larger one")
+                UserError("the GPU ran out of memory on this page alone; free it or use a larger one")
             )
 
 

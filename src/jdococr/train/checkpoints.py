@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from pickle import UnpicklingError
 
+import torch
 from safetensors import SafetensorError
 
 from jdococr.errors import UserError, first_line
@@ -14,9 +16,11 @@ from jdococr.files import Row, partial_name, read_json, whole_folder, write_json
 from jdococr.host import free_disk_bytes
 from jdococr.models.machine import GB
 from jdococr.models.spec import EXPORT_FILE
-from jdococr.train.learner import Learner
+from jdococr.train.learner import Learner, parameter_groups
 from jdococr.train.memory import Placement
 from jdococr.train.ranks import Ranks
+from jdococr.train.settings import TrainSettings
+from jdococr.train.shards import read_shards
 
 CHECKPOINTS = "checkpoints"
 _RECORD = "checkpoint.json"
@@ -32,24 +36,22 @@ class Checkpoints:
 
     def resumable_step(self) -> int:
         """The last step that was saved, or 0."""
-        step = max(self.steps(), default=0)
-        if step:
-            record = read_json(self._path(step) / _RECORD)
-            then = {key: record[key] for key in self._sharding()}
-            if then != self._sharding():
-                keys = " ".join(f"train.{key}={value}" for key, value in then.items() if value)
-                raise UserError(
-                    f"{self._path(step)} is divided as it was trained; run with {keys} again, counting processes "
-                    f"over all machines, or delete {self.folder} to start afresh"
-                )
-        return step
+        return max(self.steps(), default=0)
 
     def what_is_kept(self) -> str:
         steps = self.steps()
         return f"The checkpoint of step {steps[-1]:,} is kept" if steps else "There is no checkpoint yet"
 
-    def load(self, step: int, learner: Learner) -> None:
-        learner.load(self._path(step))
+    def load(self, step: int, learner: Learner, settings: TrainSettings) -> None:
+        """It may have been written by any number of processes, under either ZeRO stage."""
+        path = self._path(step)
+        record = read_json(path / _RECORD)
+        names = [name for group in parameter_groups(learner.objective.model, settings).values() for name in group]
+        try:
+            saved = read_shards(path, record["processes"], record["zero_stage"], names)
+        except (OSError, RuntimeError, UnpicklingError) as error:
+            raise UserError(f"{path} cannot be read ({first_line(error)}); copy it again, or delete it") from None
+        learner.restore(saved)
 
     def save(self, step: int, learner: Learner, ranks: Ranks, keep: int) -> None:
         """A checkpoint gets its name only once every rank's part is on the disk, and older ones go only then."""
@@ -102,6 +104,11 @@ class Checkpoints:
         except (OSError, RuntimeError, SafetensorError) as error:
             for scratch in (self._scratch, partial_name(path)):
                 shutil.rmtree(scratch, ignore_errors=True)
+            if isinstance(error, torch.OutOfMemoryError | torch.AcceleratorError):
+                raise UserError(
+                    f"the GPU failed while {path} was being written ({first_line(error)}). "
+                    f"{self.what_is_kept()}; check the GPU with nvidia-smi, then run the same command"
+                ) from None
             free = free_disk_bytes(path)
             raise UserError(
                 f"{path} could not be written ({first_line(error)}); its disk has {free / GB:,.1f} GB free. "

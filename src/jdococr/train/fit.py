@@ -48,7 +48,7 @@ def fit(job: Job, done_steps: int, ranks: Ranks, notice: Notice) -> None:
         parts = trainable_parts(learner.objective.model)
         ranks.say("Trainable: " + ", ".join(f"{part} {count:,}" for part, count in parts.items()))
         if done_steps:
-            checkpoints.load(done_steps, learner)
+            ranks.together(lambda: checkpoints.load(done_steps, learner, job.config.train))
         work = job.plan.passes(ranks.rank, done_steps + 1)
         passes = stack.enter_context(closing(load(job.source(leads), work, job.config.train.workers, ranks)))
         report = None
@@ -129,7 +129,9 @@ def _export(folder: Path, job: Job, learner: Learner, ranks: Ranks, facts: Row) 
     training |= {key: getattr(job.config.train, key) for key in ("lr", "pages_per_step")} | facts
 
     def write() -> None:
+        release_memory()
+        stock_weights = merged(model, weights, "cpu")
         with job.checkpoints.writing(folder):
-            export(folder, model, merged(model, weights), job.encoder, job.data.name, training)
+            export(folder, model, stock_weights, job.encoder, job.data.name, training)
 
     ranks.first(write)

@@ -6,16 +6,21 @@ import signal
 import socket
 import sys
 import tempfile
+import time
+import traceback
 from collections.abc import Callable
 from multiprocessing.queues import SimpleQueue
 from pathlib import Path
 
 import torch
-from torch.multiprocessing import ProcessExitedException, ProcessRaisedException
+from torch.multiprocessing import ProcessExitedException
 
 from jdococr.errors import ToldElsewhere, UserError
 from jdococr.train.notice import Notice
 from jdococr.train.ranks import Ranks, leave
+
+# After one process has failed, the others get this long to close their logs.
+_GRACE_S = 5
 
 
 def spawn(work: Callable[[], None], count: int, nodes: Ranks, notice: Notice) -> None:
@@ -30,22 +35,25 @@ def spawn(work: Callable[[], None], count: int, nodes: Ranks, notice: Notice) ->
         arguments = (count * nodes.rank, shared, Path(file.name), faults)
         started = torch.multiprocessing.spawn(_as_rank, arguments, count, join=False)
         try:
-            while not started.join(timeout=0.2):
+            while faults.empty() and not started.join(timeout=0.2, grace_period=_GRACE_S):
                 if notice.received:
                     for process in started.processes:
                         process.terminate()
-        except (ProcessExitedException, ProcessRaisedException) as error:
-            if not faults.empty():
-                raise faults.get() from None
-            if not notice.received:  # one that is still starting cannot hear it, and has nothing to lose
-                raise _lost(error) from None
+        except ProcessExitedException as error:
+            # One that is still starting cannot hear a notice, and has nothing to lose.
+            if faults.empty() and not notice.received:
+                how = f"was ended by {error.signal_name}" if error.signal_name else "failed"
+                raise _lost(error.error_index, how) from None
+        if not faults.empty():
+            fault, deadline = faults.get(), time.monotonic() + _GRACE_S
+            for process in started.processes:  # the others may be waiting in a collective, and hear no signal
+                process.join(max(0, deadline - time.monotonic()))
+                process.kill()
+            raise fault
 
 
-def _lost(error: ProcessExitedException | ProcessRaisedException) -> UserError:
-    if isinstance(error, ProcessRaisedException):
-        print(str(error).strip(), file=sys.stderr)
-    how = f"was ended by {error.signal_name}" if getattr(error, "signal_name", None) else "failed"  # type: ignore[union-attr]
-    return UserError(f"process {error.error_index} {how}; the same command resumes from the last checkpoint")
+def _lost(index: int, how: str) -> UserError:
+    return UserError(f"process {index} {how}; the same command resumes from the last checkpoint")
 
 
 def _free_port() -> int:
@@ -63,5 +71,9 @@ def _as_rank(local: int, first: int, shared: dict[str, str], work: Path, faults:
         pickle.loads(work.read_bytes())()
     except (UserError, OSError) as error:
         faults.put(UserError(*error.args) if isinstance(error, ToldElsewhere) else error)
+        sys.exit(1)
+    except Exception:
+        traceback.print_exc()
+        faults.put(_lost(local, "failed"))
         sys.exit(1)
     leave()

@@ -7,13 +7,14 @@ from typing import Any, Protocol
 
 import torch
 from torch import Tensor
+from transformers import PreTrainedModel
 
 from jdococr.models.batches import Inputs
 from jdococr.train.loss import Objective
 from jdococr.train.settings import TrainSettings
+from jdococr.train.shards import ONE_PROCESS_FILE, Shard, Shards, adam_state, copy_shard
 from jdococr.train.trainable import learning_rates
 
-_STATE = "state.pt"
 
 
 class Learner(Protocol):
@@ -27,19 +28,29 @@ class Learner(Protocol):
 
     def save(self, folder: Path) -> None: ...
 
-    def load(self, folder: Path) -> None: ...
+    def restore(self, saved: Shards) -> None:
+        """Take this process's part of the master weights and of Adam's state."""
 
     def weights(self, everywhere: bool = False) -> dict[str, Tensor]:
         """The model's whole state: on the first rank, or on every rank's device. Every rank must ask."""
 
 
+def parameter_groups(model: PreTrainedModel, settings: TrainSettings) -> dict[tuple[float, float], list[str]]:
+    """The names of what trains, by learning rate and weight decay. As in transformers, norms and biases do not decay."""
+    groups: dict[tuple[float, float], list[str]] = {}
+    parameters = dict(model.named_parameters())
+    for name, rate in learning_rates(model, settings).items():
+        is_matrix = len(getattr(parameters[name], "ds_shape", parameters[name].shape)) > 1
+        groups.setdefault((rate, settings.weight_decay * is_matrix), []).append(name)
+    return groups
+
+
 def adamw(objective: Objective, tensors: dict[str, Tensor], settings: TrainSettings) -> torch.optim.AdamW:
-    """Over those of the model's named `tensors` that train. As in transformers, norms and biases do not decay."""
-    alike: dict[tuple[float, float], list[Tensor]] = {}
-    for name, rate in learning_rates(objective.model, settings).items():
-        is_matrix = len(getattr(tensors[name], "ds_shape", tensors[name].shape)) > 1
-        alike.setdefault((rate, settings.weight_decay * is_matrix), []).append(tensors[name])
-    groups = [{"params": group, "initial_lr": rate, "weight_decay": decay} for (rate, decay), group in alike.items()]
+    """Over those of the model's named `tensors` that train."""
+    groups = [
+        {"params": [tensors[name] for name in names], "initial_lr": rate, "weight_decay": decay}
+        for (rate, decay), names in parameter_groups(objective.model, settings).items()
+    ]
     return torch.optim.AdamW(groups, lr=settings.lr, fused=True)
 
 
@@ -78,14 +89,12 @@ class OneDevice:
         return norm.item()
 
     def save(self, folder: Path) -> None:
-        torch.save({"masters": self.masters, "optimizer": self._optimizer.state_dict()}, folder / _STATE)
+        torch.save({"masters": self.masters, "optimizer": self._optimizer.state_dict()}, folder / ONE_PROCESS_FILE)
 
     @torch.no_grad()
-    def load(self, folder: Path) -> None:
-        state = torch.load(folder / _STATE, map_location="cpu", weights_only=True)
+    def restore(self, saved: Shards) -> None:
         for name, master in self.masters.items():
-            master.copy_(state["masters"].pop(name))
-        self._optimizer.load_state_dict(state["optimizer"])
+            copy_shard(saved[name], Shard.of(master, adam_state(self._optimizer, master)))
         self._refresh_copies()
 
     def weights(self, everywhere: bool = False) -> dict[str, Tensor]:

@@ -5,6 +5,7 @@ import subprocess
 from dataclasses import dataclass
 
 from jdococr.errors import UserError
+from jdococr.host import cores
 
 # Below the range that Linux hands out by itself.
 _PORTS = range(20000, 32000)
@@ -22,6 +23,7 @@ class Node:
 def this_node() -> Node | None:
     """None for a job on one machine."""
     environment = os.environ
+    _require_the_jobs_cores()
     try:
         if "JDOCOCR_NODES" in environment:
             index, count = int(environment["JDOCOCR_NODE"]), int(environment["JDOCOCR_NODES"])
@@ -37,6 +39,13 @@ def this_node() -> Node | None:
     address = environment.get("MASTER_ADDR") or _first_address(environment["SLURM_STEP_NODELIST"])
     port = int(environment.get("MASTER_PORT") or _PORTS[int(environment["SLURM_JOB_ID"]) % len(_PORTS)])
     return Node(int(environment["SLURM_PROCID"]), count, address, port)
+
+
+def _require_the_jobs_cores() -> None:
+    """From Slurm 22.05 to 23.02, srun ignores the job's --cpus-per-task and gives one core, of up to two threads."""
+    asked = int(os.environ.get("SLURM_CPUS_PER_TASK", 0))
+    if "SLURM_STEP_ID" in os.environ and cores() <= 2 < asked:
+        raise UserError(f"srun gave this task {cores()} of the job's {asked} CPUs; give srun --cpus-per-task={asked}")
 
 
 def _first_address(nodes: str) -> str:

@@ -1,10 +1,12 @@
 """The processes that train together, and how they agree."""
 
 import atexit
+import faulthandler
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
@@ -18,6 +20,7 @@ from jdococr.train.nodes import this_node
 T = TypeVar("T")
 # The others wait this long while one downloads or makes a data set, or scores a model.
 _PATIENCE = timedelta(hours=48)
+_SECONDS_TO_LEAVE = 60
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,13 @@ def launched() -> bool:
 
 
 def leave() -> None:
-    """Threads of a group that outlives the interpreter abort the process."""
+    """Threads of a group that outlives the interpreter abort the process.
+
+    NCCL's teardown waits for the other ranks. If this one failed alone, they are waiting for it in a collective and
+    never come. A watchdog then ends the process with status 1, so that its launcher stops the others.
+    """
     if dist.is_initialized():
-        dist.destroy_process_group()
+        with Path(os.devnull).open("w") as nowhere:
+            faulthandler.dump_traceback_later(_SECONDS_TO_LEAVE, exit=True, file=nowhere)
+            dist.destroy_process_group()
+            faulthandler.cancel_dump_traceback_later()

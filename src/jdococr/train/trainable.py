@@ -38,14 +38,18 @@ def trainable_parts(model: PreTrainedModel) -> dict[str, int]:
     return parts
 
 
-def merged(model: PreTrainedModel, weights: dict[str, Tensor]) -> dict[str, Tensor]:
-    """The stock model's weights, with any adapters added in. peft's own merge would end the training."""
+def merged(model: PreTrainedModel, weights: dict[str, Tensor], device: str | None = None) -> dict[str, Tensor]:
+    """The stock model's weights, with any adapters added in. peft's own merge would end the training.
+
+    The merged matrices are a second copy of nearly the whole model. Each goes to `device` as soon as it is made.
+    """
     weights = dict(weights)
     for name, layer in model.named_modules():
         if hasattr(layer, "lora_A"):
             down, up = (weights.pop(f"{name}.lora_{half}.default.weight").float() for half in "AB")
             base = weights.pop(f"{name}.base_layer.weight")
-            weights[f"{name}.weight"] = base.float().addmm(up, down, alpha=layer.scaling["default"]).to(base.dtype)
+            total = base.to(torch.float32, copy=True).addmm_(up, down, alpha=layer.scaling["default"])
+            weights[f"{name}.weight"] = total.to(device or base.device, base.dtype)
             if f"{name}.base_layer.bias" in weights:
                 weights[f"{name}.bias"] = weights.pop(f"{name}.base_layer.bias")
     return weights

@@ -1,7 +1,7 @@
 """The learner on several devices: DeepSpeed's ZeRO, stage 2 or 3."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,14 @@ from torch import Tensor
 from transformers.integrations.deepspeed import HfDeepSpeedConfig, unset_hf_deepspeed_config
 
 from jdococr.models.batches import Inputs
+from jdococr.train.collectives import LeanZero2
 from jdococr.train.job import Job
 from jdococr.train.learner import adamw, set_rates
 from jdococr.train.loss import Objective
 from jdococr.train.ranks import Ranks
+from jdococr.train.shards import ZERO_TAG, Shard, Shards, adam_state, copy_shard, stage_3_places
 
-_BUCKET_NUMBERS = 200_000_000
-_TAG = "zero"
+_BUCKET_NUMBERS, _LIVE_NUMBERS = 200_000_000, 1_000_000_000
 
 
 class Zero:
@@ -39,31 +40,44 @@ class Zero:
             model._weight_conversions = [done for done in getattr(model, "_weight_conversions", ()) if done.was_used()]
         optimizer = adamw(self.objective, dict(self.objective.model.named_parameters()), job.config.train)
         self._engine, *_ = deepspeed.initialize(model=self.objective, optimizer=optimizer, config=config)
+        self._zero = self._engine.optimizer
+        if not self._is_sharded:
+            LeanZero2.take_over(self._zero, self.objective.model)
 
     def accumulate(self, inputs: Inputs, weight: float, ends_step: bool) -> Tensor:
         self._engine.set_gradient_accumulation_boundary(ends_step)
         loss: Tensor = self._engine(**inputs) * weight
-        # ZeRO takes the mean over ranks, and the weight has already divided by the whole step's tokens.
-        self._engine.backward(loss * self._ranks.count, scale_wrt_gas=False)
+        self._await_weights()
+        # The weight has already divided by the whole step's tokens, and ZeRO-3 can only take the mean over ranks.
+        self._engine.backward(loss * (self._ranks.count if self._is_sharded else 1), scale_wrt_gas=False)
         if not ends_step:
             self._engine.step()  # between boundaries this only counts the pass
         return loss.detach()
 
     def update(self, share: float) -> float:
-        set_rates(self._engine.optimizer.param_groups, share)
+        set_rates(self._zero.param_groups, share)
         self._engine.step()
         norm = self._engine.get_global_grad_norm()
         return float("nan") if norm is None else float(norm)
 
     def save(self, folder: Path) -> None:
-        self._engine.save_checkpoint(folder, _TAG, save_latest=False, exclude_frozen_parameters=True)
+        self._await_weights()
+        self._engine.save_checkpoint(folder, ZERO_TAG, save_latest=False, exclude_frozen_parameters=True)
 
-    def load(self, folder: Path) -> None:
-        loaded, _ = self._engine.load_checkpoint(folder, _TAG, load_module_strict=False)
-        if loaded is None:
-            raise FileNotFoundError(2, "this checkpoint is incomplete; delete it", str(folder))
+    @torch.no_grad()
+    def restore(self, saved: Shards) -> None:
+        names = {parameter: name for name, parameter in self.objective.model.named_parameters()}
+        for parameter, shard in self._own_shards():
+            copy_shard(saved[names[parameter]], shard)
+        if not self._is_sharded:
+            self._zero.update_lp_params()
+            return
+        self._zero._partition_all_parameters()
+        for group in range(len(self._zero.fp16_groups)):
+            self._zero._reassign_or_swap_out_partitioned_parameters(group)
 
     def weights(self, everywhere: bool = False) -> dict[str, Tensor]:
+        self._await_weights()
         model = self.objective.model
         whole: dict[int, Tensor] = {}
         for parameter in model.parameters():
@@ -75,21 +89,62 @@ class Zero:
         # Tied weights stay one tensor under two names.
         return {name: whole.get(id(value), value) for name, value in model.state_dict(keep_vars=True).items()}
 
+    def _await_weights(self) -> None:
+        if not self._is_sharded:
+            self._zero.await_weights()
+
+    def _own_shards(self) -> Iterator[tuple[Tensor, Shard]]:
+        """Each parameter of which this rank has a part, with a view of that part."""
+        zero = self._zero
+        masters = zero.fp32_partitioned_groups_flat if self._is_sharded else zero.single_partition_of_fp32_groups
+        for master, parameters in zip(masters, zero.fp16_groups if self._is_sharded else zero.bit16_groups, strict=True):
+            adam = adam_state(zero.optimizer, master)
+            if self._is_sharded:
+                places = stage_3_places((one.ds_numel for one in parameters), self._ranks.rank, self._ranks.count)
+            else:
+                places = map(_stage_2_place, parameters)
+            for parameter, (place, start) in zip(parameters, places, strict=True):
+                yield parameter, Shard.of(master, adam, place, start)
+
+
+def _stage_2_place(parameter: Any) -> tuple[slice, int]:
+    if (mapping := parameter._hp_mapping) is None:
+        return slice(0, 0), 0
+    fragment = mapping.hp_fragment_address
+    return slice(fragment.start, fragment.start + fragment.numel), mapping.lp_fragment_address.start
+
 
 def _config(job: Job, ranks: Ranks) -> dict[str, Any]:
-    settings = job.config.train
-    bucket = min(_BUCKET_NUMBERS, job.plan.memory.cost.parameters)
+    settings, cost = job.config.train, job.plan.memory.cost
+    # DeepSpeed's own limits suit large models. Under them a small one would never fill a bucket or release a weight.
+    bucket = min(_BUCKET_NUMBERS, cost.parameters // 4)
+    stage_2 = {
+        # Each gradient goes to its owner alone, which is half the bytes of an all-reduce.
+        "use_multi_rank_bucket_allreduce": False,
+        # The fast matrix kernels, and all compiled ones, need every weight to start at a multiple of 16 bytes.
+        "parameter_alignment": True,
+    }
+    stage_3 = {
+        "stage3_param_persistence_threshold": 10 * cost.text.width,
+        "stage3_prefetch_bucket_size": bucket // 4,
+        "stage3_max_live_parameters": min(_LIVE_NUMBERS, cost.parameters // 4),
+        "stage3_max_reuse_distance": min(_LIVE_NUMBERS, cost.parameters // 4),
+    }
     return {
         # The plan decides what a pass holds and where a step ends. DeepSpeed only insists on having numbers.
         "train_micro_batch_size_per_gpu": 1,
         "gradient_accumulation_steps": 2,
         "gradient_clipping": settings.max_grad_norm,
-        "bf16": {"enabled": job.placement.dtype == torch.bfloat16},
+        "gradient_allreduce_op": "mean" if job.placement.is_sharded else "sum",
+        # A gradient that is not finite shows in its norm, so it needs no search of its own.
+        "bf16": {"enabled": job.placement.dtype == torch.bfloat16, "check_grad_overflow": False},
         "data_types": {"grad_accum_dtype": "fp32"},
+        # This timer would make the host wait for the GPU twice in every micro-batch.
+        "timers": {"throughput": {"enabled": False}},
         "zero_optimization": {
             "stage": settings.zero_stage,
-            "overlap_comm": ranks.device.type == "cuda",
+            "overlap_comm": ranks.device.type != "cpu",
             "reduce_bucket_size": bucket,
-            "allgather_bucket_size": _BUCKET_NUMBERS,
+            **(stage_3 if job.placement.is_sharded else stage_2),
         },
     }

@@ -1,0 +1,103 @@
+"""How ZeRO-2 moves gradients and weights between ranks.
+
+DeepSpeed still decides who owns what, and takes the optimizer step. Its way of sending a gradient to its owner copies
+every bucket and waits for the device each time, and its all-gather of the new weights leaves the GPUs idle. This
+subclass replaces those two, which is why pyproject.toml names one minor version of DeepSpeed.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+from unittest import mock
+
+import torch
+import torch.distributed as dist
+from deepspeed.runtime.zero import stage_1_and_2
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from jdococr.models.cost import tower_layers
+
+# The turn of the weights that belong to no layer. They are sent first, and the forward pass starts once they are there.
+_FIRST = -1
+
+
+class LeanZero2(stage_1_and_2.DeepSpeedZeroOptimizer):
+    # Each broadcast's turn, the weights that it carries, and the rank that owns them.
+    _broadcasts: list[tuple[int, Tensor, int]]
+    _under_way: dict[int, list[Any]]
+
+    @classmethod
+    def take_over(cls, zero: Any, model: PreTrainedModel) -> None:
+        """Make the optimizer that DeepSpeed has built one of these."""
+        text, vision = tower_layers(model)
+        modules = [*vision, *text, model.get_output_embeddings()]
+        turns = {parameter: turn for turn, module in enumerate(modules) for parameter in module.parameters()}
+        # A weight that is tied to another may be needed before its own module runs.
+        seen = set()
+        for _, parameter in model.named_parameters(remove_duplicate=False):
+            if parameter in seen:
+                turns.pop(parameter, None)
+            seen.add(parameter)
+        zero.__class__ = cls
+        zero._broadcasts = sorted(zero._stretches(turns), key=lambda broadcast: broadcast[0])
+        zero._under_way = defaultdict(list)
+        for turn, module in enumerate(modules):
+            module.register_forward_pre_hook(lambda *_, turn=turn: zero.await_weights(turn))
+
+    def step(self, closure: None = None) -> None:
+        with mock.patch.object(stage_1_and_2, "all_gather_dp_groups", self._send_weights):
+            super().step()
+
+    def await_weights(self, turn: int | None = None) -> None:
+        """Wait for the new weights of one module, or of all. On a GPU its stream waits, and the host goes on."""
+        for due in list(self._under_way) if turn is None else [turn]:
+            for broadcast in self._under_way.pop(due, ()):
+                broadcast.wait()
+
+    def allreduce_no_retain(
+        self, bucket: list[Tensor], *_: Any, rank: int, output_bucket: list[Tensor | None], **__: Any
+    ) -> None:
+        """Sum these slices of a bucket on the rank that owns them, in place. It is called on the reduction stream."""
+        for run in _joined(bucket):
+            dist.reduce(run, rank)
+        for gradient, total in zip(bucket, output_bucket, strict=True):
+            if total is not None:  # the owner's fp32 sum over the step's micro-batches
+                total.add_(gradient)
+
+    def get_grad_norm_direct(self, gradients: list[Tensor], params: list[Tensor], **groups: Any) -> Tensor:
+        """DeepSpeed would first copy each gradient into fp64."""
+        norm: Tensor = super().get_grad_norm_direct([torch.nn.utils.get_total_norm(gradients)], params[:1], **groups)
+        return norm
+
+    def _update_model_bit16_weights(self, group_index: int) -> None:
+        """The parameters are still views of the buffer that the broadcasts fill."""
+
+    def _send_weights(self, **_: Any) -> None:
+        """Start the broadcasts in the order that the forward pass needs them, so that most run while it computes."""
+        for turn, weights, owner in self._broadcasts:
+            self._under_way[turn].append(dist.broadcast(weights, owner, async_op=True))
+        self.await_weights(_FIRST)
+
+    def _stretches(self, turns: dict[Any, int]) -> Iterator[tuple[int, Tensor, int]]:
+        """Cut the flat buffers wherever the turn or the owner changes."""
+        for group, flat in enumerate(self.bit16_groups_flat):
+            size = self.partition_size[group]
+            placed = zip(self.round_robin_bit16_groups[group], self.round_robin_bit16_offsets[group], strict=True)
+            for turn, run in groupby(placed, lambda pair: turns.get(pair[0], _FIRST)):
+                spans = [(offset, offset + parameter.numel()) for parameter, offset in run]
+                start, end = spans[0][0], spans[-1][1]
+                for owner in range(start // size, -(-end // size)):
+                    yield turn, flat.detach()[max(start, owner * size) : min(end, (owner + 1) * size)], owner
+
+
+def _joined(slices: list[Tensor]) -> list[Tensor]:
+    """Slices of one buffer, with neighbours made into one."""
+    runs: list[Tensor] = []
+    for piece in slices:
+        if runs and runs[-1].storage_offset() + len(runs[-1]) == piece.storage_offset():
+            runs[-1] = runs[-1].as_strided([len(runs[-1]) + len(piece)], [1])
+        else:
+            runs.append(piece)
+    return runs
