@@ -35,18 +35,18 @@ class Trimmer:
         size = self.size_for(cuts, image.size)
         return cuts.picture(size) if size else image
 
-    def scaled(self, image: Image.Image) -> np.ndarray:
+    def scaled(self, image: Image.Image) -> Image.Image:
         """At the size that the model sees a plain page at. torchvision is several times faster at this than Pillow."""
         size = self.family.seen_size(self.processor, *image.size) or image.size
         pixels = torch.from_numpy(np.array(image if image.mode == "RGB" else image.convert("RGB"))).permute(2, 0, 1)
-        return np.ascontiguousarray(resize(pixels, size[::-1], InterpolationMode.BICUBIC).permute(1, 2, 0).numpy())
+        return Image.fromarray(resize(pixels, size[::-1], InterpolationMode.BICUBIC).permute(1, 2, 0).numpy())
 
     def size_for(self, cuts: Cuts, page_size: Size) -> Size | None:
         """The smallest size that holds the trimmed page. None if none takes fewer tokens than the plain page."""
         cell_px = self.family.cell_px(self.processor)
         assert cell_px
         columns, rows = (max(1, math.ceil(side / cell_px)) for side in cuts.least_size)
-        key = columns, rows, max(cuts.pixels.shape[:2]) // cell_px
+        key = columns, rows, max(cuts.page.size) // cell_px
         if key not in self._sizes:
             self._sizes[key] = self._smallest_unscaled(*key, cell_px)
         size = self._sizes[key]

@@ -22,7 +22,6 @@ from jdococr.ocr.settings import DecodeSettings, EngineSettings
 from jdococr.pages.images import content_of
 from jdococr.pages.inspection import ImageInfo
 from jdococr.pages.page import Page
-from jdococr.pages.trimming.cuts import trim_keeping_shape
 
 # Local weights are known by their contents, so they may move.
 FREE = ("model.path", "model.attention", "engine.batch_size")
@@ -137,6 +136,8 @@ class ServedSystem(System):
 
 def _trim_for(spec: ModelSpec | None) -> Trim:
     if spec is None:
+        from jdococr.pages.trimming.cuts import trim_keeping_shape
+
         log.warning("Trimming may save no tokens, as the served model's scaling is unknown; add model= or model.path=")
         return trim_keeping_shape
     from jdococr.models.load import load_encoder

@@ -1,1 +1,1 @@
-"""Cutting blank paper out of a page: `ink` finds what must stay, and `cuts` chooses the rows and columns to keep."""
+"""Cutting blank paper out of a page: `ink` finds what must stay, `gaps` what may go, and `cuts` makes the picture."""
