@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from jdococr.pages.trimming.ink import CELL_PX, Ink
-from jdococr.pages.trimming.masks import covered, pieces, runs
+from jdococr.pages.trimming.masks import covered, in_strips, runs
 
 # A cut that follows a skewed line moves sideways between strips of so many cells. It follows up to this slope.
 STRIP = 16
@@ -75,7 +75,7 @@ class _Strips:
     def __init__(self, ink: Ink, length: int, em_px: int, between_lines: bool) -> None:
         self._ink, self._length, self._em_px, self._between_lines = ink, length, em_px, between_lines
         masks = ink.marks, ink.specks, ink.scraps, ink.upright_lines
-        self.marks, self._specks, self._scraps, self._rules = (pieces(mask, STRIP).any(axis=1) for mask in masks)
+        self.marks, self._specks, self._scraps, self._rules = (in_strips(mask, STRIP) for mask in masks)
         if len(text := np.flatnonzero(self.marks.any(axis=0))):
             cells = self.marks.shape[1]
             border = int(_BORDER_SHARE * cells)
@@ -91,7 +91,7 @@ class _Strips:
 
     def bands(self, strips: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where each band of inked columns starts and ends, in pixels."""
-        starts, ends = runs(_aligned(strips, offsets).any(axis=0))
+        starts, ends = runs(_aligned(strips, offsets).max(axis=0))
         return np.minimum(CELL_PX * starts + 1, self._length - 1), CELL_PX * ends + 1
 
     def needed(self, offsets: np.ndarray) -> np.ndarray:
@@ -115,7 +115,7 @@ class _Strips:
         return pads, pads
 
     def _at_ends(self, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Punctuation leaves most of its square blank. Where ink is dense right up to an end, whole characters end there."""
+        """Punctuation leaves most of its square blank. Where ink is dense up to an end, whole characters end there."""
         em, density = self._em_px, self._ink.marks.sum(axis=0)
         is_dense = np.pad(density > max(em, 0.4 * np.median(density[density > 0])), em)
         depths = np.arange(em // 8, em * 2 // 3 + 1) // CELL_PX

@@ -20,7 +20,7 @@ _BLOCK, _AREA = 4, 4
 
 # An edge is a step between two cells of more than so many levels of 255, and so many times the paper's own steps.
 _MIN_STEP, _OVER_GRAIN = 7, 3.0
-# Paper that is rough only in places raises that threshold there, but no higher than this. Dense faint type is rough too.
+# Paper that is rough only in places raises that threshold there. Dense faint type is rough too, so this limits it.
 _MAX_LOCAL_STEP = 16
 # However rough the paper is, a step of this share of the page's strongest counts.
 _STRONG_SHARE = 0.4
@@ -95,13 +95,13 @@ def _thresholds(steps: np.ndarray, brightness: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _on_upright_line(brightness: np.ndarray, across: np.ndarray, along: np.ndarray, faint: np.ndarray) -> np.ndarray:
-    """A line's edge goes from light to dark the same way all along, and smoothly. The edge of a line of text does not."""
+    """A line's edge goes from light to dark the same way all along, and smoothly. That of a line of text does not."""
     height = len(brightness)
     slope = np.zeros(brightness.shape, np.int16)
     np.subtract(brightness[:, 1:], brightness[:, :-1], out=slope[:, :-1], dtype=np.int16)
     is_step = np.abs(slope) > faint // 2
     # The edges that get lighter and those that get darker are followed side by side, in one array.
-    straight = pieces(widened(np.hstack([is_step & (slope > 0), is_step & (slope < 0)])), _PIECE).all(axis=1)
+    straight = pieces(widened(np.hstack([is_step & (slope > 0), is_step & (slope < 0)])), _PIECE).min(axis=1)
     sum_across, sum_along = (widened(pieces(steps, _PIECE).sum(axis=1, dtype=np.uint16)) for steps in (across, along))
     straight &= np.tile(sum_along < _MAX_ROUGHNESS * sum_across, 2)
     straight[1:-1] |= widened(straight[:-2]) & straight[2:]  # another line crosses here
@@ -131,11 +131,15 @@ def _by_kind(edges: np.ndarray, is_strong: np.ndarray) -> tuple[np.ndarray, np.n
 
     on_rim = np.zeros(count + 1, bool)
     on_rim[blobs[[0, -1]]] = on_rim[blobs[:, [0, -1]]] = True
-    rows, columns = (int(_RIM_SHARE * side) for side in blobs.shape)
-    on_rim[blobs[rows : blobs.shape[0] - rows, columns : blobs.shape[1] - columns]] = False
+    rows, columns = (slice(int(_RIM_SHARE * side), side - int(_RIM_SHARE * side)) for side in blobs.shape)
+    on_rim[blobs[rows, columns]] = False
+    # Strong ink along a side may be a thumb index, or text that was cropped closely. Only in a corner is it a scrap.
+    for along_side in (blobs[rows], blobs[:, columns]):
+        on_rim[along_side[strong[along_side] > 0]] = False
 
     def near(chosen: np.ndarray) -> np.ndarray:
         return edges & stretched(grown(chosen[blobs] & clustered), _BLOCK, edges.shape)
 
-    marks, rim = near(~on_rim & ((strong > 0) | (cells >= _FAINT_CELLS))), near(on_rim)
-    return marks, ((edges & is_strong) | near(~on_rim)) & ~(marks | rim), near(on_rim & (strong > 0)) & ~marks
+    marks = near(~on_rim & ((strong > 0) | (cells >= _FAINT_CELLS)))
+    scraps = near(on_rim) & ~marks
+    return marks, ((edges & is_strong) | near(~on_rim)) & ~(marks | scraps), scraps

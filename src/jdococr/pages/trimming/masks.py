@@ -10,6 +10,11 @@ def pieces(values: np.ndarray, rows: int) -> np.ndarray:
     return values.reshape(-1, rows, values.shape[1])
 
 
+def in_strips(mask: np.ndarray, rows: int) -> np.ndarray:
+    """For each group of so many rows, the columns in which anything is true."""
+    return np.asarray(pieces(mask, rows).any(axis=1))
+
+
 def pooled(values: np.ndarray, side: int, join: np.ufunc) -> np.ndarray:
     """One value for each square."""
     for _ in range(2):

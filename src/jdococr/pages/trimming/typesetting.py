@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from jdococr.pages.trimming.ink import CELL_PX
-from jdococr.pages.trimming.masks import pieces, runs
+from jdococr.pages.trimming.masks import in_strips, runs
 
 # Over so many cells, a skewed line still stands apart from the next.
 _STRIP = 40
@@ -41,7 +41,7 @@ def _upright_lines(marks: np.ndarray) -> tuple[int, int]:
 
     Two neighbouring bands of ink vote if they are about equally thick, and the gap is not much wider than they are.
     """
-    starts, ends = runs(np.pad(pieces(marks, _STRIP).any(axis=1), ((0, 0), (0, 1))).ravel())
+    starts, ends = runs(np.pad(in_strips(marks, _STRIP), ((0, 0), (0, 1))).ravel())
     widths, gaps = ends - starts, starts[1:] - ends[:-1]
     thinner, thicker = np.minimum(widths[1:], widths[:-1]), np.maximum(widths[1:], widths[:-1])
     votes = np.minimum(gaps, _MAX_WEIGHT) * ((thinner > 2) & (thicker < 1.6 * thinner) & (gaps < 1.5 * thicker))
