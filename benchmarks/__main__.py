@@ -1,9 +1,12 @@
 """Measure jdococr. With no arguments: training against the paper's method, TRL and ms-swift, sized for this machine."""
 
 import argparse
+import multiprocessing
 import pkgutil
+import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -12,6 +15,7 @@ from transformers.utils import logging
 
 from benchmarks import feeding, planning, scoring, training
 from benchmarks.corpus import refining, rules
+from benchmarks.gpu.rank import SETTINGS
 from benchmarks.reading import looping, preference, speed
 from benchmarks.shapes import FAMILIES, Scale
 from benchmarks.workload import LENGTHS
@@ -19,6 +23,7 @@ from jdococr.host import cores
 from jdococr.models.machine import Machine
 
 TRAINING = ("training", "balance", "loading", "starting")
+GPU = {"gpu-estimate": "estimate:estimated", "gpu-rank": "rank:measured"}
 READING = ("reading", "reading-growth", "guard", "guard-alarms", "preference")
 CORPUS = ("corpus", "corpus-growth", "refiner")
 SYNTHESIS = {"synth": "speed:against_reference", "synth-growth": "speed:growth", "synth-audit": "faithful:audited"}
@@ -40,15 +45,16 @@ def main() -> None:
         "what",
         nargs="?",
         default="training",
-        choices=[*TRAINING, *SYNTHESIS, *READING, *CORPUS, *FIGURES, *REAL, "verbs", "score", "report"],
+        choices=[*TRAINING, *GPU, *SYNTHESIS, *READING, *CORPUS, *FIGURES, *REAL, "verbs", "score", "report"],
     )
     parser.add_argument("--models", nargs="+", choices=[*FAMILIES, "qwen3vl-2b"])
-    parser.add_argument("--lengths", nargs="+", choices=LENGTHS, default=["usual"])
-    parser.add_argument("--trainers", nargs="+", choices=training.SYSTEMS, help="default: all but compiled")
+    parser.add_argument("--lengths", nargs="+", choices=[*LENGTHS, "own"], default=["usual"])
+    parser.add_argument("--trainers", nargs="+", choices=training.SYSTEMS, help="default: those that suit the machine")
+    parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=["paper", "bf16", "fp8"], help="gpu-*")
     parser.add_argument("--width", type=int, help="divide width and page length by this (CPU: 8)")
     parser.add_argument("--depth", type=int, help="divide the number of layers by this (training 8B on a GPU: 4)")
-    parser.add_argument("--epochs", type=int, default=2, help="all but the first are timed")
-    parser.add_argument("--pages", type=Path, help="loading: a page set of your own")
+    parser.add_argument("--epochs", type=int, default=4, help="all but the first are timed")
+    parser.add_argument("--pages", type=Path, help="training, loading and gpu-*: a page set of your own")
     parser.add_argument("--model-path", type=Path, help="starting: a model of your own; guard, preference: the demo's")
     parser.add_argument("--texts", nargs="+", help="synth: files or folders of texts; guard-alarms: the test data")
     parser.add_argument("--count", type=int, help="synth, reading and corpus: pages; refiner: pairs")
@@ -59,6 +65,8 @@ def main() -> None:
     parser.add_argument("--verbs", nargs="+", help="verbs: only these")
     parser.add_argument("--finder", help="figures: weights of your own")
     given = parser.parse_args()
+    if "own" in given.lengths and not given.pages:
+        parser.error("--lengths own needs --pages")
     logging.disable_progress_bar()
     machine = Machine.here()
     print(f"{machine}, {cores()} cores;", ", ".join(f"{p} {metadata.version(p)}" for p in ("torch", "transformers")))
@@ -66,6 +74,8 @@ def main() -> None:
         if given.what in SYNTHESIS:
             measure = pkgutil.resolve_name(f"benchmarks.synthesis.{SYNTHESIS[given.what]}")
             show(measure(given.texts, given.count or 200, Path(scratch)))
+        elif given.what in GPU:
+            show(_as_one_rank(given))
         elif given.what in FIGURES:
             measure = pkgutil.resolve_name(f"benchmarks.figures.{FIGURES[given.what]}")
             show(measure(given.data, given.finder, Path(scratch)))
@@ -82,6 +92,17 @@ def main() -> None:
             (_reading if given.what in READING else _training)(given, machine.gpus > 0, Path(scratch))
 
 
+def _as_one_rank(given: argparse.Namespace) -> Iterator[dict[str, str]]:
+    """With --pages, the pictures are that set's, and are trimmed."""
+    measure = pkgutil.resolve_name(f"benchmarks.gpu.{GPU[given.what]}")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as fresh:
+        for family in given.models or FAMILIES:
+            for setting in given.settings:
+                figures = fresh.submit(measure, family, setting, given.pages).result()
+                print(family, setting, figures, file=sys.stderr)
+                yield {"Model": family, "Setting": setting} | figures
+
+
 def _training(given: argparse.Namespace, on_gpu: bool, folder: Path) -> None:
     if given.what == "balance":
         show(planning.balance(given.models or FAMILIES))
@@ -90,13 +111,15 @@ def _training(given: argparse.Namespace, on_gpu: bool, folder: Path) -> None:
     elif given.what == "starting":
         show(feeding.starting(given.model_path, folder))
     else:
-        systems = given.trainers or [system for system in training.SYSTEMS if system != "compiled"]
+        unsuited = (*(() if on_gpu else ("uncompiled", "fp8")), *(() if given.pages else ("trimmed", "fp8")))
+        systems = given.trainers or [system for system in training.SYSTEMS if system not in unsuited]
         for name in given.models or (["qwen3vl-2b", "qwen3vl"] if on_gpu else ["qwen3vl"]):
             # Whole, an 8B model's training state would not fit one GPU.
             depth = given.depth or (4 if on_gpu and name != "qwen3vl-2b" else 1)
             scale = Scale(given.width or (1 if on_gpu else 8), depth)
             print(f"\n{name}: width / {scale.width}, depth / {scale.depth}")
-            show(training.measure(name, scale, given.lengths, systems, 2 if on_gpu else 1, given.epochs, folder))
+            steps = 2 if on_gpu else 1
+            show(training.measure(name, scale, given.lengths, systems, steps, given.epochs, folder, given.pages))
 
 
 def _reading(given: argparse.Namespace, on_gpu: bool, folder: Path) -> None:

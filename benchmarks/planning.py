@@ -10,7 +10,7 @@ import torch
 from benchmarks.shapes import published_encoder
 from benchmarks.workload import A4_AT_150_DPI, TOKENS_PER_CHARACTER, log_normal_sizes
 from jdococr.models.cost import ModelCost, PageSize
-from jdococr.models.family import ImageWork
+from jdococr.models.encoder import Encoder
 from jdococr.models.load import skeleton
 from jdococr.models.machine import Machine
 from jdococr.train.memory import PassMemory, Placement
@@ -23,7 +23,7 @@ _PROMPT_TOKENS = 45
 
 def balance(families: list[str]) -> Iterator[dict[str, str]]:
     for family in families:
-        plan = paper_plan(family, 18_000 // 32 * 32)
+        plan = paper_plan(family, 18_000 // 32 * 32, compile=True)
         loads, passes = rank_loads(plan), list(plan.passes(0, 1))
         mean = loads.sum(axis=2).mean(axis=1)
         yield {
@@ -36,13 +36,18 @@ def balance(families: list[str]) -> Iterator[dict[str, str]]:
 
 
 def paper_plan(family: str, pages: int, machine: Machine | None = None, **changes: Any) -> Plan:
-    machine, settings = machine or Machine.described("8xh100"), TrainSettings(**changes)
-    cost, image = _costs(family)
+    encoder = _encoder(family)
+    image = encoder.family.image_work(encoder.config, encoder.processor, *A4_AT_150_DPI)
     labels = (log_normal_sizes(pages) * TOKENS_PER_CHARACTER).astype(int).tolist()
     sizes = [PageSize(_PROMPT_TOKENS + image.tokens + label, label, image) for label in labels]
+    return plan_for(encoder, sizes, machine or Machine.described("8xh100"), **changes)
+
+
+def plan_for(encoder: Encoder, sizes: list[PageSize], machine: Machine, **changes: Any) -> Plan:
+    settings = TrainSettings(**changes)
     placement = Placement(machine, machine.gpus, machine.gpus, settings.zero_stage, torch.bfloat16)
-    memory = PassMemory(placement, cost, settings.packing)
-    return Plan(sizes, settings, Order((pages,), 42), memory, None if settings.packing else PLAIN_PAGES_PER_PASS)
+    memory = PassMemory(placement, _cost(encoder), settings.packing, bool(settings.compile))
+    return Plan(sizes, settings, Order((len(sizes),), 42), memory, None if settings.packing else PLAIN_PAGES_PER_PASS)
 
 
 def rank_loads(plan: Plan) -> np.ndarray:
@@ -56,8 +61,9 @@ def rank_loads(plan: Plan) -> np.ndarray:
     return loads
 
 
+_encoder = cache(published_encoder)
+
+
 @cache
-def _costs(family: str) -> tuple[ModelCost, ImageWork]:
-    encoder = published_encoder(family)
-    image = encoder.family.image_work(encoder.config, encoder.processor, *A4_AT_150_DPI)
-    return ModelCost.of(skeleton(encoder), encoder.family), image
+def _cost(encoder: Encoder) -> ModelCost:
+    return ModelCost.of(skeleton(encoder), encoder.family)

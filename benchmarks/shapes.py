@@ -57,7 +57,7 @@ def published_config(name: str, scale: Scale = Scale()) -> PreTrainedConfig:
     return config
 
 
-def published_encoder(name: str, scale: Scale = Scale(), prompt: str | None = None) -> Encoder:
+def published_encoder(name: str, scale: Scale = Scale(), prompt: str | None = None, trim: bool = False) -> Encoder:
     """At the paper's resolution, or at one that makes pages as much shorter as the model is narrower."""
     config, name = published_config(name, scale), name.partition("-")[0]
     _, processor = family_named(name).tiny()
@@ -71,7 +71,7 @@ def published_encoder(name: str, scale: Scale = Scale(), prompt: str | None = No
         tokens = getattr(config, "mm_tokens_per_image", None) or config.image_seq_length
         parts = {part: getattr(processor, part) for part in processor.get_attributes()}
         processor = type(processor)(**parts, chat_template=processor.chat_template, image_seq_length=tokens)
-    return Encoder(resolve(ModelSettings(name, size="tiny", prompt=prompt, **resolution)), config, processor)
+    return Encoder(resolve(ModelSettings(name, size="tiny", prompt=prompt, trim=trim, **resolution)), config, processor)
 
 
 def _qwen3vl(scale: Scale, small: bool = False) -> Fields:

@@ -22,7 +22,7 @@ from jdococr.pages.sets import PageSetSettings, open_page_set
 from jdococr.train.ranks import Ranks
 from jdococr.train.survey import survey
 
-SYSTEMS = ("ours", "compiled", "plain", "reference", "trl", "ms-swift")
+SYSTEMS = ("ours", "trimmed", "uncompiled", "fp8", "plain", "reference", "trl", "ms-swift")
 _PROMPT_TOKENS = 32
 
 
@@ -37,8 +37,11 @@ class Contender:
 
 def contenders(family: str, scale: Scale) -> Iterator[Contender]:
     """A peer is tried in each setting that could be its best; none of them recomputes layers."""
-    yield Contender("ours", "default", "ours", {})
-    yield Contender("compiled", "train.compile=true", "ours", {"compile": True})
+    long_job = {"compile": Machine.here().has_bf16}  # a real job on a GPU would be long enough to compile unasked
+    yield Contender("ours", "default", "ours", long_job)
+    yield Contender("trimmed", "model.trim=true", "ours", long_job | {"trim": True})
+    yield Contender("uncompiled", "train.compile=false", "ours", {"compile": False})
+    yield Contender("fp8", "train.precision=fp8 model.trim=true", "ours", {"precision": "fp8", "trim": True})
     yield Contender("plain", "train.packing=false", "ours", {"packing": False})
     paper = {"per_device_train_batch_size": 4, "gradient_checkpointing": True, "attention": "eager", "reference": True}
     yield Contender("reference", "the paper's", "sft", paper, "trl")
@@ -53,37 +56,54 @@ def contenders(family: str, scale: Scale) -> Iterator[Contender]:
 
 
 def measure(
-    name: str, scale: Scale, lengths: Sequence[str], systems: Sequence[str], steps: int, epochs: int, folder: Path
+    name: str,
+    scale: Scale,
+    lengths: Sequence[str],
+    systems: Sequence[str],
+    steps: int,
+    epochs: int,
+    folder: Path,
+    real: Path | None = None,
 ) -> Iterator[dict[str, Any]]:
+    """With `real`, the pictures come from that page set, and the length "own" is that of each picture's own label."""
+    count = steps * PAGES_PER_STEP
+    listed = open_page_set(PageSetSettings(path=str(real)), "train").pages if real else []
+    chosen = [listed[index * len(listed) // count] for index in range(count)] if real else []
     machine, prompt = Machine.here(), kana(_PROMPT_TOKENS // scale.width)
     encoder = published_encoder(name, scale, prompt)
     spec, cost = encoder.spec, ModelCost.of(skeleton(encoder), encoder.family)
     model, peak_flops = write_model(folder / name, encoder), machine.peak_flops(machine.dtype("auto"))
     for length in lengths:
-        tokens = log_normal_sizes(steps * PAGES_PER_STEP, LENGTHS[length]) * TOKENS_PER_CHARACTER / scale.width
-        pages = write_pages(model / length, [kana(round(n), seed) for seed, n in enumerate(tokens)], scale.width**0.5)
+        characters = [len(p.text) for p in chosen] if length == "own" else log_normal_sizes(count, LENGTHS[length])
+        texts = [kana(round(n * TOKENS_PER_CHARACTER / scale.width), seed) for seed, n in enumerate(characters)]
+        pages = write_pages(model / length, texts, scale.width**0.5, chosen)
         sizes = survey(open_page_set(PageSetSettings(path=str(pages)), "train").pages, encoder, Ranks()).sizes
-        results = []
+        results, useful_flops = [], fmean(map(cost.flops, sizes))
         for contender in contenders(spec.family, scale):
             if contender.system in systems:
                 inputs = (spec.family, str(model), str(pages), prompt, spec.resolution.get("max_pixels"), epochs)
                 results.append((contender, _run(contender, Task(*inputs, contender.options, str(folder / "out")))))
-        ours = next((result for contender, result in results if contender.system == "ours"), None)
+        times = {
+            contender.system: fmean(result["page_seconds"]) for contender, result in results if type(result) is dict
+        }
         for contender, result in results:
             row = {"Model": name, "Pages": length, "Trainer": contender.system, "Setting": contender.setting}
             if isinstance(result, str):
                 yield row | {"Pages/s": result}
                 continue
+            seconds = result["page_seconds"]
+            ours = (system for system in ("ours", "trimmed", "fp8") if system in times)
             yield row | {
-                "Pages/s": f"{result['pages_per_s']:.2f}",
-                "Ours is": f"{ours['pages_per_s'] / result['pages_per_s']:.2f}x" if isinstance(ours, dict) else "",
+                "Pages/s": f"{1 / fmean(seconds):.2f} ({1 / max(seconds):.2f} to {1 / min(seconds):.2f})",
+                **{f"{system.capitalize()} is": f"{fmean(seconds) / times[system]:.2f}x" for system in ours},
                 "Peak GB": f"{result['peak_bytes'] / GB:.1f}",
-                "MFU": f"{result['pages_per_s'] * fmean(map(cost.flops, sizes)) / peak_flops:.0%}",
+                # A trimmed page is less arithmetic, so its share of the peak cannot be told from the plain page's.
+                "MFU": "" if "trim" in contender.options else f"{useful_flops / fmean(seconds) / peak_flops:.0%}",
             }
     shutil.rmtree(model)
 
 
-def _run(contender: Contender, task: Task) -> dict[str, float] | str:
+def _run(contender: Contender, task: Task) -> dict[str, Any] | str:
     """The trainer's figures, or why there are none."""
     python = python_of(contender.peer) if contender.peer else Path(sys.executable)
     if python is None and contender.system != "reference":
@@ -103,8 +123,9 @@ def _run(contender: Contender, task: Task) -> dict[str, float] | str:
         stderr=subprocess.STDOUT,
         text=True,
     )
-    if not (out / "result.json").exists():
+    if not (out / "result.json").exists() or "are not used" in process.stdout:
         print(process.stdout[-3000:], file=sys.stderr)
         return "out of memory" if "out of memory" in process.stdout else "failed"
-    result: dict[str, float] = json.loads((out / "result.json").read_bytes())
+    result: dict[str, Any] = json.loads((out / "result.json").read_bytes())
+    print(result, file=sys.stderr)
     return result

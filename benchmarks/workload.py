@@ -1,14 +1,17 @@
 """Pages and random weights to time trainers on. Nothing is downloaded."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from transformers import AutoModelForImageTextToText
 
 from jdococr.files import write_rows
 from jdococr.models.encoder import Encoder
+from jdococr.pages.images import read_image
+from jdococr.pages.page import Page
 
 A4_AT_150_DPI = (1240, 1754)
 # Qwen's tokenizer on Japanese prose.
@@ -45,12 +48,14 @@ def draw_page(seed: int, shrink: float = 1) -> Image.Image:
     return Image.fromarray(page.clip(0, 255).astype(np.uint8))
 
 
-def write_pages(folder: Path, texts: list[str], shrink: float = 1, pictures: int = 10) -> Path:
-    """The pages take turns at a few pictures."""
+def write_pages(folder: Path, texts: list[str], shrink: float = 1, real: Sequence[Page] = ()) -> Path:
+    """The pages take turns at the pictures of `real`, or at a few made-up ones."""
     folder.mkdir(parents=True)
-    for seed in range(pictures):
-        draw_page(seed, shrink).save(folder / f"{seed}.png", compress_level=3)
-    rows = [{"id": index, "file_name": f"{index % pictures}.png", "text": text} for index, text in enumerate(texts)]
+    pictures = [ImageOps.scale(read_image(page), 1 / shrink) for page in real]
+    pictures = pictures or [draw_page(seed, shrink) for seed in range(10)]
+    for index, picture in enumerate(pictures):
+        picture.save(folder / f"{index}.png", compress_level=3)
+    rows = [{"id": n, "file_name": f"{n % len(pictures)}.png", "text": text} for n, text in enumerate(texts)]
     write_rows(folder / "metadata.jsonl", rows)
     return folder
 

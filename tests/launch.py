@@ -1,5 +1,6 @@
 """Commands in processes of their own, set up as a launcher would. They fork from one that has done the importing."""
 
+import atexit
 import multiprocessing
 import os
 import signal
@@ -67,6 +68,15 @@ class Launch:
     def __exit__(self, *_):
         self.signal(signal.SIGKILL)
         self.wait()
+
+
+def fail_or_wait(error):
+    """As over NCCL: one rank waits in a collective and hears no signal, and the other fails and cannot leave."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if os.environ["RANK"] == "0":
+        time.sleep(999)
+    atexit.register(time.sleep, 999)
+    raise error
 
 
 def _run(words, environment, log):

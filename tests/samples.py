@@ -10,6 +10,7 @@ from pathlib import Path
 import datasets
 import numpy as np
 import torch
+import yaml
 from PIL import Image
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
@@ -82,12 +83,30 @@ def weights_of(run):
     return load_file(run / "model" / "model.safetensors")
 
 
-def assert_same_training(run, other, tolerance=1e-5):
-    """Adam hides a constant factor in the gradient, so the norms are compared as well as the losses."""
+def change_from_the_start(run):
+    """How far training moved each number of the weights."""
+    record = yaml.safe_load((run / "config.yaml").read_bytes())
+    first = ModelSettings(path=record["model"]["path"])
+    first = first if first.path else ModelSettings(record["model"]["family"], size="tiny")
+    dtype = next(iter(weights_of(run).values())).dtype
+    start, end = (
+        load_model(load_encoder(resolve(model)), dtype, record["seed"]).state_dict()
+        for model in (first, ModelSettings(path=str(run / "model")))
+    )
+    return torch.cat([(end[name].float() - weight.float()).flatten() for name, weight in start.items()])
+
+
+def assert_same_training(run, other, tolerance=1e-5, change_tolerance=0.02):
+    """Adam hides a constant factor in the gradient, so the norms are compared as well as the losses.
+
+    A few steps move a weight by less than any useful tolerance on the weight itself, so its change is compared too.
+    """
     rows, other_rows = read_jsonl(run / "metrics.jsonl"), read_jsonl(other / "metrics.jsonl")
     for key in ("step", "lr", "loss", "grad_norm"):
         np.testing.assert_allclose([row[key] for row in rows], [row[key] for row in other_rows], rtol=tolerance)
     torch.testing.assert_close(weights_of(run), weights_of(other), rtol=0, atol=2 * tolerance)
+    change, expected = change_from_the_start(run), change_from_the_start(other)
+    assert (change - expected).norm() < change_tolerance * expected.norm()
 
 
 def command(program, *words):

@@ -1,5 +1,7 @@
 """`jdococr train`."""
 
+import numpy as np
+
 from benchmarks.trainers.task import PAGES_PER_STEP, Task
 from jdococr.files import read_log
 from jdococr.models.settings import ModelSettings
@@ -10,9 +12,11 @@ from jdococr.train.tracking import METRICS
 
 if __name__ == "__main__":
     task = Task.given()
-    model = ModelSettings(path=task.model, prompt=task.prompt, max_pixels=task.max_pixels)
+    trim = task.options.pop("trim", False)
+    model = ModelSettings(path=task.model, prompt=task.prompt, max_pixels=task.max_pixels, trim=trim)
     settings = TrainSettings(epochs=task.epochs, pages_per_step=PAGES_PER_STEP, processes=1, **task.options)
     rows = read_log(
         train(TrainConfig(task.out, None, model, PageSetSettings(path=task.pages), train=settings)) / METRICS
     )
-    task.answer(sum(row["pages"] / row["pages_per_s"] for row in rows[len(rows) // task.epochs :]))
+    seconds = np.reshape([row["pages"] / row["pages_per_s"] for row in rows], (task.epochs, -1))
+    task.answer(seconds.sum(axis=1)[1:].tolist())

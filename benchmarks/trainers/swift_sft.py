@@ -1,7 +1,8 @@
 """`swift sft`, with every weight trained on the same pixels.
 
 ms-swift packs only with the flash-attn package, which has no CPU build. Where that is absent, PyTorch's fused
-attention stands in for it, a page at a time, so that its packing is timed all the same.
+attention stands in for it, so that its packing is timed all the same: on a GPU the same FlashAttention 2 kernel as
+PyTorch carries it, and on a CPU a page at a time.
 """
 
 import importlib.util
@@ -21,6 +22,11 @@ _TYPES = {"qwen25vl": "qwen2_5_vl", "qwen3vl": "qwen3_vl", "gemma3": "gemma3_vis
 
 
 def by_page(module: Any, query: Any, key: Any, value: Any, mask: Any, *, scaling: float, **rest: Any) -> Any:
+    if query.is_cuda and "cu_seq_lens_q" in rest:
+        cuts, longest = rest["cu_seq_lens_q"].to(query.device), int(rest["max_length_q"])
+        rows = (states[0].transpose(0, 1) for states in (query, key, value))
+        flash = torch.ops.aten._flash_attention_forward
+        return flash(*rows, cuts, cuts, longest, longest, 0.0, True, False, scale=scaling)[0][None], None
     # As for flash-attn, the boundaries are either given or read from where the positions start again.
     starts = rest["cu_seq_lens_q"][:-1] if "cu_seq_lens_q" in rest else (rest["position_ids"][0] == 0).nonzero()[:, 0]
     lengths = [end - start for start, end in pairwise([*starts.tolist(), query.size(2)])]

@@ -5,6 +5,7 @@ import resource
 import sys
 import time
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -53,12 +54,12 @@ class Task:
             "report_to": "none",
         } | self.options
 
-    def answer(self, timed_seconds: float) -> None:
+    def answer(self, epoch_seconds: list[float]) -> None:
         on_gpu = torch.cuda.is_available()
         peak = (
             torch.cuda.max_memory_allocated() if on_gpu else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
         )
-        result = {"pages_per_s": len(self.rows()) * (self.epochs - 1) / timed_seconds, "peak_bytes": peak}
+        result = {"page_seconds": [seconds / len(self.rows()) for seconds in epoch_seconds], "peak_bytes": peak}
         Path(self.out, "result.json").write_text(json.dumps(result))
 
 
@@ -77,4 +78,4 @@ class Stopwatch(TrainerCallback):
 
     def on_train_end(self, *_: Any, **__: Any) -> None:
         assert len(self.epoch_ends) == self.task.epochs
-        self.task.answer(self.epoch_ends[-1] - self.epoch_ends[0])
+        self.task.answer([end - start for start, end in pairwise(self.epoch_ends)])

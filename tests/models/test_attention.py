@@ -2,20 +2,59 @@ import pytest
 import torch
 from transformers.models.llama.modeling_llama import apply_rotary_pos_emb
 
+from jdococr.models import attention
 from jdococr.models.attention import Segments, rotate
 
+LENGTHS = [4, 4, 4, 7, 1, 7, 12]
+# Two images in the last page, and one in the fourth. The rest are text alone.
+BLOCKS = [None, None, None, [0, 1, 1, 1, 0, 0, 0], None, [0] * 7, [0, 1, 1, 0, 0, 2, 2, 2, 2, 0, 0, 0]]
+# Whether it is causal, its window, and whether it has those two-way blocks.
+CASES = [(False, None, False), (True, None, False), (True, 3, False), (True, None, True), (True, 3, True)]
 
-@pytest.mark.parametrize(("causal", "window"), [(False, None), (True, None), (True, 3)])
-def test_attending_by_segment_equals_one_mask_over_the_row(causal, window):
-    lengths = [4, 4, 4, 7, 1, 7, 7]
+
+def by_mask(query, key, value, sees, scale):
+    key, value = (states.repeat_interleave(query.size(1) // key.size(1), 1) for states in (key, value))
+    scores = torch.einsum("qhc,khc->hqk", query, key).masked_fill(~sees, -torch.inf) * scale
+    return torch.einsum("hqk,khc->qhc", scores.softmax(-1), value)
+
+
+def assert_attends_as_one_mask_would(causal, window, has_blocks, device="cpu", dtype=torch.float32, tolerance=1e-5):
     torch.manual_seed(0)
-    query, key, value = (torch.randn(sum(lengths), heads, 8) for heads in (4, 2, 2))
-    owner, place = torch.arange(len(lengths)).repeat_interleave(torch.tensor(lengths)), torch.arange(sum(lengths))
-    distance = place[:, None] - place
-    sees = (owner[:, None] == owner) & ((distance >= 0) | (not causal)) & (distance < (window or 99))
-    scores = torch.einsum("qhc,khc->hqk", query, key.repeat_interleave(2, 1)).masked_fill(~sees, -torch.inf) * 0.3
-    expected = torch.einsum("hqk,khc->qhc", scores.softmax(-1), value.repeat_interleave(2, 1)).flatten(1)
-    torch.testing.assert_close(Segments(lengths, causal).attend(query, key, value, 0.3, window), expected)
+    states = [torch.randn(sum(LENGTHS), heads, 8).to(dtype).float().requires_grad_() for heads in (4, 2, 2)]
+    owner, place = torch.arange(len(LENGTHS)).repeat_interleave(torch.tensor(LENGTHS)), torch.arange(sum(LENGTHS))
+    block = torch.tensor([n for blocks, length in zip(BLOCKS, LENGTHS, strict=True) for n in blocks or [0] * length])
+    distance, both_ways = place[:, None] - place, (block[:, None] == block) & (block > 0) & has_blocks
+    sees = (owner[:, None] == owner) & ((distance >= 0) | both_ways | (not causal)) & (distance < (window or 99))
+    segments = Segments(LENGTHS, causal, [blocks and torch.tensor(blocks) for blocks in BLOCKS] if has_blocks else [])
+    found = segments.attend(*(one.to(device, dtype) for one in states), 0.3, window).float().cpu()
+    expected, upstream = by_mask(*states, sees, 0.3).flatten(1), torch.randn(found.shape)
+    results = [(output, *torch.autograd.grad(output, states, upstream)) for output in (found, expected)]
+    for ours, theirs in zip(*results, strict=True):
+        assert (ours - theirs).norm() < tolerance * theirs.norm()
+
+
+def as_flash_attention_is_documented(query, key, value, query_starts, key_starts, longest, scale, causal, window):
+    """Each sequence's queries are aligned with its last keys."""
+    outputs, lengths = [], [starts.diff().tolist() for starts in (query_starts, key_starts)]
+    for piece in zip(query.split(lengths[0]), key.split(lengths[1]), value.split(lengths[1]), strict=True):
+        places = torch.arange(len(piece[1]))
+        distance = places[-len(piece[0]) :, None] - places
+        assert len(places) <= longest
+        outputs.append(by_mask(*piece, ((distance >= 0) | (not causal)) & (distance < (window or 99)), scale))
+    return torch.cat(outputs)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_attending_by_segment_equals_one_mask_over_the_row(case):
+    assert_attends_as_one_mask_would(*case)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_calls_to_flash_attention_need_no_mask_and_equal_one(case, monkeypatch):
+    monkeypatch.setattr(attention, "has_flash", lambda query: True)
+    monkeypatch.setattr(attention, "flash_varlen", as_flash_attention_is_documented)
+    monkeypatch.delattr(torch.nn.functional, "scaled_dot_product_attention")
+    assert_attends_as_one_mask_would(*case)
 
 
 def test_rotation_and_its_gradient_equal_the_usual_formula():

@@ -3,12 +3,13 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from multiprocessing.pool import ThreadPool
 
 import pytest
 import torch
 from transformers import GenerationConfig
 
-from jdococr.errors import UserError
+from jdococr.errors import Halt, UserError
 from jdococr.models import decoding
 from jdococr.models.batches import pad, to_device
 from jdococr.ocr import batcher
@@ -122,6 +123,23 @@ def test_a_page_that_cannot_fit_fails_alone(monkeypatch):
         with pytest.raises(UserError, match="on this page alone"):
             engine.complete(Request(lambda: picture(900, 900), 3))
         assert len(engine.complete(REQUESTS[1]).tokens) == 5
+
+
+@pytest.mark.parametrize("first", [torch.AcceleratorError, torch.OutOfMemoryError])
+def test_a_lasting_cuda_error_fails_every_page_and_leaves_none_waiting(first, monkeypatch):
+    def failing(kind):
+        def fail(*_):
+            raise kind("CUDA error: an illegal memory access was encountered")
+
+        return fail
+
+    monkeypatch.setattr(decoding.PackedDecoder, "step", failing(first))
+    monkeypatch.setattr(torch.cuda, "empty_cache", failing(torch.AcceleratorError))
+    encoder = tiny_encoder()
+    with closing(Batcher(tiny_model(encoder), encoder, 1.0, 2)) as engine, ThreadPool(4) as threads:
+        for answer in [threads.apply_async(engine.complete, [request]) for request in REQUESTS]:
+            with pytest.raises(Halt, match="illegal memory access"):
+                answer.get(60)
 
 
 def test_the_batch_sizes_itself_to_memory(steps, monkeypatch):

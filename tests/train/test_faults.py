@@ -5,14 +5,19 @@ import random
 import resource
 import signal
 import time
+from functools import partial
 
 import psutil
 import pytest
 import torch
 
+from jdococr.errors import UserError
 from jdococr.train.checkpoints import Checkpoints
+from jdococr.train.launch import spawn
 from jdococr.train.loss import PackedLoss
-from tests.launch import Launch
+from jdococr.train.notice import Notice
+from jdococr.train.ranks import Ranks
+from tests.launch import Launch, fail_or_wait
 from tests.samples import assert_same_training, page_set, read_jsonl
 
 # Three steps an epoch, the last with one page.
@@ -123,3 +128,17 @@ def test_a_loss_that_is_no_number_leaves_the_last_good_checkpoint(jdococr, refus
     assert saved_steps(tmp_path / "run") == [4]
     jdococr(*words, "out=run")
     assert_same_training(tmp_path / "run", tmp_path / "whole", tolerance=0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("error", "message"), [(UserError("p5.png is gone"), "p5.png is gone"), (KeyError(), "process 1 failed")]
+)
+def test_the_launcher_tells_of_a_failed_rank_while_that_one_is_stuck_and_ends_the_others(error, message):
+    before = set(psutil.Process().children())
+    with pytest.raises(UserError, match=message):
+        spawn(partial(fail_or_wait, error), 2, Ranks(), Notice())
+    ranks = [
+        child for child in set(psutil.Process().children()) - before if "resource_tracker" not in str(child.cmdline())
+    ]
+    assert not psutil.wait_procs(ranks, timeout=30)[1]

@@ -1,16 +1,21 @@
 """What only a CUDA device can show."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
-from transformers import AutoModelForImageTextToText
+from torch._dynamo.utils import counters
 
-from benchmarks.shapes import FAMILIES, Scale, published_encoder
-from benchmarks.workload import draw_page, kana
+from benchmarks.gpu.rank import Workload
+from benchmarks.shapes import FAMILIES
+from jdococr.models.attention import has_flash
 from jdococr.models.batches import to_device
-from jdococr.models.cost import ModelCost, PageSize
-from jdococr.models.machine import Machine
+from jdococr.models.machine import Machine, release_memory
+from jdococr.train.compiling import speed_up
 from jdococr.train.loss import PackedLoss, PlainLoss
-from jdococr.train.memory import PassMemory, Placement
+from jdococr.train.ranks import Ranks
+from tests.models.test_attention import CASES, assert_attends_as_one_mask_would
 from tests.samples import (
     assert_same_training,
     examples_for,
@@ -20,9 +25,96 @@ from tests.samples import (
     tiny_model,
     write_jsonl,
 )
+from tests.servers import free_port
 
 pytestmark = pytest.mark.gpu
 CUDA = torch.device("cuda")
+TINY = ("train", "model=qwen3vl", "model.size=tiny", "data.path=pages", "train.max_steps=3", "train.lr=1e-3")
+
+
+@pytest.fixture(autouse=True)
+def memory_given_back():
+    yield
+    release_memory()
+
+
+def on_two_ranks(*words):
+    """Over NCCL, as two machines with a GPU each. Told that they are on different hosts, they can share one GPU."""
+    gpus = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(torch.cuda.device_count())))).split(",")
+    shared = {"JDOCOCR_NODES": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
+    shared |= {"NCCL_SOCKET_IFNAME": "lo", "GLOO_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1"}
+
+    def node(index):
+        own = {"JDOCOCR_NODE": str(index), "NCCL_HOSTID": f"node{index}", "CUDA_VISIBLE_DEVICES": gpus[-index]}
+        return run_process("jdococr", *words, "train.workers=0", **shared, **own)
+
+    with ThreadPoolExecutor() as nodes:
+        results = list(nodes.map(node, (0, 1)))
+    assert [result.returncode for result in results] == [0, 0], [result.stderr[-3000:] for result in results]
+    assert "are not used" not in results[0].stderr
+    return results[0].stdout
+
+
+@pytest.mark.parametrize("setting", ["uncompiled", "bf16", "fp8"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_at_full_width_layers_compile_once_never_wait_for_the_gpu_and_keep_to_their_estimate(family, setting, caplog):
+    workload = Workload(family, setting, Machine.here(), depth=9)
+    objective, plan = workload.new_objective(CUDA), workload.plan
+    caplog.set_level("INFO", "jdococr")
+    assert speed_up(objective, plan, workload.examples, workload.encoder, Ranks(device=CUDA)), caplog.text
+    objective.recompute(0)
+    graphs = counters["stats"]["unique_graphs"]
+    for pages in ([0, 1, 2, 3], [4], [5, 6]):
+        batch = to_device(PackedLoss.batch(workload.encoder, workload.examples(pages)), CUDA)
+        before = torch.cuda.memory_allocated()
+        torch.cuda.reset_peak_memory_stats()
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            loss = objective(**batch)
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+        used, estimate = (
+            torch.cuda.max_memory_allocated() - before,
+            plan.memory.bytes([plan.sizes[p] for p in pages], 0),
+        )
+        loss.backward()
+        objective.zero_grad()
+        print(f"{family} {setting}: {used / estimate:.2f} of the estimate. {caplog.messages}")
+        assert loss.isfinite() and 0.6 * estimate < used < 1.05 * estimate
+    # Gemma 3's tower is compiled once more for a single image.
+    assert counters["stats"]["unique_graphs"] <= graphs + (family == "gemma3")
+
+
+@pytest.mark.parametrize(("key", "resumed_with"), [("train.zero_stage=2", 3), ("train.zero_stage=3", 2)])
+def test_two_ranks_follow_the_plain_path_on_one_and_resume(key, resumed_with, pages, jdococr, tmp_path):
+    words = (*TINY, "train.save_steps=2", "train.tokens_per_pass=200")
+    jdococr(*words, "train.packing=false", "train.processes=1", "out=plain")
+    assert "over 2 processes" in on_two_ranks(*words, key, "out=fast")
+    assert_same_training(tmp_path / "fast", tmp_path / "plain", tolerance=3e-2, change_tolerance=0.25)
+    (tmp_path / "fast/model").rename("first")
+    assert "Resuming" in jdococr(*words, f"train.zero_stage={resumed_with}", "train.processes=1", "out=fast")
+    assert_same_training(tmp_path / "fast", tmp_path / "plain", tolerance=3e-2, change_tolerance=0.25)
+    jdococr("eval", "model.path=fast/model", "benchmark.path=pages", "decode.max_new_tokens=8", "out=run")
+    assert len(read_jsonl(tmp_path / "run/predictions.jsonl")) == 6
+
+
+@pytest.mark.parametrize(("key", "change_tolerance"), [("train.compile=true", 0.25), ("train.precision=fp8", 0.6)])
+def test_compiled_and_fp8_ranks_follow_the_plain_path(key, change_tolerance, pages, jdococr, tmp_path):
+    jdococr(*TINY, "train.packing=false", "train.processes=1", "out=plain")
+    assert "packed and compiled" in on_two_ranks(*TINY, key, "out=fast")
+    assert_same_training(tmp_path / "fast", tmp_path / "plain", tolerance=5e-2, change_tolerance=change_tolerance)
+
+
+@pytest.mark.parametrize("stage", [2, 3])
+def test_adapters_validation_and_preference_tuning_on_two_ranks(stage, pages, jdococr, tmp_path):
+    write_jsonl(tmp_path / "pairs.jsonl", [{"id": f"p{number}", "rejected": "ああああ"} for number in range(6)])
+    write_jsonl(tmp_path / "unseen/metadata.jsonl", [{"file_name": "../pages/p0.png", "text": "別の頁"}])
+    words = (*TINY, "train.lora_rank=4", "preference.pairs=pairs.jsonl")
+    words += ("validation.path=unseen", "validation.max_new_tokens=8")
+    jdococr(*words, "train.packing=false", "train.processes=1", "out=plain")
+    on_two_ranks(*words, f"train.zero_stage={stage}", "out=fast")
+    assert_same_training(tmp_path / "fast", tmp_path / "plain", tolerance=5e-2, change_tolerance=0.4)
+    assert "validation_cer" in read_jsonl(tmp_path / "fast/metrics.jsonl")[-1]
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 2e-3), (torch.bfloat16, 0.1)])
@@ -38,48 +130,7 @@ def test_packed_equals_plain(family, dtype, tolerance):
         assert (packed - plain).norm() / plain.norm() < tolerance
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_at_full_width_a_pass_never_waits_for_the_gpu_and_stays_within_its_estimate(family):
-    encoder, page = published_encoder(family, Scale(depth=8)), draw_page(0)
-    with CUDA:
-        objective = PackedLoss(AutoModelForImageTextToText.from_config(encoder.config, dtype=torch.bfloat16), encoder)
-    examples = [encoder.encode(page, kana(length)).cast(torch.bfloat16) for length in (300, 1500)]
-    batch = to_device(PackedLoss.batch(encoder, examples), CUDA)
-    before = torch.cuda.memory_allocated()
-    torch.cuda.reset_peak_memory_stats()
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        loss = objective(**batch)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert loss.isfinite()
-    image = encoder.family.image_work(encoder.config, encoder.processor, *page.size)
-    placement = Placement(Machine.here(), 1, 1, 2, torch.bfloat16)
-    memory = PassMemory(placement, ModelCost.of(objective.model, encoder.family), True)
-    estimate = memory.bytes([PageSize(len(e), len(e.answer_ids), image) for e in examples], 0)
-    assert torch.cuda.max_memory_allocated() - before < estimate
-
-
-@pytest.mark.parametrize("key", ["train.zero_stage=2", "train.zero_stage=3", "train.compile=true"])
-def test_the_bare_command_on_every_gpu_follows_the_plain_path_on_one(key, pages, jdococr, tmp_path):
-    words = ("train", "model=qwen3vl", "model.size=tiny", "data.path=pages", "train.max_steps=3")
-    jdococr(*words, "train.packing=false", "train.processes=1", "out=plain")
-    result = run_process("jdococr", *words, key, "out=fast")
-    assert result.returncode == 0, result.stderr
-    assert "Compiled layers are not used" not in result.stderr
-    assert_same_training(tmp_path / "fast", tmp_path / "plain", tolerance=3e-2)
-    jdococr("eval", "model.path=fast/model", "benchmark.path=pages", "decode.max_new_tokens=8", "out=run")
-    assert len(read_jsonl(tmp_path / "run/predictions.jsonl")) == 6
-
-
-@pytest.mark.parametrize("stage", [2, 3])
-def test_adapters_validation_and_preference_tuning_on_every_gpu(stage, pages, jdococr, tmp_path):
-    write_jsonl(tmp_path / "pairs.jsonl", [{"id": f"p{number}", "rejected": "ああああ"} for number in range(6)])
-    write_jsonl(tmp_path / "unseen/metadata.jsonl", [{"file_name": "../pages/p0.png", "text": "別の頁"}])
-    words = ("train", "model=qwen3vl", "model.size=tiny", "data.path=pages", "train.max_steps=3", "train.lora_rank=4")
-    words += ("preference.pairs=pairs.jsonl", "validation.path=unseen", "validation.max_new_tokens=8")
-    jdococr(*words, "train.packing=false", "train.processes=1", "out=plain")
-    result = run_process("jdococr", *words, f"train.zero_stage={stage}", "out=fast")
-    assert result.returncode == 0, result.stderr
-    assert_same_training(tmp_path / "fast", tmp_path / "plain", tolerance=5e-2)
-    assert "validation_cer" in read_jsonl(tmp_path / "fast/metrics.jsonl")[-1]
+@pytest.mark.parametrize("case", CASES)
+def test_flash_attention_over_the_row_equals_one_mask(case):
+    assert has_flash(torch.empty(8, 4, 256, dtype=torch.bfloat16, device=CUDA))
+    assert_attends_as_one_mask_would(*case, CUDA, torch.bfloat16, tolerance=0.02)

@@ -54,6 +54,16 @@ def test_recomputing_layers_saves_memory_and_changes_nothing(family, share):
     assert kept[1] < 0.9 * kept[0]
 
 
+def test_widening_an_odd_mlp_and_an_odd_vocabulary_changes_nothing():
+    encoder = tiny_encoder("qwen25vl")
+    encoder.config.vision_config.intermediate_size = 61
+    encoder.config.text_config.vocab_size = len(encoder.tokenizer) | 1
+    packed, passes = PackedLoss(tiny_model(encoder), encoder), [examples_for(encoder)]
+    assert packed.model.model.visual.blocks[0].mlp.up_proj(torch.ones(1, 32)).shape == (1, 64)
+    plain = loss_and_gradient(PlainLoss(tiny_model(encoder), encoder), encoder, passes)
+    assert_same(loss_and_gradient(packed, encoder, passes), plain)
+
+
 def test_the_loss_does_not_depend_on_its_chunks(monkeypatch):
     encoder = tiny_encoder()
     passes = [examples_for(encoder)]

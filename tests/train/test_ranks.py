@@ -1,7 +1,9 @@
 """Real processes under each launcher, on the CPU."""
 
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
@@ -13,6 +15,8 @@ from tests.samples import (
     page_set,
     run_process,
     saved_tiny_model,
+    tiny_encoder,
+    tiny_model,
     weights_of,
 )
 from tests.servers import free_port
@@ -21,6 +25,7 @@ pytest.importorskip("deepspeed")
 # 13 pages in steps of 6 leave a step of one page, so that one rank has none.
 COMMON = ("data.path=pages", "train.pages_per_step=6", "train.max_steps=4", "train.tokens_per_pass=400")
 TINY = ("model=qwen3vl", "model.size=tiny", *COMMON)
+FIRST_RELEASE = "f07b8c5"
 TORCHRUN = ("torchrun", "--nproc_per_node=2", "--master_addr=127.0.0.1")
 LOAD_ALONE = """
 import sys
@@ -121,10 +126,10 @@ def test_a_job_resumes_on_any_number_of_processes_and_either_stage(how, jdococr,
 
 @pytest.mark.parametrize("stage", [2, 3])
 def test_in_bf16_zero_keeps_fp32_masters_and_follows_one_process(stage, jdococr, tmp_path):
-    words = (*saved_start("qwen3vl"), "train.precision=bf16", "train.save_steps=4")
+    words = (*saved_start("qwen3vl"), "train.precision=bf16", "train.save_steps=4", "train.lr=1e-3")
     jdococr("train", *words, "out=one")
     Launch("train", *words, f"train.zero_stage={stage}", "out=two", ranks=2).succeeds()
-    assert_same_training(tmp_path / "two", tmp_path / "one", tolerance=1e-2)
+    assert_same_training(tmp_path / "two", tmp_path / "one", tolerance=1e-2, change_tolerance=0.15)
     assert {weight.dtype for weight in weights_of(tmp_path / "two").values()} == {torch.bfloat16}
     shard = next((tmp_path / "two/checkpoints").rglob("*optim_states.pt"))
     state = torch.load(shard, weights_only=False)["optimizer_state_dict"]
@@ -147,3 +152,58 @@ def test_an_image_that_breaks_during_training_stops_all_ranks(tmp_path):
         (tmp_path / "pages/p5.png").write_bytes(b"gone")
         assert job.wait() == [1]
     assert "error: pages/p5.png" in job.output
+
+
+RELEASES = """
+import os, sys
+os.environ["DS_ACCELERATOR"] = "cpu"
+from jdococr.cli.main import main
+from jdococr.train.zero import Zero
+update = Zero.update
+def counting(self, share):
+    norm = update(self, share)
+    matrices = [p for p in self.objective.parameters() if len(p.ds_shape) == 2 and p.ds_numel > 4000]
+    print(f"released: {len(matrices) > 30 and not any(p.numel() for p in matrices)}")
+    return norm
+Zero.update = counting
+main(words=sys.argv[1:])
+"""
+
+
+def test_zero_3_releases_even_a_tiny_models_matrices(tmp_path):
+    """Otherwise the tests above would pass whatever became of a weight that is not gathered."""
+    (tmp_path / "script.py").write_text(RELEASES)
+    words = (*TORCHRUN, f"--master_port={free_port()}", "script.py", "train", *TINY, "train.zero_stage=3")
+    assert succeeded(run_process(*words)).count("released: True") == 8
+
+
+def test_the_comparison_of_weights_can_fail_in_bf16(jdococr, tmp_path):
+    words = ("train", *TINY, "train.precision=bf16")
+    jdococr(*words, "out=one")
+    jdococr(*words, "train.lr=0", "out=still")
+    shutil.copy("one/metrics.jsonl", "still")
+    with pytest.raises(AssertionError):
+        assert_same_training(tmp_path / "still", tmp_path / "one", tolerance=5e-2, change_tolerance=0.6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("ranks", "stage"), [(1, 2), (2, 2), (2, 3)])
+def test_a_checkpoint_of_the_first_release_resumes(ranks, stage, jdococr, tmp_path):
+    """An MLP of this width leaves some weights unaligned, which ZeRO-2 then laid out without padding."""
+    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=Path(__file__).parents[2], capture_output=True)
+    if archive.returncode:
+        pytest.skip("needs the project's git history")
+    (tmp_path / "released").mkdir()
+    subprocess.run(["tar", "x", "-C", "released"], input=archive.stdout, check=True)
+    encoder = tiny_encoder("qwen25vl")
+    encoder.config.vision_config.intermediate_size = 61
+    tiny_model(encoder).save_pretrained("start")
+    encoder.processor.save_pretrained("start")
+    words = ("train", "model.path=start", *COMMON, "train.save_steps=3", f"train.zero_stage={stage}")
+    released = {"PYTHONPATH": str(tmp_path / "released/src")}
+    succeeded(run_process("python", "-m", "jdococr", *words, f"train.processes={ranks}", **released))
+    (run,) = (tmp_path / "runs").iterdir()
+    shutil.copytree(run, "whole")
+    shutil.rmtree(run / "model")
+    assert "Resuming after step 3" in Launch(*words, ranks=ranks).succeeds()
+    assert_same_training(run, tmp_path / "whole")

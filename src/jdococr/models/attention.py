@@ -1,16 +1,18 @@
 """Attention over a row of pages, images or windows, which never computes across two of them.
 
 A mask over the whole row would cost the square of its length, and transformers misplaces Gemma 3's two-way image
-mask in one. So the row is cut up, and each piece gets PyTorch's fused attention, which on CUDA is FlashAttention.
-Neighbours of equal length go in one call, as a batch.
+mask in one. In bf16 on a GPU, FlashAttention takes the whole row and the places where it is cut. Elsewhere each piece
+gets PyTorch's fused attention, and neighbours of equal length go in one call, as a batch.
 """
 
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
+
+from jdococr.models.internals import flash_varlen
 
 
 class Attention(Protocol):
@@ -29,6 +31,14 @@ class Segments:
     # For each segment, its `Family.two_way_blocks`. Empty if none has any.
     two_way_blocks: list[Tensor | None] = field(default_factory=list)
     _masks: dict[tuple[int, int | None], Tensor] = field(default_factory=dict)
+    _on_device: list[Tensor] = field(default_factory=list)
+
+    def extended(self, count: int) -> "Segments":
+        """With so many more tokens at the end of the last segment. If it is causal, no real token sees them."""
+        blocks = list(self.two_way_blocks)
+        if blocks and blocks[-1] is not None:
+            blocks[-1] = nn.functional.pad(blocks[-1], (0, count))
+        return Segments([*self.lengths[:-1], self.lengths[-1] + count], self.causal, blocks)
 
     def runs(self) -> list[tuple[int, int]]:
         """How many segments in a row have which length."""
@@ -55,8 +65,38 @@ class Segments:
             self._masks[run, window] = like.new_zeros(length, length).masked_fill_(~sees, -torch.inf)
         return self._masks[run, window]
 
-    @torch.compiler.disable
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None = None) -> Tensor:
+        attend = self._attend_at_once if has_flash(query) else self._attend_by_run
+        return attend(query, key, value, scale, window)
+
+    def _attend_at_once(self, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None) -> Tensor:
+        """A two-way block takes a second call, in which its tokens see their page up to the end of the block."""
+        self._on_device = self._on_device or [places.to(query.device, non_blocking=True) for places in self._places()]
+        starts, *blocks = self._on_device
+        longest = max(self.lengths)
+        attended = flash_varlen(query, key, value, starts, starts, longest, scale, self.causal, window)
+        if blocks:
+            rows, seen, row_starts, seen_starts = blocks
+            states = query.index_select(0, rows), key.index_select(0, seen), value.index_select(0, seen)
+            both_ways = flash_varlen(*states, row_starts, seen_starts, longest, scale, False, window)
+            attended = attended.index_copy(0, rows, both_ways)
+        return attended.flatten(1)
+
+    def _places(self) -> list[Tensor]:
+        """Where each segment starts. Then, of the two-way blocks, their rows, what they see, and where those start."""
+        starts = [0, *accumulate(self.lengths)]
+        rows, seen = [], []
+        for start, blocks in zip(starts, self.two_way_blocks, strict=False):
+            if blocks is None:
+                continue
+            for number in range(1, int(blocks.max()) + 1):
+                rows.append(start + torch.nonzero(blocks == number)[:, 0])
+                seen.append(torch.arange(start, int(rows[-1][-1]) + 1))
+        cuts = [starts, *([0, *accumulate(map(len, parts))] for parts in (rows, seen))]
+        own, *of_blocks = (torch.tensor(places, dtype=torch.int32) for places in cuts)
+        return [own, torch.cat(rows), torch.cat(seen), *of_blocks] if rows else [own]
+
+    def _attend_by_run(self, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None) -> Tensor:
         runs = self.runs()
         sizes = [count * length for count, length in runs]
         pieces = zip(
@@ -77,8 +117,20 @@ class Segments:
         return torch.cat(outputs) if len(outputs) > 1 else outputs[0]
 
 
+def has_flash(query: Tensor) -> bool:
+    """Whether FlashAttention takes such tokens x heads x channels."""
+    if not query.is_cuda:
+        return False
+    heads, cuda = query.transpose(0, 1)[None], torch.backends.cuda
+    fits = cuda.can_use_flash_attention(cuda.SDPAParams(heads, heads, heads, None, 0.0, False, False))
+    return fits and query.size(2) % 8 == 0
+
+
 def rotate(states: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     """Rotary positions for tokens x heads x channels, in a third of the memory traffic of the usual formula."""
+    if torch.compiler.is_compiling():  # the compiler makes one kernel of the usual formula
+        first, second = states.chunk(2, -1)
+        return (states * cos[:, None] + torch.cat([-second, first], -1) * sin[:, None]).to(states.dtype)
     rotated: Tensor = _Rotation.apply(states, cos[:, None], sin[:, None])
     return rotated
 

@@ -2,15 +2,29 @@
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import AutoModelForImageTextToText, PreTrainedConfig, PreTrainedModel, ProcessorMixin
+from transformers.modeling_layers import GradientCheckpointingLayer
 
 from jdococr.models.example import Example
+
+# Takes a function of modules and tensors, and gives one that computes the same.
+Compiler = Callable[[Callable], Callable]
+
+
+def uncompiled(function: Callable) -> Callable:
+    return function
+
+
+def vision_layers(model: PreTrainedModel) -> list[nn.Module]:
+    text, modules = set(model.get_decoder().layers), model.get_encoder("image").modules()
+    return [module for module in modules if isinstance(module, GradientCheckpointingLayer) and module not in text]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +44,8 @@ class Family(ABC):
     # Numbers that a packed layer keeps for the backward pass, for each input and output of its matrices. A test
     # holds this against what autograd really saves.
     kept_per_feature = 1.25
+    # The same for a compiled layer, for each output of its matrices.
+    kept_per_compiled_output = 1.25
     # Whether tests hold the packed forward pass and padded batches to the stock model.
     is_known = True
     auto_class: Any = AutoModelForImageTextToText
@@ -80,8 +96,12 @@ class Family(ABC):
         """What `see` takes. This runs in the loader."""
         return dict(pixels)
 
-    def pack_vision(self, model: PreTrainedModel) -> None:  # noqa: B027
-        """Make the vision tower take `vision_inputs`."""
+    def pack_vision(self, model: PreTrainedModel, compiler: Compiler) -> None:
+        """Make the vision tower take `vision_inputs`. One that sees fixed squares keeps its stock layers."""
+        if self.is_known and (layers := vision_layers(model)):
+            forward = compiler(_stock_forward)
+            for layer in layers:
+                layer.forward = partial(forward, layer)
 
     def see(self, model: PreTrainedModel, inputs: dict[str, Any]) -> list[Tensor]:
         """A row for each image token; then any that are added to those tokens after each of the first layers."""
@@ -104,6 +124,10 @@ class Family(ABC):
     def two_way_blocks(self, example: Example) -> Tensor | None:
         """A number a token, equal and positive for tokens that see each other both ways; None if none do."""
         return None
+
+
+def _stock_forward(layer: nn.Module, *inputs: Any, **named: Any) -> Any:
+    return type(layer).forward(layer, *inputs, **named)
 
 
 def family_named(name: str) -> Family:

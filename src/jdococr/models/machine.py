@@ -86,7 +86,7 @@ class Machine:
         return listed and listed * 1e12 / (1 if dtype == torch.bfloat16 else 16)  # fp32 does not use the tensor cores
 
     def peak_flops(self, dtype: torch.dtype) -> float | None:
-        """Of one GPU, or of all the cores: as listed, or else the best that we measure. None if only a size is known."""
+        """Of one GPU, or of all the cores: as listed, or else the best that we time. None if only a size is known."""
         if (listed := self.listed_flops(dtype)) or self.name == _UNNAMED:
             return listed
         matrix = torch.randn(2 * [8192 if self.gpus else 1536], dtype=dtype, device=self.device)

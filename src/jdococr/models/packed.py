@@ -4,8 +4,8 @@ It runs the stock model's own modules, but not its `forward`, which builds masks
 host wait for the device to find the image tokens. Here the loader has worked all that out beforehand.
 """
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -16,7 +16,7 @@ from jdococr.models.attention import Attention, Segments, rotate
 from jdococr.models.batches import Inputs
 from jdococr.models.encoder import Encoder
 from jdococr.models.example import Example
-from jdococr.models.family import Family
+from jdococr.models.family import Compiler, Family, uncompiled
 
 _LANGUAGE_MODELS = ("qwen2", "qwen3", "qwen2_5_vl_text", "qwen3_vl_text", "gemma3_text", "llama")
 
@@ -50,15 +50,26 @@ def pack(encoder: Encoder, examples: Sequence[Example]) -> Inputs:
     }
 
 
-def make_packed(model: PreTrainedModel, family: Family) -> None:
-    """From now on the model runs only through `packed_states`. Its parameters and their names stay as they are."""
+def make_packed(model: PreTrainedModel, family: Family, compiler: Compiler = uncompiled) -> None:
+    """From now on the model runs only through `packed_states`. Its parameters and their names stay as they are.
+
+    All layers share the same functions, and so each is compiled once. Attention stays outside the compiled parts,
+    since how a row is cut changes with every micro-batch. A second call replaces what the first one did.
+    """
     family.speed_up(model)
-    family.pack_vision(model)
+    family.pack_vision(model, compiler)
+    halves = compiler(_before_attention), compiler(_after_attention)
     for layer in model.get_decoder().layers:
-        layer.forward = partial(_layer, family, layer)
+        layer.forward = partial(_layer, *halves, family, layer)
     for module in model.modules():
         if type(module).__name__.endswith("RMSNorm"):
-            module.forward = partial(family.rms_norm, module)
+            module.__class__ = _fused_norm(module.__class__, family)
+
+
+@cache
+def _fused_norm(stock: type, family: Family) -> type:
+    """A class, and not a method bound to each norm, which the compiler would take for different code in each layer."""
+    return type(f"{stock.__name__}Fused", (stock,), {"forward": lambda norm, hidden: family.rms_norm(norm, hidden)})
 
 
 def packed_states(
@@ -73,8 +84,9 @@ def packed_states(
 ) -> Tensor:
     """The final hidden states at the `wanted` places of the row, or at all of them."""
     decoder = model.get_decoder()
-    hidden: Tensor = decoder.embed_tokens(input_ids)
+    # In this order the embedding's large gradient is ready early, and travels during the vision tower's backward pass.
     features = family.see(model, vision) if vision else []
+    hidden: Tensor = decoder.embed_tokens(input_ids)
     if features:
         hidden = hidden.index_copy(0, image_places, features.pop(0))
     for layer, (cos, sin) in zip(decoder.layers, family.rotations(decoder, hidden, positions), strict=True):
@@ -86,15 +98,33 @@ def packed_states(
 
 
 def _layer(
-    family: Family, layer: Any, hidden: Tensor, cos: Tensor, sin: Tensor, pages: Attention, wanted: Tensor | None
+    before_attention: Callable,
+    after_attention: Callable,
+    family: Family,
+    layer: Any,
+    hidden: Tensor,
+    cos: Tensor,
+    sin: Tensor,
+    pages: Attention,
+    wanted: Tensor | None,
 ) -> Tensor:
+    window = getattr(layer.self_attn, "sliding_window", None)
+    query, key, value = before_attention(layer, hidden, cos, sin)
+    attended = pages.attend(query, key, value, layer.self_attn.scaling, window)
+    if wanted is not None:
+        hidden, attended = hidden.index_select(0, wanted), attended.index_select(0, wanted)
+    finished: Tensor = after_attention(family, layer, hidden, attended)
+    return finished
+
+
+def _before_attention(layer: Any, hidden: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     attention, normed = layer.self_attn, layer.input_layernorm(hidden)
     projections: tuple[nn.Module, ...] = (attention.q_proj, attention.k_proj, attention.v_proj)
     query, key, value = [projection(normed).unflatten(1, (-1, attention.head_dim)) for projection in projections]
     if hasattr(attention, "q_norm"):
         query, key = attention.q_norm(query), attention.k_norm(key)
-    window = getattr(attention, "sliding_window", None)
-    attended = pages.attend(rotate(query, cos, sin), rotate(key, cos, sin), value, attention.scaling, window)
-    if wanted is not None:
-        hidden, attended = hidden.index_select(0, wanted), attended.index_select(0, wanted)
-    return family.finish_layer(layer, hidden, attention.o_proj(attended))
+    return rotate(query, cos, sin), rotate(key, cos, sin), value
+
+
+def _after_attention(family: Family, layer: Any, hidden: Tensor, attended: Tensor) -> Tensor:
+    return family.finish_layer(layer, hidden, layer.self_attn.o_proj(attended))

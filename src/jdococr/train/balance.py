@@ -2,8 +2,12 @@
 
 import heapq
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
+
+# In a group of up to so many items, one item is too coarse a unit of exchange, and pairs are tried too.
+_FEW = 6
 
 
 def balance(costs: Sequence[float], count: int) -> list[list[int]]:
@@ -15,20 +19,28 @@ def balance(costs: Sequence[float], count: int) -> list[list[int]]:
         heapq.heapreplace(lightest, (load + costs[item], lightest[0][1]))
     cost = np.asarray(costs, dtype=float)
     for _ in range(len(costs)):
-        if not _swap(cost, group_of, count):
+        if not _exchange(cost, group_of, count):
             break
     order = np.argsort(-np.bincount(group_of, cost, count), kind="stable")
     return [np.flatnonzero(group_of == group).tolist() for group in order]
 
 
-def _swap(cost: np.ndarray, group_of: np.ndarray, count: int) -> bool:
-    """Make the exchange that does most to lighten the heaviest group, if any does."""
-    loads = np.bincount(group_of, cost, count)
-    own = np.flatnonzero(group_of == loads.argmax())
-    shed = cost[own, None] - cost
-    gain = np.minimum(shed, loads.max() - loads[group_of] - shed)
+def _exchange(cost: np.ndarray, group_of: np.ndarray, count: int) -> bool:
+    """Make the exchange that does most to lighten the heaviest group, if any does. Each side gives up to two items."""
+    loads, offers = np.bincount(group_of, cost, count), []
+    for group in range(count):
+        items = np.flatnonzero(group_of == group).tolist()
+        offers += [
+            (group, some) for size in range(3 if len(items) <= _FEW else 2) for some in combinations(items, size)
+        ]
+    givers, costs = np.array([group for group, _ in offers]), cost.tolist()
+    worth = np.array([sum(costs[item] for item in some) for _, some in offers])
+    own = np.flatnonzero(givers == loads.argmax())
+    shed = worth[own, None] - worth
+    gain = np.minimum(shed, loads.max() - loads[givers] - shed)
     row, other = np.unravel_index(gain.argmax(), gain.shape)
     if gain[row, other] <= 1e-9 * loads.max():
         return False
-    group_of[[own[row], other]] = group_of[[other, own[row]]]
+    (heaviest, given), (partner, taken) = offers[own[row]], offers[other]
+    group_of[list(given)], group_of[list(taken)] = partner, heaviest
     return True

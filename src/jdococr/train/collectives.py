@@ -1,13 +1,13 @@
 """How ZeRO-2 moves gradients and weights between ranks.
 
-DeepSpeed still decides who owns what, and takes the optimizer step. Its way of sending a gradient to its owner copies
-every bucket and waits for the device each time, and its all-gather of the new weights leaves the GPUs idle. This
-subclass replaces those two, which is why pyproject.toml names one minor version of DeepSpeed.
+DeepSpeed still decides who owns what, and takes the optimizer step. Left to itself it copies every gradient into a
+bucket and all-reduces that, although only the owner needs the sum, and its all-gather of the new weights leaves the
+GPUs idle. This subclass replaces those two, which is why pyproject.toml names one minor version of DeepSpeed.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Any
 from unittest import mock
 
@@ -21,12 +21,16 @@ from jdococr.models.cost import tower_layers
 
 # The turn of the weights that belong to no layer. They are sent first, and the forward pass starts once they are there.
 _FIRST = -1
+# A gradient that is smaller than this share of a bucket is not worth a message of its own, and goes DeepSpeed's way.
+_SMALL_SHARE = 1 / 256
 
 
 class LeanZero2(stage_1_and_2.DeepSpeedZeroOptimizer):
     # Each broadcast's turn, the weights that it carries, and the rank that owns them.
     _broadcasts: list[tuple[int, Tensor, int]]
     _under_way: dict[int, list[Any]]
+    # Each reduction that is under way, its gradient, and on the owner the fp32 sum over the step's micro-batches.
+    _reductions: deque[tuple[Any, Tensor, Tensor | None]]
 
     @classmethod
     def take_over(cls, zero: Any, model: PreTrainedModel) -> None:
@@ -42,7 +46,7 @@ class LeanZero2(stage_1_and_2.DeepSpeedZeroOptimizer):
             seen.add(parameter)
         zero.__class__ = cls
         zero._broadcasts = sorted(zero._stretches(turns), key=lambda broadcast: broadcast[0])
-        zero._under_way = defaultdict(list)
+        zero._under_way, zero._reductions = defaultdict(list), deque()
         for turn, module in enumerate(modules):
             module.register_forward_pre_hook(lambda *_, turn=turn: zero.await_weights(turn))
 
@@ -56,15 +60,35 @@ class LeanZero2(stage_1_and_2.DeepSpeedZeroOptimizer):
             for broadcast in self._under_way.pop(due, ()):
                 broadcast.wait()
 
-    def allreduce_no_retain(
-        self, bucket: list[Tensor], *_: Any, rank: int, output_bucket: list[Tensor | None], **__: Any
-    ) -> None:
-        """Sum these slices of a bucket on the rank that owns them, in place. It is called on the reduction stream."""
-        for run in _joined(bucket):
-            dist.reduce(run, rank)
-        for gradient, total in zip(bucket, output_bucket, strict=True):
-            if total is not None:  # the owner's fp32 sum over the step's micro-batches
-                total.add_(gradient)
+    def reduce_ready_partitions_and_remove_grads(self, param: Tensor, group: int) -> None:
+        """Sum a gradient on the ranks that own it, in place, while the backward pass goes on."""
+        if param.grad is None or param.numel() < _SMALL_SHARE * self.reduce_bucket_size:
+            super().reduce_ready_partitions_and_remove_grads(param, group)
+            return
+        gradient, param.grad = param.grad.reshape(-1), None
+        number = self.get_param_id(param)
+        owners = sorted(self.param_to_partition_ids[group][number])
+        starts = [int(self.grad_start_offset[group][owner][number]) for owner in owners[1:]]
+        for owner, part in zip(owners, gradient.tensor_split(starts), strict=True):
+            total = self._get_compact_grad_partition_slice(group, owner, number, len(part))
+            self._reductions.append((dist.reduce(part, owner, async_op=True), part, total))
+        self._finish_reductions(self.reduce_bucket_size)
+
+    def independent_gradient_partition_epilogue(self) -> None:
+        self._finish_reductions(0)
+        super().independent_gradient_partition_epilogue()
+
+    def _finish_reductions(self, numbers_left: int) -> None:
+        """Wait for the oldest while enough others follow it, so that gradients do not pile up on a slow network."""
+        while self._reductions and sum(len(part) for _, part, _ in islice(self._reductions, 1, None)) >= numbers_left:
+            reduction, part, total = self._reductions.popleft()
+            reduction.wait()
+            if total is not None:
+                total.add_(part)
+
+    def _use_compact_grad_partition_buffer(self, group_idx: int) -> bool:
+        """Gradients add up in one flat fp32 buffer, which DeepSpeed itself has only for a model in bf16."""
+        return True
 
     def get_grad_norm_direct(self, gradients: list[Tensor], params: list[Tensor], **groups: Any) -> Tensor:
         """DeepSpeed would first copy each gradient into fp64."""
@@ -90,14 +114,3 @@ class LeanZero2(stage_1_and_2.DeepSpeedZeroOptimizer):
                 start, end = spans[0][0], spans[-1][1]
                 for owner in range(start // size, -(-end // size)):
                     yield turn, flat.detach()[max(start, owner * size) : min(end, (owner + 1) * size)], owner
-
-
-def _joined(slices: list[Tensor]) -> list[Tensor]:
-    """Slices of one buffer, with neighbours made into one."""
-    runs: list[Tensor] = []
-    for piece in slices:
-        if runs and runs[-1].storage_offset() + len(runs[-1]) == piece.storage_offset():
-            runs[-1] = runs[-1].as_strided([len(runs[-1]) + len(piece)], [1])
-        else:
-            runs.append(piece)
-    return runs

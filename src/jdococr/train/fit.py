@@ -1,6 +1,5 @@
 """What each process does, from loading the weights to the export."""
 
-import heapq
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -11,13 +10,13 @@ from jdococr.models.load import load_model
 from jdococr.models.machine import release_memory
 from jdococr.train import validation
 from jdococr.train.checkpoints import Checkpoints
-from jdococr.train.compiling import compiled_or_not
+from jdococr.train.compiling import speed_up
 from jdococr.train.export import MODEL, export
 from jdococr.train.job import Job
 from jdococr.train.learner import Learner, OneDevice
 from jdococr.train.loader import load
 from jdococr.train.loop import run_steps
-from jdococr.train.loss import Objective
+from jdococr.train.loss import Objective, PackedLoss
 from jdococr.train.notice import Notice
 from jdococr.train.ranks import Ranks
 from jdococr.train.rehearsal import first_leads, why_packing_differs
@@ -44,7 +43,7 @@ def fit(job: Job, done_steps: int, ranks: Ranks, notice: Notice) -> None:
         leads = first_leads(job, checkpoints.folder, ranks) if job.data.rejected else None
         if leads or not job.encoder.family.is_known:
             release_memory()
-        learner = _build_learner(job, ranks)
+        learner, job = _build_learner(job, ranks)
         parts = trainable_parts(learner.objective.model)
         ranks.say("Trainable: " + ", ".join(f"{part} {count:,}" for part, count in parts.items()))
         if done_steps:
@@ -104,23 +103,25 @@ def _packed_if_exact(job: Job, ranks: Ranks) -> Job:
     return job if fault else job.packed()
 
 
-def _build_learner(job: Job, ranks: Ranks) -> Learner:
+def _build_learner(job: Job, ranks: Ranks) -> tuple[Learner, Job]:
+    """Also returns the job, which has another plan if its compiled layers failed their check."""
     settings = job.config.train
 
     def build() -> Objective:
         device = None if job.placement.is_sharded else ranks.device
         model = load_model(job.encoder, job.placement.dtype, job.config.seed, device)
         choose_trainable(model, settings, job.config.seed)
-        if settings.compile and job.plan.memory.packing:
-            shortest = heapq.nsmallest(2, range(len(job.data.pages)), key=lambda page: job.plan.sizes[page].tokens)
-            return compiled_or_not(model, job.encoder, job.source().examples(shortest))
         return job.objective(model, job.encoder)
 
-    if ranks.count == 1:
-        return OneDevice(build(), settings)
-    from jdococr.train.zero import Zero  # DeepSpeed takes seconds to import, and runs only on Linux
+    if ranks.count > 1:
+        from jdococr.train import zero  # DeepSpeed takes seconds to import, and runs only on Linux
 
-    return Zero(build, job, ranks)
+    objective = zero.build_for_zero(build, job, ranks) if ranks.count > 1 else build()
+    if isinstance(objective, PackedLoss) and not speed_up(
+        objective, job.plan, job.source().examples, job.encoder, ranks
+    ):
+        job = job.uncompiled()
+    return (zero.Zero(objective, job.plan, ranks) if ranks.count > 1 else OneDevice(objective, settings)), job
 
 
 def _export(folder: Path, job: Job, learner: Learner, ranks: Ranks, facts: Row) -> None:

@@ -4,12 +4,13 @@ from statistics import fmean
 
 from jdococr.host import free_disk_bytes
 from jdococr.models.machine import GB
-from jdococr.models.packed import why_not_packed
 from jdococr.train.job import Job
 
 # The share of a device's peak that the time assumes. It is a typical figure, not one measured for this job.
 _ASSUMED_UTILISATION = 0.4
 _SAMPLED_STEPS = 50
+# A node that is described with more is taken to be several machines.
+_MOST_GPUS_IN_A_MACHINE = 8
 
 
 def forecast(job: Job) -> str:
@@ -48,17 +49,35 @@ def forecast(job: Job) -> str:
     if watched := job.data.validation:
         documents = len({page.document for page in watched.pages})
         lines["Watched"] = f"{len(watched.pages):,} validation pages of {watched.name}, in {documents:,} documents"
-    if settings.packing and (fault := why_not_packed(job.encoder.config)):
-        lines["Path"] = f"plain, since {fault}"
+    if job.obstacle_to_packing:
+        lines["Path"] = f"plain, since {job.obstacle_to_packing}"
+    elif memory.compiled:
+        lines["Path"] = "packed and compiled, which takes about a minute at the start"
     if settings.dry_run:
-        flops = fmean(map(memory.cost.flops, plan.sizes)) * plan.pages_before(plan.steps + 1)
-        peak = placement.machine.peak_flops(placement.dtype) * (placement.ranks if placement.machine.gpus else 1)
-        minutes = flops / peak / _ASSUMED_UTILISATION / 60
-        lines["Time"] = (
-            f"about {minutes:,.{int(minutes < 10)}f} minutes, loading and saving aside, "
-            f"if it reaches {_ASSUMED_UTILISATION:.0%} of the peak of {peak / 1e12:,.1f} TFLOPS"
-        )
+        lines |= _times(job, fmean(len(step[0]) for step in steps))
     return "\n".join(f"{name + ':':9}{text}" for name, text in lines.items())
+
+
+def _times(job: Job, micro_batches: float) -> dict[str, str]:
+    """Between machines the network may take longer than the arithmetic, which runs at the same time."""
+    plan, placement, gbps = job.plan, job.placement, job.config.train.network_gbps
+    if not (peak := placement.machine.peak_flops(placement.dtype)):
+        return {"Time": "not known for a card that is given by its size alone"}
+    peak *= placement.ranks if placement.machine.gpus else 1
+    seconds = plan.flops() / peak / _ASSUMED_UTILISATION
+    basis = f"if it reaches {_ASSUMED_UTILISATION:.0%} of the peak of {peak / 1e12:,.1f} TFLOPS"
+    lines = {}
+    if placement.ranks > min(placement.ranks_on_machine, _MOST_GPUS_IN_A_MACHINE):
+        sent = placement.bytes_sent(plan.memory.cost.parameters, micro_batches)
+        step_s = sent * 8 / (gbps * 1e9)
+        lines["Network"] = (
+            f"each machine sends {_size(sent)} in a step, which takes {step_s:,.1f} s at {gbps:g} Gbit/s; "
+            "train.network_gbps= gives the speed of yours"
+        )
+        if step_s * plan.steps > seconds:
+            seconds, basis = step_s * plan.steps, "since the GPUs wait for the network; one machine may be quicker"
+    minutes = seconds / 60
+    return lines | {"Time": f"about {minutes:,.{int(minutes < 10)}f} minutes, loading and saving aside, {basis}"}
 
 
 def _size(count: float) -> str:

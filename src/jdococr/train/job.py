@@ -13,11 +13,13 @@ from jdococr.models.packed import why_not_packed
 from jdococr.models.spec import resolve
 from jdococr.outputs import Record
 from jdococr.train.checkpoints import CHECKPOINTS, Checkpoints
+from jdococr.train.compiling import should_compile
 from jdococr.train.data import JobPages, needs_hub, open_pages
 from jdococr.train.loader import PassEncoder
 from jdococr.train.loss import Objective, PackedLoss, PlainLoss
 from jdococr.train.memory import PassMemory, Placement
 from jdococr.train.order import Order
+from jdococr.train.packing_check import why_tiny_model_differs
 from jdococr.train.plan import PLAIN_PAGES_PER_PASS, Plan
 from jdococr.train.ranks import Ranks
 from jdococr.train.settings import UNTUNED, TrainConfig
@@ -25,7 +27,7 @@ from jdococr.train.survey import as_pairs, require_within, survey
 from jdococr.train.trainable import choose_trainable, trainable_parts
 
 _HOW = ("save_steps", "keep_checkpoints", "packing", "zero_stage", "processes", "workers", "checkpointing", "compile")
-_LIMITS = ("tokens_per_pass", "max_page_tokens", "dry_run", "node")
+_LIMITS = ("tokens_per_pass", "max_page_tokens", "dry_run", "node", "network_gbps")
 # Pages and local weights are known by their contents, so they may move. Validation counts only where it chooses the
 # export, and is then recorded as `chosen_on`.
 FREE = (
@@ -42,6 +44,8 @@ class Job:
     data: JobPages
     plan: Plan
     record: Record
+    # Why the pages are not packed although train.packing asks for it, if that is known before the weights load.
+    obstacle_to_packing: str | None = None
 
     @property
     def folder(self) -> Path:
@@ -62,11 +66,14 @@ class Job:
     @property
     def may_pack(self) -> bool:
         """Whether only a comparison on the weights stands between this job and packing."""
-        return self.config.train.packing and not self.plan.memory.packing and not why_not_packed(self.encoder.config)
+        return self.config.train.packing and not self.plan.memory.packing and not self.obstacle_to_packing
 
     def packed(self) -> "Job":
-        memory = replace(self.plan.memory, packing=True)
+        memory = replace(self.plan.memory, packing=True, compiled=bool(self.config.train.compile))
         return replace(self, plan=replace(self.plan, memory=memory, pages_per_pass=None))
+
+    def uncompiled(self) -> "Job":
+        return replace(self, plan=replace(self.plan, memory=replace(self.plan.memory, compiled=False)))
 
     def source(self, first_leads: list[float] | None = None) -> PassEncoder:
         source = PassEncoder(self.data.pages, self.encoder, self.objective, self.placement.dtype)
@@ -77,7 +84,7 @@ def prepare(config: TrainConfig, machine: Machine, ranks: Ranks, processes: int,
     """`ranks` prepare the job and `processes` will run it: the bare command prepares with one on each machine."""
     settings = config.train
     placement = Placement(machine, processes, on_machine, settings.zero_stage, machine.dtype(settings.precision))
-    encoder, memory, data = ranks.together(lambda: _open(config, placement))
+    encoder, memory, data, obstacle = ranks.together(lambda: _open(config, placement))
     found = survey(data.pages, encoder, ranks, thorough=settings.dry_run)
     watched = survey(data.validation.pages, encoder, ranks, thorough=True) if data.validation else None
     sizes = as_pairs(found.sizes, data.rejected, encoder) if data.rejected else found.sizes
@@ -85,6 +92,8 @@ def prepare(config: TrainConfig, machine: Machine, ranks: Ranks, processes: int,
     # Another model's pixels may not stack with those of a page of another shape.
     pages_per_pass = None if memory.packing else PLAIN_PAGES_PER_PASS if encoder.family.is_known else 1
     plan = Plan(sizes, settings, order, memory, pages_per_pass, by_page=bool(data.rejected))
+    if should_compile(plan):
+        plan = replace(plan, memory=replace(memory, compiled=True))
     ranks.together(lambda: _require_room(config, encoder, data, found.sizes, plan))
 
     preference = {key: getattr(config.preference, key) for key in ("pairs", "beta", "label_weight")}
@@ -100,10 +109,11 @@ def prepare(config: TrainConfig, machine: Machine, ranks: Ranks, processes: int,
         "wandb": asdict(config.wandb),
         "seed": config.seed,
     }
-    return Job(config, encoder, data, plan, Record("train", f"{encoder.spec.short_name}-{data.name}", record, FREE))
+    name = f"{encoder.spec.short_name}-{data.name}"
+    return Job(config, encoder, data, plan, Record("train", name, record, FREE), obstacle)
 
 
-def _open(config: TrainConfig, placement: Placement) -> tuple[Encoder, PassMemory, JobPages]:
+def _open(config: TrainConfig, placement: Placement) -> tuple[Encoder, PassMemory, JobPages, str | None]:
     settings = config.train
     if config.data.name == UNTUNED or config.preference.mine_pages or config.data_is_to_be_made:
         raise UserError("this recipe has stages other than training; give it to jdococr experiment")
@@ -116,10 +126,15 @@ def _open(config: TrainConfig, placement: Placement) -> tuple[Encoder, PassMemor
     shapes = skeleton(encoder)
     cost = ModelCost.of(shapes, encoder.family)
     choose_trainable(shapes, settings, config.seed)
+    cost = cost.as_trained(shapes)
     placement = replace(placement, trained_share=sum(trainable_parts(shapes).values()) / cost.parameters)
     placement.require_room(spec.base_name, cost.parameters)
-    packing = settings.packing and encoder.family.is_known and not why_not_packed(encoder.config)
-    return encoder, PassMemory(placement, cost, packing), local or open_pages(config)
+    obstacle = (why_not_packed(encoder.config) or why_tiny_model_differs(encoder)) if settings.packing else None
+    packing = settings.packing and encoder.family.is_known and not obstacle
+    if settings.precision == "fp8" and not packing:
+        reason = obstacle or "it is of none of our families"
+        raise UserError(f"train.precision=fp8 needs packing, and {spec.base_name} is not packed ({reason}); use bf16")
+    return encoder, PassMemory(placement, cost, packing), local or open_pages(config), obstacle
 
 
 def _require_room(config: TrainConfig, encoder: Encoder, data: JobPages, sizes: list[PageSize], plan: Plan) -> None:

@@ -16,7 +16,6 @@ from jdococr.train.shards import ONE_PROCESS_FILE, Shard, Shards, adam_state, co
 from jdococr.train.trainable import learning_rates
 
 
-
 class Learner(Protocol):
     objective: Objective
 
@@ -36,7 +35,7 @@ class Learner(Protocol):
 
 
 def parameter_groups(model: PreTrainedModel, settings: TrainSettings) -> dict[tuple[float, float], list[str]]:
-    """The names of what trains, by learning rate and weight decay. As in transformers, norms and biases do not decay."""
+    """The names of what trains, by rate and weight decay. As in transformers, norms and biases do not decay."""
     groups: dict[tuple[float, float], list[str]] = {}
     parameters = dict(model.named_parameters())
     for name, rate in learning_rates(model, settings).items():

@@ -1,7 +1,7 @@
 """The loss of a pass, summed over its label tokens: packed, or the plain way that the packed one is held to."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -12,9 +12,10 @@ from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel
 
 from jdococr.models.batches import Inputs, pad
-from jdococr.models.cost import checkpointed_count, tower_layers
+from jdococr.models.cost import GEMM_MULTIPLE, checkpointed_count, tower_layers
 from jdococr.models.encoder import Encoder
 from jdococr.models.example import Example
+from jdococr.models.family import Compiler
 from jdococr.models.packed import make_packed, pack, packed_states
 from jdococr.train.memory import tokens_per_loss_chunk
 from jdococr.train.preference import Pairs
@@ -29,7 +30,7 @@ class Objective(nn.Module, ABC):
         super().__init__()
         self.model = model.train()
         self._towers = tower_layers(model)
-        self._own_forwards = self._forwards = {layer: layer.forward for layers in self._towers for layer in layers}
+        self._note_forwards()
 
     @staticmethod
     @abstractmethod
@@ -46,9 +47,8 @@ class Objective(nn.Module, ABC):
     def by_token(self, **inputs: Any) -> Tensor:
         """The loss of each label token, in order. It takes more work than their sum."""
 
-    def transform_layers(self, transform: Callable[[Callable], Callable]) -> None:
-        """Replaces any earlier transform, from the next `recompute` on."""
-        self._forwards = {layer: transform(forward) for layer, forward in self._own_forwards.items()}
+    def _note_forwards(self) -> None:
+        self._forwards = {layer: layer.forward for layers in self._towers for layer in layers}
 
     def recompute(self, share: float) -> None:
         """Keep no activations for this share of each tower's layers: the first ones, whose backward comes last."""
@@ -85,6 +85,14 @@ class PackedLoss(Objective):
         self._family = encoder.family
         # As the head's own forward, the loss runs while ZeRO-3 has the head's weights gathered.
         model.lm_head.__class__ = _LossHead
+        # FP8 takes a row only if its length is a multiple of this.
+        self.token_multiple = 1
+
+    def use_compiler(self, compiler: Compiler) -> None:
+        """Replaces any earlier one."""
+        self.recompute(0)
+        make_packed(self.model, self._family, compiler)
+        self._note_forwards()
 
     @staticmethod
     def batch(encoder: Encoder, examples: Sequence[Example]) -> Inputs:
@@ -99,7 +107,12 @@ class PackedLoss(Objective):
         return self._loss(True, **inputs)
 
     def _loss(self, by_token: bool, predictors: Tensor, targets: Tensor, **inputs: Any) -> Tensor:
-        hidden = packed_states(self.model, self._family, predictors, **inputs)
+        if self.token_multiple > 1:
+            more = -len(inputs["input_ids"]) % self.token_multiple
+            inputs |= {name: nn.functional.pad(inputs[name], (0, more)) for name in ("input_ids", "positions")}
+            inputs["pages"] = inputs["pages"].extended(more)
+            predictors = nn.functional.pad(predictors, (0, -len(predictors) % self.token_multiple))
+        hidden = packed_states(self.model, self._family, predictors, **inputs)[: len(targets)]
         loss: Tensor = self.model.lm_head(hidden, targets, by_token)
         return loss
 
@@ -110,7 +123,7 @@ class _LossHead(nn.Linear):
             loss: Tensor = _ChunkedCrossEntropy.apply(hidden, self.weight, targets)
             return loss
         # What each token's gradient will be multiplied by is not known yet, so its logits are computed again then.
-        size = tokens_per_loss_chunk(self.out_features)
+        size = tokens_per_loss_chunk(self.out_features, self.weight.requires_grad)
         chunks = zip(hidden.split(size), targets.split(size), strict=True)
         return torch.cat([checkpoint(self._token_losses, *chunk, use_reentrant=False) for chunk in chunks])
 
@@ -127,19 +140,25 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, hidden: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
         loss = hidden.new_zeros((), dtype=torch.float32)
-        hidden_grad = torch.empty_like(hidden)
+        hidden_grad, vocabulary = torch.empty_like(hidden), len(weight)
+        if more := -vocabulary % GEMM_MULTIPLE:  # as for InternVL3; the added tokens get no probability
+            weight = nn.functional.pad(weight, (0, 0, 0, more))
         weight_grad = torch.empty_like(weight) if context.needs_input_grad[1] else None
-        size = tokens_per_loss_chunk(len(weight))
+        size = tokens_per_loss_chunk(vocabulary, weight_grad is not None)
         for start in range(0, len(hidden), size):
             rows, wanted = hidden[start : start + size], targets[start : start + size, None]
-            log_probabilities = (rows @ weight.T).log_softmax(-1, dtype=torch.float32)
+            logits = rows @ weight.T
+            logits[:, vocabulary:] = -torch.inf
+            log_probabilities = logits.log_softmax(-1, dtype=torch.float32)
+            del logits
             wanted_logs = log_probabilities.gather(1, wanted)
             loss -= wanted_logs.sum()
             logit_grad = log_probabilities.exp_().scatter_(1, wanted, wanted_logs.expm1()).to(hidden.dtype)
             torch.mm(logit_grad, weight, out=hidden_grad[start : start + size])
             if weight_grad is not None:
                 weight_grad.addmm_(logit_grad.T, rows, beta=1 if start else 0)
-        context.gradients = hidden_grad, weight_grad
+            del log_probabilities, logit_grad  # or two chunks would be alive at once
+        context.gradients = hidden_grad, None if weight_grad is None else weight_grad[:vocabulary]
         return loss
 
     @staticmethod

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 
 from jdococr.errors import UserError
-from jdococr.models.cost import ModelCost, PageSize
+from jdococr.models.cost import GEMM_MULTIPLE, ModelCost, PageSize
 from jdococr.models.machine import GB, Machine
 
 # For each parameter, in fp32: the master weight, its gradient and Adam's two moments.
@@ -16,13 +16,16 @@ _OPTIMIZER_BYTES = 16
 _RESERVED_SHARE = 0.12
 # Where a norm is not one kernel, on a CPU and on the plain path, it keeps copies of its own.
 _UNFUSED_NORMS = 1.45
-_LOGITS_PER_CHUNK = 1 << 28
+# Each chunk rewrites the head's whole gradient, so few are quicker. A frozen head has none, and small chunks cost it
+# nothing.
+_LOGITS_PER_CHUNK, _SHRINK_IF_FROZEN = 1 << 28, 4
 # A logit and its log-probability, then its gradient in fp32 and in bf16. The stock loss keeps more copies.
 _BYTES_PER_CHUNKED_LOGIT, _BYTES_PER_STOCK_LOGIT = 8, 16
 
 
-def tokens_per_loss_chunk(vocabulary: int) -> int:
-    return max(1, _LOGITS_PER_CHUNK // vocabulary)
+def tokens_per_loss_chunk(vocabulary: int, head_trains: bool) -> int:
+    tokens = _LOGITS_PER_CHUNK // vocabulary // (1 if head_trains else _SHRINK_IF_FROZEN)
+    return max(1, tokens)
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,15 @@ class Placement:
         working_copy = self.dtype.itemsize if self.ranks > 1 and self.zero_stage == 2 else 0
         return parameters * self.trained_share * (12 + working_copy)
 
+    def bytes_sent(self, parameters: int, micro_batches: float) -> float:
+        """By each rank in a step, and so over each link between two machines. Every micro-batch sends its gradients.
+
+        Stage 2 then sends the new weights once. Stage 3 gathers all weights for each forward and each backward pass.
+        """
+        weights = 2 * micro_batches if self.is_sharded else self.trained_share
+        copies = micro_batches * self.trained_share + weights
+        return copies * parameters * self.dtype.itemsize
+
     def require_room(self, name: str, parameters: int, pass_bytes: float = 0) -> None:
         def fits(placement: Placement) -> bool:
             return placement.state_bytes(parameters) + pass_bytes <= placement.usable_bytes
@@ -87,6 +99,7 @@ class PassMemory:
     placement: Placement
     cost: ModelCost
     packing: bool
+    compiled: bool = False
 
     @property
     def room_bytes(self) -> float:
@@ -94,20 +107,22 @@ class PassMemory:
 
     def bytes(self, pages: Sequence[PageSize], checkpointed_share: float) -> float:
         itemsize, vocabulary = self.placement.dtype.itemsize, self.cost.vocabulary
+        head_trains = self.cost.head_trains
         if self.packing:
-            chunk = min(sum(page.label_tokens for page in pages), tokens_per_loss_chunk(vocabulary))
+            chunk = min(sum(page.label_tokens for page in pages), tokens_per_loss_chunk(vocabulary, head_trains))
             logits = chunk * vocabulary * _BYTES_PER_CHUNKED_LOGIT
         else:
             longest = max(page.tokens for page in pages)
             pages = [replace(page, tokens=longest) for page in pages]
             logits = len(pages) * longest * vocabulary * _BYTES_PER_STOCK_LOGIT
-        # The head's gradient is whole before it is shared out, and so is a head that ZeRO-3 has gathered.
-        head = 2 * vocabulary * self.cost.text.width * itemsize
+        # The head is held whole once more for each of these: its gradient, ZeRO-3's gathering, and its widening.
+        copies = head_trains + self.placement.is_sharded + (self.packing and vocabulary % GEMM_MULTIPLE > 0)
+        head = copies * vocabulary * self.cost.text.width * itemsize
         return sum(self.activation_bytes(page, checkpointed_share) for page in pages) + logits + head
 
     def activation_bytes(self, page: PageSize, checkpointed_share: float) -> float:
         copies = 1 if self.packing and self.placement.machine.gpus else _UNFUSED_NORMS
-        return self.cost.activations(page, checkpointed_share) * self.placement.dtype.itemsize * copies
+        return self.cost.activations(page, checkpointed_share, self.compiled) * self.placement.dtype.itemsize * copies
 
     def least_checkpointing(self, pages: Sequence[PageSize]) -> float:
         """The smallest share of layers to recompute under which the pages fit; all of them if none does."""

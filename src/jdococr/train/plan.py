@@ -6,6 +6,7 @@ Only the first is part of the experiment: it follows from the seed and nothing e
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from jdococr.models.cost import PageSize
 from jdococr.train.balance import balance
@@ -17,6 +18,8 @@ from jdococr.train.settings import TrainSettings
 PLAIN_PAGES_PER_PASS = 4
 # A CPU gains nothing from longer passes, and loses its cache.
 _CPU_TOKENS_PER_PASS = 1024
+# Beside its pages, a pass costs about as much as so many more tokens: every gradient is written, copied and sent.
+_OVERHEAD_TOKENS_PER_PASS = 300
 # The pages of one pass for each rank. Ranks exchange gradients after each, so it takes as long as its slowest.
 Round = list[list[int]]
 
@@ -68,6 +71,10 @@ class Plan:
         epochs, steps = divmod(step - 1, self.steps_per_epoch)
         return epochs * len(self.order) + steps * self.settings.pages_per_step
 
+    def flops(self) -> float:
+        """Of the whole job."""
+        return fmean(map(self.memory.cost.flops, self.sizes)) * self.pages_before(self.steps + 1)
+
     def schedule(self, step: int) -> float:
         """The share of the learning rate, on transformers' straight line: the first step after warm-up has it all."""
         done, warmup = step - 1, self.settings.warmup_steps
@@ -91,6 +98,11 @@ class Plan:
                 share = self.checkpointed_share(group or filler)
                 passes[rank].append(Pass(step, group or filler, weight if group else 0.0, share, groups is rounds[-1]))
         return passes
+
+    def peak_bytes(self, work: Pass) -> float:
+        """Of a process, while it computes this pass."""
+        state = self.memory.placement.state_bytes(self.memory.cost.parameters)
+        return state + self.memory.bytes([self.sizes[page] for page in work.pages], work.checkpointed_share)
 
     def checkpointed_share(self, group: list[int]) -> float:
         if self._fixed_share is not None:
@@ -119,7 +131,8 @@ class Plan:
     def _duration(self, rounds: list[Round]) -> float:
         """In FLOPs. Recomputing a layer repeats its forward pass, which is a third of its work."""
         costs = [[self._flops(g) * (1 + self.checkpointed_share(g) / 3) for g in groups if g] for groups in rounds]
-        return sum(max(passes, default=0) for passes in costs)
+        trained = self.memory.cost.parameters * self.memory.placement.trained_share
+        return sum(max(passes, default=0) + 6 * trained * _OVERHEAD_TOKENS_PER_PASS for passes in costs)
 
     def _flops(self, group: list[int]) -> float:
         return sum(self.memory.cost.flops(self.sizes[page]) for page in group)

@@ -4,26 +4,22 @@ from pathlib import Path
 
 import torch
 
-from jdococr.errors import first_line
 from jdococr.files import read_json, write_json
 from jdococr.models.batches import to_device
 from jdococr.models.load import load_model
 from jdococr.progress import progress
 from jdococr.train.job import Job
 from jdococr.train.loader import load
-from jdococr.train.loss import Objective, PackedLoss, PlainLoss
+from jdococr.train.packing_check import why_packed_differs
 from jdococr.train.plan import Pass
 from jdococr.train.preference import leads
 from jdococr.train.ranks import Ranks
 
 _LEADS = "leads.json"
-# On a token's log-probability in fp32. In bf16 rounding would hide a real difference.
-_TOLERANCE = 2e-4
 # The weights in fp32, and room for one pass.
 _TRIAL_BYTES_PER_PARAMETER = 5
 
 
-@torch.no_grad()
 def why_packing_differs(job: Job, device: torch.device) -> str | None:
     """Compare the packed row with the stock model, a page at a time, on the pages that are least alike."""
     sizes, encoder = job.plan.sizes, job.encoder
@@ -33,17 +29,7 @@ def why_packing_differs(job: Job, device: torch.device) -> str | None:
     pages = [by_image[0], by_image[-1], job.plan.largest_page]
     examples = [example.cast(torch.float32) for example in job.source().examples(pages)]
     model = load_model(encoder, torch.float32, job.config.seed, device)
-
-    def losses(objective: Objective, passes: list) -> torch.Tensor:
-        batches = (to_device(objective.batch(encoder, one), device) for one in passes)
-        return torch.cat([objective.eval().by_token(**inputs) for inputs in batches])
-
-    expected = losses(PlainLoss(model, encoder), [[example] for example in examples])
-    try:
-        gap = (losses(PackedLoss(model, encoder), [examples]) - expected).abs().max().item()
-    except Exception as error:  # a model that nobody has tried may fail in any way
-        return f"packing fails on it ({first_line(error)})"
-    return None if gap < _TOLERANCE else f"packing changes a token's log-probability by {gap:.1g}"
+    return why_packed_differs(model, encoder, examples)
 
 
 def first_leads(job: Job, folder: Path, ranks: Ranks) -> list[float]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from jdococr.bundled import CONF
-from jdococr.errors import UserError, require_at_least, require_choice, require_share
+from jdococr.errors import UserError, require_at_least, require_choice, require_extra, require_share
 from jdococr.models.settings import MAX_NEW_TOKENS, PRECISIONS, ModelSettings
 from jdococr.outputs import JobConfig
 from jdococr.pages.sets import PageSetSettings
@@ -37,15 +37,15 @@ class TrainSettings:
     max_grad_norm: float = 1.0
     # false takes the pages in the order they are listed.
     shuffle: bool = True
-    # bf16 or fp32 arithmetic; auto is bf16 on a GPU that has it. The master weights are always fp32.
+    # bf16, fp32 or fp8 arithmetic; auto is bf16 on a GPU that has it. The master weights are always fp32.
     precision: str = "auto"
     # Steps between checkpoints. None is one every 15 minutes.
     save_steps: int | None = None
     keep_checkpoints: int = 1
     # false is the plain path: the stock model on padded batches. It learns the same, more slowly.
     packing: bool = True
-    # Compile the layers with torch.compile, which takes a minute or two. They are first checked against the plain path.
-    compile: bool = False
+    # Compile the layers, and check them against uncompiled ones. None does so on a GPU if the job is long enough.
+    compile: bool | None = None
     # With several GPUs, 2 shares out the optimizer and gradients, and 3 the weights too.
     zero_stage: int = 2
     # How many processes the bare command starts on each machine. None is one a GPU.
@@ -60,16 +60,19 @@ class TrainSettings:
     max_page_tokens: int | None = None
     # Check the pages, state the memory, disk and time that the job needs, and stop.
     dry_run: bool = False
-    # What a dry run plans for: "here", or GPUs such as 8xa100. None is here, or 8xh100 if there is no GPU here.
+    # What a dry run plans for: "here", or GPUs such as 8xa100, rtx4090 or 2x24gb. None is here, or else 8xh100.
     node: str | None = None
+    # Gbit/s between machines, for the time that a dry run states.
+    network_gbps: float = 100
 
     def __post_init__(self) -> None:
         counts = ("epochs", "max_steps", "pages_per_step", "save_steps", "keep_checkpoints", "processes")
         require_at_least(1, "train", self, *counts, "tokens_per_pass", "max_page_tokens", "lora_rank", "lora_alpha")
+        require_at_least(0.1, "train", self, "network_gbps")
         require_at_least(
             0, "train", self, "lr", "vision_lr", "warmup_steps", "weight_decay", "max_grad_norm", "workers"
         )
-        require_choice("train.precision", self.precision, PRECISIONS)
+        require_choice("train.precision", self.precision, (*PRECISIONS, "fp8"))
         require_choice("train.zero_stage", self.zero_stage, (2, 3))
         require_choice("train.export", self.export, ("last", "best"))
         if self.lora_alpha and not self.lora_rank:
@@ -78,6 +81,10 @@ class TrainSettings:
             raise UserError("train.lr=0 and train.vision_lr=0 leave nothing to train; raise one")
         if self.compile and (self.zero_stage == 3 or not self.packing):
             raise UserError("train.compile=true works only with packing and ZeRO-2; leave one of the keys out")
+        if self.precision == "fp8":
+            if self.zero_stage == 3 or not self.packing:
+                raise UserError("train.precision=fp8 works only with packing and ZeRO-2; leave one of the keys out")
+            require_extra("fp8", "torchao", "train.precision=fp8")
         if self.node and not self.dry_run:
             raise UserError("train.node is only for planning; add train.dry_run=true or leave it out")
         if not 0 <= (self.checkpointing or 0) <= 1:

@@ -102,7 +102,10 @@ def _of_zero(folder: Path, processes: int, stage: int | None) -> Iterator[tuple[
         saved = read(f"*zero_pp_rank_{rank}_*_optim_states.pt")["optimizer_state_dict"]
         # Under stage 2 each rank has one stretch of all the parameters, laid end to end.
         for group, fragments in enumerate(saved.get("param_slice_mappings", ())):
-            master, adam = saved["single_partition_of_fp32_groups"][group], saved["base_optimizer_state"]["state"][group]
+            master, adam = (
+                saved["single_partition_of_fp32_groups"][group],
+                saved["base_optimizer_state"]["state"][group],
+            )
             for name, fragment in fragments.items():
                 place = slice(fragment.start, fragment.start + fragment.numel)
                 yield name.removeprefix(_WRAPPER), Shard.of(master, adam, place, starts[name])

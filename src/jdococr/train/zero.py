@@ -15,31 +15,40 @@ from jdococr.train.collectives import LeanZero2
 from jdococr.train.job import Job
 from jdococr.train.learner import adamw, set_rates
 from jdococr.train.loss import Objective
+from jdococr.train.plan import Plan
 from jdococr.train.ranks import Ranks
 from jdococr.train.shards import ZERO_TAG, Shard, Shards, adam_state, copy_shard, stage_3_places
 
 _BUCKET_NUMBERS, _LIVE_NUMBERS = 200_000_000, 1_000_000_000
 
 
+def build_for_zero(build: Callable[[], Objective], job: Job, ranks: Ranks) -> Objective:
+    """Under stage 3, transformers divides the weights as it loads them, so that no GPU ever holds them all."""
+    _start_deepspeed()
+    # A tiny model is built whole: its random weights must not depend on the number of ranks.
+    dividing = HfDeepSpeedConfig(_config(job.plan, ranks)) if job.encoder.spec.path else None
+    objective = ranks.together(build)
+    if dividing:
+        unset_hf_deepspeed_config()
+        # Loading in parts, transformers notes every renaming it knows as done, and would undo them all on saving.
+        model = objective.model
+        model._weight_conversions = [done for done in getattr(model, "_weight_conversions", ()) if done.was_used()]
+    return objective
+
+
+def _start_deepspeed() -> None:
+    deepspeed.utils.logger.setLevel(logging.ERROR)
+    # Its shared-memory reduction, for CPUs only, needs a compiler and a minute to build.
+    deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+    deepspeed.init_distributed(torch.distributed.get_backend(), verbose=False)
+
+
 class Zero:
-    def __init__(self, build: Callable[[], Objective], job: Job, ranks: Ranks) -> None:
-        self._ranks, self._is_sharded = ranks, job.placement.is_sharded
-        deepspeed.utils.logger.setLevel(logging.ERROR)
-        # Its shared-memory reduction, for CPUs only, needs a compiler and a minute to build.
-        deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
-        deepspeed.init_distributed(torch.distributed.get_backend(), verbose=False)
-        config = _config(job, ranks)
-        # While this lives, transformers divides the weights as it loads them, so that no GPU ever holds them all.
-        # A tiny model is built whole: its random weights must not depend on the number of ranks.
-        dividing = HfDeepSpeedConfig(config) if job.encoder.spec.path else None
-        self.objective = ranks.together(build)
-        if dividing:
-            unset_hf_deepspeed_config()
-            # Loading in parts, transformers notes every renaming it knows as done, and would undo them all on saving.
-            model = self.objective.model
-            model._weight_conversions = [done for done in getattr(model, "_weight_conversions", ()) if done.was_used()]
-        optimizer = adamw(self.objective, dict(self.objective.model.named_parameters()), job.config.train)
-        self._engine, *_ = deepspeed.initialize(model=self.objective, optimizer=optimizer, config=config)
+    def __init__(self, objective: Objective, plan: Plan, ranks: Ranks) -> None:
+        self.objective, self._ranks, self._is_sharded = objective, ranks, plan.memory.placement.is_sharded
+        _start_deepspeed()
+        optimizer = adamw(objective, dict(objective.model.named_parameters()), plan.settings)
+        self._engine, *_ = deepspeed.initialize(model=objective, optimizer=optimizer, config=_config(plan, ranks))
         self._zero = self._engine.optimizer
         if not self._is_sharded:
             LeanZero2.take_over(self._zero, self.objective.model)
@@ -97,7 +106,9 @@ class Zero:
         """Each parameter of which this rank has a part, with a view of that part."""
         zero = self._zero
         masters = zero.fp32_partitioned_groups_flat if self._is_sharded else zero.single_partition_of_fp32_groups
-        for master, parameters in zip(masters, zero.fp16_groups if self._is_sharded else zero.bit16_groups, strict=True):
+        for master, parameters in zip(
+            masters, zero.fp16_groups if self._is_sharded else zero.bit16_groups, strict=True
+        ):
             adam = adam_state(zero.optimizer, master)
             if self._is_sharded:
                 places = stage_3_places((one.ds_numel for one in parameters), self._ranks.rank, self._ranks.count)
@@ -114,17 +125,18 @@ def _stage_2_place(parameter: Any) -> tuple[slice, int]:
     return slice(fragment.start, fragment.start + fragment.numel), mapping.lp_fragment_address.start
 
 
-def _config(job: Job, ranks: Ranks) -> dict[str, Any]:
-    settings, cost = job.config.train, job.plan.memory.cost
+def _config(plan: Plan, ranks: Ranks) -> dict[str, Any]:
+    settings, cost, placement = plan.settings, plan.memory.cost, plan.memory.placement
     # DeepSpeed's own limits suit large models. Under them a small one would never fill a bucket or release a weight.
     bucket = min(_BUCKET_NUMBERS, cost.parameters // 4)
     stage_2 = {
-        # Each gradient goes to its owner alone, which is half the bytes of an all-reduce.
-        "use_multi_rank_bucket_allreduce": False,
+        # `LeanZero2` overlaps the large gradients itself, and without waiting for the device.
+        "overlap_comm": False,
         # The fast matrix kernels, and all compiled ones, need every weight to start at a multiple of 16 bytes.
         "parameter_alignment": True,
     }
     stage_3 = {
+        "overlap_comm": ranks.device.type == "cuda",
         "stage3_param_persistence_threshold": 10 * cost.text.width,
         "stage3_prefetch_bucket_size": bucket // 4,
         "stage3_max_live_parameters": min(_LIVE_NUMBERS, cost.parameters // 4),
@@ -135,16 +147,15 @@ def _config(job: Job, ranks: Ranks) -> dict[str, Any]:
         "train_micro_batch_size_per_gpu": 1,
         "gradient_accumulation_steps": 2,
         "gradient_clipping": settings.max_grad_norm,
-        "gradient_allreduce_op": "mean" if job.placement.is_sharded else "sum",
+        "gradient_allreduce_op": "mean" if placement.is_sharded else "sum",
         # A gradient that is not finite shows in its norm, so it needs no search of its own.
-        "bf16": {"enabled": job.placement.dtype == torch.bfloat16, "check_grad_overflow": False},
+        "bf16": {"enabled": placement.dtype == torch.bfloat16, "check_grad_overflow": False},
         "data_types": {"grad_accum_dtype": "fp32"},
         # This timer would make the host wait for the GPU twice in every micro-batch.
         "timers": {"throughput": {"enabled": False}},
         "zero_optimization": {
             "stage": settings.zero_stage,
-            "overlap_comm": ranks.device.type != "cpu",
             "reduce_bucket_size": bucket,
-            **(stage_3 if job.placement.is_sharded else stage_2),
+            **(stage_3 if placement.is_sharded else stage_2),
         },
     }

@@ -28,6 +28,8 @@ class Gemma3(Family):
     stop_tokens = ("<end_of_turn>", "<eos>")
     # Six norms a layer, each in fp32.
     kept_per_feature = 1.7
+    # The norm after each branch keeps that branch's output too.
+    kept_per_compiled_output = 1.4
 
     def tiny(self) -> tuple[PreTrainedConfig, ProcessorMixin]:
         tokenizer = tiny_tokenizer(

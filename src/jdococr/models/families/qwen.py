@@ -1,6 +1,7 @@
 """What Qwen2.5-VL and Qwen3-VL share: the page at its own shape, and positions in three dimensions."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from transformers.vision_utils import get_vision_position_ids
 
 from jdococr.models.attention import Segments, rotate
 from jdococr.models.example import Example
-from jdococr.models.family import Family, ImageWork
+from jdococr.models.family import Compiler, Family, ImageWork
 from jdococr.models.tiny import tiny_template, tiny_tokenizer
 
 _VISION_TOKENS = {
@@ -30,15 +31,32 @@ class PatchProduct(nn.Conv3d):
         return nn.functional.linear(patches.flatten(1), self.weight.flatten(1), self.bias)
 
 
-def _attend_to_patches(
-    attention: Any, patches: Tensor, cu_seqlens: Segments, position_embeddings: tuple[Tensor, Tensor], **_: Any
+def _vision_block(
+    before_attention: Callable,
+    after_attention: Callable,
+    block: Any,
+    hidden: Tensor,
+    cu_seqlens: Segments,
+    position_embeddings: tuple[Tensor, Tensor],
+    **_: Any,
 ) -> Tensor:
-    heads = attention.num_heads
-    turned, value = attention.qkv(patches).view(len(patches), 3 * heads, -1).split([2 * heads, heads], dim=1)
-    cos, sin = position_embeddings
-    query, key = rotate(turned, cos.float(), sin.float()).chunk(2, dim=1)
-    attended: Tensor = attention.proj(cu_seqlens.attend(query, key, value, attention.scaling))
-    return attended
+    query, key, value = before_attention(block, hidden, *position_embeddings)
+    attended = cu_seqlens.attend(query, key, value, block.attn.scaling)
+    finished: Tensor = after_attention(block, hidden, attended)
+    return finished
+
+
+def _before_attention(block: Any, hidden: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    query, key, value = block.attn.qkv(block.norm1(hidden)).unflatten(1, (3, block.attn.num_heads, -1)).unbind(1)
+    cos, sin = cos.float(), sin.float()
+    # As a view, the value would keep the unrotated query and key alive until the backward pass.
+    return rotate(query, cos, sin), rotate(key, cos, sin), value.contiguous()
+
+
+def _after_attention(block: Any, hidden: Tensor, attended: Tensor) -> Tensor:
+    hidden = hidden + block.attn.proj(attended)
+    finished: Tensor = hidden + block.mlp(block.norm2(hidden))
+    return finished
 
 
 class Qwen(Family):
@@ -92,9 +110,10 @@ class Qwen(Family):
             "cu_seqlens": Segments(grid.prod(1).tolist()),
         }
 
-    def pack_vision(self, model: PreTrainedModel) -> None:
+    def pack_vision(self, model: PreTrainedModel, compiler: Compiler) -> None:
+        halves = compiler(_before_attention), compiler(_after_attention)
         for block in model.model.visual.blocks:
-            block.attn.forward = partial(_attend_to_patches, block.attn)
+            block.forward = partial(_vision_block, *halves, block)
 
     def see(self, model: PreTrainedModel, inputs: dict[str, Any]) -> list[Tensor]:
         seen = model.model.visual(**inputs, return_dict=True)

@@ -3,13 +3,38 @@
 from typing import Any
 
 import torch
-from torch import Tensor
-from transformers import PreTrainedConfig, ProcessorMixin, Qwen2_5_VLConfig, Qwen2_5_VLProcessor, Qwen2VLVideoProcessor
+from torch import Tensor, nn
+from transformers import (
+    PreTrainedConfig,
+    PreTrainedModel,
+    ProcessorMixin,
+    Qwen2_5_VLConfig,
+    Qwen2_5_VLProcessor,
+    Qwen2VLVideoProcessor,
+)
 from transformers.vision_utils import get_vision_window_index
 
 from jdococr.models.attention import Segments
+from jdococr.models.cost import GEMM_MULTIPLE
 from jdococr.models.families.qwen import Qwen
 from jdococr.models.tiny import tiny_text
+
+
+class WidenedOutput(nn.Linear):
+    """Gives zeros after its own outputs, up to a width that the fast matrix kernels take."""
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        more = -self.out_features % GEMM_MULTIPLE
+        weight, bias = nn.functional.pad(self.weight, (0, 0, 0, more)), nn.functional.pad(self.bias, (0, more))
+        return nn.functional.linear(hidden, weight, bias)
+
+
+class WidenedInput(nn.Linear):
+    """Takes what `WidenedOutput` gives."""
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        weight = nn.functional.pad(self.weight, (0, -self.in_features % GEMM_MULTIPLE))
+        return nn.functional.linear(hidden, weight, self.bias)
 
 
 class Qwen25VL(Qwen):
@@ -22,6 +47,14 @@ class Qwen25VL(Qwen):
             text_config=text, vision_config={**vision, "out_hidden_size": text["hidden_size"]}, **token_ids
         )
         return config, Qwen2_5_VLProcessor(**parts, video_processor=Qwen2VLVideoProcessor())
+
+    def speed_up(self, model: PreTrainedModel) -> None:
+        """The published vision MLP is 3,420 wide. An MLP with LoRA adapters is left as it is."""
+        super().speed_up(model)
+        for mlp in (block.mlp for block in model.model.visual.blocks):
+            if type(mlp.up_proj) is nn.Linear and mlp.up_proj.out_features % GEMM_MULTIPLE:
+                mlp.gate_proj.__class__ = mlp.up_proj.__class__ = WidenedOutput
+                mlp.down_proj.__class__ = WidenedInput
 
     def patches_attended(self, config: PreTrainedConfig, patches: int) -> int:
         vision = config.vision_config

@@ -1,0 +1,92 @@
+"""Training speed on 8 x H100, estimated with no GPU: one rank's real steps run on meta tensors under a roofline."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import torch
+from torch import Tensor
+
+from benchmarks.gpu.fusion import fusing_backend
+from benchmarks.gpu.rank import Workload, as_rank, pretend_peers
+from benchmarks.gpu.roofline import Roofline
+from jdococr.models import attention
+from jdococr.models.internals import compiled
+from jdococr.models.machine import GB, Machine
+from jdococr.train.compiling import speed_up
+from jdococr.train.loss import PackedLoss
+from jdococr.train.ranks import Ranks
+
+_META = torch.device("meta")
+
+
+def estimated(family: str, setting: str, trimmed: Path | None, steps: int = 8, depth: int = 1) -> dict[str, str]:
+    """Each figure is for a step. DeepSpeed keeps hold of its process group, so each call needs a process of its own."""
+    workload, roofline = Workload(family, setting, Machine.described("8xh100"), trimmed, depth), Roofline()
+    batches = [workload.slowest(step + 1) for step in range(1 + steps)]
+    objective = workload.new_objective(_META)
+    with pretend_peers(), _as_on_a_gpu(roofline), roofline:
+        if isinstance(objective, PackedLoss):
+            compiler = partial(compiled, backend=fusing_backend(roofline))
+            assert speed_up(
+                objective, workload.plan, workload.examples, workload.encoder, Ranks(device=_META), compiler
+            )
+        rank = as_rank(workload, objective, _META)
+        rank.zero._zero.round_robin_bit16_meta.clear()  # on a GPU these meta tensors take no memory
+        rank.step(batches[0])  # Adam makes its state in the first step
+        roofline.reset()
+        for micro_batches in batches[1:]:
+            rank.step(micro_batches)
+    count = sum(map(len, batches[1:])) / steps
+    kinds = ("products", "unaligned", "attention", "elementwise")
+    return {
+        "Micro-batches": f"{count:.1f}",
+        "Peak GB": f"{roofline.peak_bytes / GB:.1f}",
+        "Launches": f"{roofline.launches / steps:,.0f}",
+        "Host waits": f"{roofline.host_waits / steps:.0f}",
+        "Elementwise GB": f"{roofline.bytes_moved['elementwise'] / steps / GB:,.0f}",
+        "Sent GB": f"{roofline.bytes_sent / steps / GB:.1f}",
+        **{f"{kind.capitalize()}, s": f"{roofline.seconds[kind] / steps:.3f}" for kind in kinds},
+        "Wire, s": f"{rank.wire_s(count):.3f}",
+        **workload.figures(roofline.seconds.total() / steps + rank.wire_s(count)),
+    }
+
+
+@contextmanager
+def _as_on_a_gpu(roofline: Roofline) -> Iterator[None]:
+    """Make our code, PyTorch and DeepSpeed choose for meta tensors what they choose on CUDA."""
+    os.environ["DS_ACCELERATOR"] = "cpu"
+    from deepspeed.accelerator import get_accelerator
+
+    def wait(*_: Any) -> None:
+        roofline.host_waits += 1
+
+    def to_list(tensor: Tensor, stock: Any = Tensor.tolist) -> Any:
+        roofline.host_waits += roofline.is_on_gpu(tensor)
+        return stock(tensor)
+
+    def flash(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None = None, **named: Any) -> Tensor:
+        assert attn_mask is None, "FlashAttention takes no mask"
+        kernel = torch.ops.aten._scaled_dot_product_flash_attention
+        return kernel(query, key, value, 0.0, named.get("is_causal", False), scale=named.get("scale"))[0]
+
+    stream = mock.Mock(synchronize=wait)
+    answers = dict.fromkeys(("current_device_name", "device_name", "current_device"), "meta")
+    answers |= dict.fromkeys(("Stream", "Event", "current_stream"), stream)
+    answers |= {"is_synchronized_device": False, "resolves_data_dependency": False, "available_memory": 10**12}
+    methods = {name: mock.Mock(return_value=answer) for name, answer in (answers | {"stream": nullcontext()}).items()}
+    with ExitStack() as patches:
+        for patch in (
+            mock.patch.multiple(type(get_accelerator()), synchronize=wait, **methods),
+            mock.patch.multiple(Tensor, tolist=to_list, record_stream=lambda *_: None),
+            mock.patch.object(attention, "has_flash", lambda query: True),
+            mock.patch.object(torch.nn.functional, "scaled_dot_product_attention", flash),
+            mock.patch.object(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused"),
+        ):
+            patches.enter_context(patch)
+        yield

@@ -1,0 +1,52 @@
+"""The private parts of PyTorch that training leans on. Tests on the oldest and the newest torch hold each of them."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def flash_varlen(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    query_starts: Tensor,
+    key_starts: Tensor,
+    longest: int,
+    scale: float,
+    causal: bool,
+    window: int | None,
+) -> Tensor:
+    """FlashAttention over many sequences in one call. Where queries are fewer than keys, they are the last ones.
+
+    The public `varlen_attn` takes other arguments in each release, and may choose cuDNN, which builds a new plan for
+    every new length of row.
+    """
+    reach = {"window_size_left": window - 1, "window_size_right": 0 if causal else longest} if window else {}
+    attended: Tensor = torch.ops.aten._flash_attention_forward(
+        query, key, value, query_starts, key_starts, longest, longest, 0.0, causal, False, scale=scale, **reach
+    )[0]
+    return attended
+
+
+def compiled(function: Callable, backend: Any = "inductor") -> Callable:
+    """Compile once for any number of tokens, which is the first dimension of each tensor argument.
+
+    The backward pass keeps only the results of matrix products, and works the rest out again inside kernels that it
+    runs anyway. That halves a page's activations.
+    """
+    from torch._functorch import config
+
+    graph = torch.compile(function, backend=backend)
+
+    @wraps(function)
+    def run(*arguments: Any, **named: Any) -> Any:
+        for argument in arguments:
+            if isinstance(argument, Tensor):
+                torch._dynamo.maybe_mark_dynamic(argument, 0)
+        with config.patch(aggressive_recomputation=True):
+            return graph(*arguments, **named)
+
+    return run
