@@ -15,6 +15,8 @@ from tests.servers import ModelServer, RealServer, serving
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+# On a GPU the stock patch embedding would round to TF32, and the tests in fp32 would compare with that.
+torch.backends.cudnn.allow_tf32 = False
 
 
 def pytest_runtest_setup(item):

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from benchmarks.gpu.fusion import fusing_backend
-from benchmarks.gpu.rank import Workload, as_rank, pretend_peers
+from benchmarks.gpu.rank import STEPS, Workload, as_rank, pretend_peers
 from benchmarks.gpu.roofline import Roofline
 from jdococr.models import attention
 from jdococr.models.internals import compiled
@@ -25,10 +25,10 @@ from jdococr.train.ranks import Ranks
 _META = torch.device("meta")
 
 
-def estimated(family: str, setting: str, trimmed: Path | None, steps: int = 8, depth: int = 1) -> dict[str, str]:
+def estimated(family: str, setting: str, trimmed: Path | None, steps: int = STEPS, depth: int = 1) -> dict[str, str]:
     """Each figure is for a step. DeepSpeed keeps hold of its process group, so each call needs a process of its own."""
     workload, roofline = Workload(family, setting, Machine.described("8xh100"), trimmed, depth), Roofline()
-    batches = [workload.slowest(step + 1) for step in range(1 + steps)]
+    batches = [workload.slowest(step) for step in (1, *range(1, steps + 1))]
     objective = workload.new_objective(_META)
     with pretend_peers(), _as_on_a_gpu(roofline), roofline:
         if isinstance(objective, PackedLoss):
@@ -57,6 +57,11 @@ def estimated(family: str, setting: str, trimmed: Path | None, steps: int = 8, d
     }
 
 
+@torch.compiler.assume_constant_result
+def _cudnn_is_on() -> bool:
+    return torch.backends.cuda.cudnn_sdp_enabled()
+
+
 @contextmanager
 def _as_on_a_gpu(roofline: Roofline) -> Iterator[None]:
     """Make our code, PyTorch and DeepSpeed choose for meta tensors what they choose on CUDA."""
@@ -70,10 +75,12 @@ def _as_on_a_gpu(roofline: Roofline) -> Iterator[None]:
         roofline.host_waits += roofline.is_on_gpu(tensor)
         return stock(tensor)
 
-    def flash(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None = None, **named: Any) -> Tensor:
-        assert attn_mask is None, "FlashAttention takes no mask"
-        kernel = torch.ops.aten._scaled_dot_product_flash_attention
-        return kernel(query, key, value, 0.0, named.get("is_causal", False), scale=named.get("scale"))[0]
+    def attend(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None = None, **named: Any) -> Tensor:
+        assert attn_mask is None, "the fast kernels take no mask"
+        aten, options = torch.ops.aten, {"is_causal": named.get("is_causal", False), "scale": named.get("scale")}
+        if _cudnn_is_on():
+            return aten._scaled_dot_product_cudnn_attention(query, key, value, None, True, **options)[0]
+        return aten._scaled_dot_product_flash_attention(query, key, value, **options)[0]
 
     stream = mock.Mock(synchronize=wait)
     answers = dict.fromkeys(("current_device_name", "device_name", "current_device"), "meta")
@@ -85,7 +92,7 @@ def _as_on_a_gpu(roofline: Roofline) -> Iterator[None]:
             mock.patch.multiple(type(get_accelerator()), synchronize=wait, **methods),
             mock.patch.multiple(Tensor, tolist=to_list, record_stream=lambda *_: None),
             mock.patch.object(attention, "has_flash", lambda query: True),
-            mock.patch.object(torch.nn.functional, "scaled_dot_product_attention", flash),
+            mock.patch.object(torch.nn.functional, "scaled_dot_product_attention", attend),
             mock.patch.object(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused"),
         ):
             patches.enter_context(patch)

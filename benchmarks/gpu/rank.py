@@ -33,7 +33,10 @@ from jdococr.train.loss import Objective, PackedLoss, PlainLoss
 from jdococr.train.plan import Pass
 from jdococr.train.ranks import Ranks
 
-RANKS, _OWN_RANK, _STEPS = 8, 4, 20
+RANKS, _OWN_RANK = 8, 4
+# The labels of so many steps have the paper's mean and spread. So many epochs of them make a job of its length.
+STEPS, _EPOCHS = 8, 70
+_WARM_UP_STEPS = 2
 # Bytes a second that NCCL reduces and gathers over an H100 node's NVLink, and the share of that time by which a
 # collective slows the arithmetic that it runs beside. They are typical figures, and were not measured here.
 _REDUCE_RATE, _GATHER_RATE, _OVERLAP_COST = 400e9, 350e9, 0.3
@@ -61,12 +64,12 @@ class Workload:
             views = [encoder.trimmer(read_image(p)) if encoder.trims_in_training(p) else read_image(p) for p in pages]
         self._prompts = [encoder.encode(view, trim=False).cast(torch.bfloat16) for view in views]
         works = [encoder.family.image_work(encoder.config, encoder.processor, *view.size) for view in views]
-        labels = (log_normal_sizes(32 * _STEPS) * TOKENS_PER_CHARACTER).astype(int).tolist()
+        labels = (log_normal_sizes(32 * STEPS) * TOKENS_PER_CHARACTER).astype(int).tolist()
         sizes = [
             PageSize(len(self._prompts[page % len(views)]) + label, label, works[page % len(views)])
             for page, label in enumerate(labels)
         ]
-        self.plan = plan_for(encoder, sizes, replace(machine, gpus=RANKS), **SETTINGS[setting])
+        self.plan = plan_for(encoder, sizes, replace(machine, gpus=RANKS), epochs=_EPOCHS, **SETTINGS[setting])
         self.objective: type[Objective] = PackedLoss if self.plan.memory.packing else PlainLoss
 
     def examples(self, pages: list[int]) -> list[Example]:
@@ -134,7 +137,7 @@ def as_rank(workload: Workload, objective: Objective, device: torch.device) -> R
     return Rank(workload, Zero(objective, workload.plan, Ranks(_OWN_RANK, RANKS, RANKS, device)), device)
 
 
-def measured(family: str, setting: str, trimmed: Path | None, steps: int = 8) -> dict[str, str]:
+def measured(family: str, setting: str, trimmed: Path | None) -> dict[str, str]:
     """On this machine's first GPU. DeepSpeed keeps hold of its model, so each call needs a process of its own."""
     os.environ.setdefault("PYTORCH_ALLOC_CONF", "expandable_segments:True")
     machine = Machine.here()
@@ -143,18 +146,18 @@ def measured(family: str, setting: str, trimmed: Path | None, steps: int = 8) ->
     if isinstance(objective, PackedLoss):
         assert speed_up(objective, workload.plan, workload.examples, workload.encoder, Ranks(device=machine.device))
     compile_s = time.perf_counter() - started
-    batches = [[(w, _pinned(inputs)) for w, inputs in workload.slowest(step + 1)] for step in range(2 + steps)]
+    batches = [[(work, _pinned(inputs)) for work, inputs in workload.slowest(step + 1)] for step in range(STEPS)]
     with pretend_peers():
         rank, seconds = as_rank(workload, objective, machine.device), []
         release_memory()
         torch.cuda.reset_peak_memory_stats()
-        for micro_batches in batches:
+        for micro_batches in batches[:_WARM_UP_STEPS] + batches:
             started = time.perf_counter()
             rank.step(micro_batches)
             torch.cuda.synchronize()
             seconds.append(time.perf_counter() - started)
         print(family, setting, "steps, s:", *(f"{one:.3f}" for one in seconds), file=sys.stderr)
-        seconds, count = seconds[2:], fmean(map(len, batches[2:]))
+        seconds, count = seconds[_WARM_UP_STEPS:], fmean(map(len, batches))
         planned = max(workload.plan.peak_bytes(work) for micro_batches in batches for work, _ in micro_batches)
         return {
             "Micro-batches": f"{count:.1f}",

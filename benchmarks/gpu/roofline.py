@@ -12,6 +12,8 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 # FLOPs a second of matrix products in bf16, of those whose rows are no multiple of 8, and of FlashAttention 2.
 GEMM_RATE, UNALIGNED_RATE, FLASH_RATE = 660e12, 250e12, 320e12
+# cuDNN's attention, as timed on an H100 over 4,096 patches with 96 channels, forward and backward.
+CUDNN_RATE = 440e12
 # The data sheet gives FP8 twice the rate of bf16.
 FP8_RATE = 2 * GEMM_RATE
 # Bytes a second of memory, and the seconds of the shortest kernel.
@@ -115,20 +117,23 @@ class Roofline(TorchDispatchMode):
             unaligned = name != "bmm" and any(row % 8 for row in rows)
             rate = FP8_RATE if name == "_scaled_mm" else UNALIGNED_RATE if unaligned else GEMM_RATE
             self.charge("unaligned" if unaligned else "products", moved, 2 * left.numel() * right.size(-1) / rate)
-        elif "flash_attention" in name:
+        elif "_attention" in name:
+            rate = CUDNN_RATE if "cudnn" in name else FLASH_RATE
             named = dict(zip((argument.name for argument in op._schema.arguments), args, strict=False))
-            self.charge("attention", moved, _attention_s(named), 3 if name.endswith("backward") else 1)
-        elif name == "_fused_adamw_":  # it reads weights, gradients and two moments, and writes three of them
-            self.charge("elementwise", 7 * sum(map(bytes_of, args[0])))
+            self.charge("attention", moved, _attention_flops(named) / rate, 3 if name.endswith("backward") else 1)
+        elif name == "_fused_adamw_":  # it reads weights, gradients and two moments, and writes them back
+            self.charge("elementwise", 8 * sum(map(bytes_of, args[0])))
         elif name in _ONLY_WRITE or name in _LOOK_UPS:
             self.charge("elementwise", written * (2 if name in _LOOK_UPS else 1))
+        elif op._overloadname == "out":
+            self.charge("elementwise", moved - written)
         elif name in ("index_put_", "scatter_", "copy_"):
             self.charge("elementwise", bytes_of(inputs[-1]) + (written if name == "copy_" else bytes_of(inputs[-1])))
         else:
             self.charge("elementwise", moved)
 
 
-def _attention_s(named: dict[str, Any]) -> float:
+def _attention_flops(named: dict[str, Any]) -> float:
     """The kernel rounds a head up to a multiple of 32 channels, and is a fifth less efficient on a causal half."""
     query, key, is_causal = named["query"], named["key"], named.get("is_causal", False)
     if query.dim() == 3:
@@ -136,4 +141,4 @@ def _attention_s(named: dict[str, Any]) -> float:
     else:
         pairs = query.size(0) * query.size(2) * key.size(2)
     flops = 4 * pairs * query.size(1) * -(-query.size(-1) // 32) * 32 * (2.5 if "grad_out" in named else 1)
-    return float(flops * (0.5 / 0.8 if is_causal else 1) / FLASH_RATE)
+    return float(flops * (0.5 / 0.8 if is_causal else 1))

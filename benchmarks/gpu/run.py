@@ -19,7 +19,10 @@ ROOT = Path(__file__).parents[2]
 _PYTHON = ROOT / ".venv" / "bin" / "python"
 # Each stage has its arguments for Python, and the seconds that it is expected to take on an H100.
 STAGES = {
-    "tests": ("-m pytest -m gpu -q -n 6 -p no:cacheprovider tests/train/test_gpu.py tests/ocr/test_batcher.py", 180),
+    "tests": (
+        "-m pytest -m gpu -q -rf -n 8 --dist worksteal -p no:cacheprovider tests/train/test_gpu.py tests/ocr/test_batcher.py",
+        180,
+    ),
     "rank": ("-m benchmarks gpu-rank --models qwen3vl --settings bf16 fp8", 180),
     "training": ("-m benchmarks --models qwen3vl-2b --trainers ours reference", 180),
     "families": ("-m benchmarks gpu-rank --models qwen25vl internvl3 internvl35 gemma3 --settings bf16", 400),
@@ -62,8 +65,11 @@ def _plain(name: str) -> str:
 
 def _run(words: list[str], log: Path, limit_s: float) -> str:
     log.parent.mkdir(parents=True, exist_ok=True)
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}  # several tests run at once
     with log.open("w") as file:
-        process = subprocess.Popen([_PYTHON, "-u", *words], cwd=ROOT, stdout=file, stderr=file, start_new_session=True)
+        process = subprocess.Popen(
+            [_PYTHON, "-u", *words], cwd=ROOT, env=environment, stdout=file, stderr=file, start_new_session=True
+        )
     try:
         outcome = "failed" if process.wait(limit_s) else "done"
     except subprocess.TimeoutExpired:

@@ -18,7 +18,9 @@ def by_mask(query, key, value, sees, scale):
     return torch.einsum("hqk,khc->qhc", scores.softmax(-1), value)
 
 
-def assert_attends_as_one_mask_would(causal, window, has_blocks, device="cpu", dtype=torch.float32, tolerance=1e-5):
+def assert_attends_as_one_mask_would(
+    causal, window, has_blocks, device="cpu", dtype=torch.float32, tolerance=1e-5, planned=()
+):
     torch.manual_seed(0)
     states = [torch.randn(sum(LENGTHS), heads, 8).to(dtype).float().requires_grad_() for heads in (4, 2, 2)]
     owner, place = torch.arange(len(LENGTHS)).repeat_interleave(torch.tensor(LENGTHS)), torch.arange(sum(LENGTHS))
@@ -26,6 +28,7 @@ def assert_attends_as_one_mask_would(causal, window, has_blocks, device="cpu", d
     distance, both_ways = place[:, None] - place, (block[:, None] == block) & (block > 0) & has_blocks
     sees = (owner[:, None] == owner) & ((distance >= 0) | both_ways | (not causal)) & (distance < (window or 99))
     segments = Segments(LENGTHS, causal, [blocks and torch.tensor(blocks) for blocks in BLOCKS] if has_blocks else [])
+    segments.planned = frozenset(planned)
     found = segments.attend(*(one.to(device, dtype) for one in states), 0.3, window).float().cpu()
     expected, upstream = by_mask(*states, sees, 0.3).flatten(1), torch.randn(found.shape)
     results = [(output, *torch.autograd.grad(output, states, upstream)) for output in (found, expected)]
@@ -55,6 +58,19 @@ def test_the_calls_to_flash_attention_need_no_mask_and_equal_one(case, monkeypat
     monkeypatch.setattr(attention, "flash_varlen", as_flash_attention_is_documented)
     monkeypatch.delattr(torch.nn.functional, "scaled_dot_product_attention")
     assert_attends_as_one_mask_would(*case)
+
+
+def test_an_image_that_cudnn_has_a_plan_for_gets_a_call_of_its_own(monkeypatch):
+    calls, stock = [], torch.nn.functional.scaled_dot_product_attention
+
+    def noting(query, *rest, **named):
+        calls.append((len(query), query.size(2), torch.backends.cuda.cudnn_sdp_enabled()))
+        return stock(query, *rest, **named)
+
+    attention.avoid_cudnn()
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", noting)
+    assert_attends_as_one_mask_would(False, None, False, planned=[4, 12])
+    assert calls == [(1, length, length in (4, 12)) for length in LENGTHS]
 
 
 def test_rotation_and_its_gradient_equal_the_usual_formula():

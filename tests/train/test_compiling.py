@@ -1,5 +1,7 @@
 """Compiled layers and FP8, and the start-up checks that they and packing stand behind."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 from torch._dynamo.utils import counters
@@ -17,6 +19,7 @@ from jdococr.models.settings import ModelSettings
 from jdococr.models.spec import resolve
 from jdococr.train import compiling, packing_check
 from jdococr.train.compiling import should_compile, speed_up
+from jdococr.train.cudnn import common_images
 from jdococr.train.loss import PackedLoss, PlainLoss
 from jdococr.train.ranks import Ranks
 from tests.launch import Launch
@@ -139,6 +142,14 @@ def test_only_a_gpu_job_that_repays_it_compiles_unasked():
     assert not should_compile(paper_plan("qwen3vl", 17_970, Machine(8, 80 * 10**9, name="V100")))
     for key in ({"compile": False}, {"zero_stage": 3}, {"packing": False}, {"precision": "fp32", "compile": False}):
         assert not should_compile(paper_plan("qwen3vl", 17_970, **key))
+
+
+def test_cudnn_plans_only_for_images_that_the_job_meets_often():
+    plan = paper_plan("qwen3vl", 17_970)
+    rare = replace(plan.sizes[0], image=ImageWork(900, 3600, 3600))
+    assert common_images(replace(plan, sizes=[rare] * 20 + plan.sizes[20:])) == {plan.sizes[0].image.patches}
+    assert len(common_images(replace(plan, sizes=[rare] * 200 + plan.sizes[200:]))) == 2
+    assert not common_images(paper_plan("qwen3vl", 32))
 
 
 @pytest.mark.parametrize("family", ["qwen3vl", "gemma3"])

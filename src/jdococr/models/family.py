@@ -103,6 +103,10 @@ class Family(ABC):
             for layer in layers:
                 layer.forward = partial(forward, layer)
 
+    def image_heads(self, config: PreTrainedConfig) -> tuple[int, int] | None:
+        """If the tower attends over whole images through `Segments`, the number of its heads and their channels."""
+        return None
+
     def see(self, model: PreTrainedModel, inputs: dict[str, Any]) -> list[Tensor]:
         """A row for each image token; then any that are added to those tokens after each of the first layers."""
         features = model.model.get_image_features(**inputs, return_dict=True).pooler_output

@@ -31,7 +31,7 @@ def flash_varlen(
     return attended
 
 
-def compiled(function: Callable, backend: Any = "inductor") -> Callable:
+def compiled(function: Callable, backend: Any = None) -> Callable:
     """Compile once for any number of tokens, which is the first dimension of each tensor argument.
 
     The backward pass keeps only the results of matrix products, and works the rest out again inside kernels that it
@@ -39,7 +39,7 @@ def compiled(function: Callable, backend: Any = "inductor") -> Callable:
     """
     from torch._functorch import config
 
-    graph = torch.compile(function, backend=backend)
+    graph = torch.compile(function, **({"backend": backend} if backend else {"options": _inductor_options()}))
 
     @wraps(function)
     def run(*arguments: Any, **named: Any) -> Any:
@@ -50,3 +50,8 @@ def compiled(function: Callable, backend: Any = "inductor") -> Callable:
             return graph(*arguments, **named)
 
     return run
+
+
+def _inductor_options() -> dict[str, Any]:
+    # That fusion depends on the number of tokens, and each threshold that a row crossed would compile the layer again.
+    return {"triton.mix_order_reduction": False}

@@ -11,20 +11,21 @@ from jdococr.errors import UserError, first_line
 from jdococr.host import host_memory_bytes
 
 GB = 10**9
-# From NVIDIA's data sheets: memory in GiB that CUDA can use, and dense bf16 TFLOPS. Longer names come first.
+# From NVIDIA's data sheets: memory in GiB that CUDA can use, dense bf16 TFLOPS, and compute capability.
+# Longer names come first.
 _GPUS = {
-    "h100-pcie": (79, 756),
-    "h100-nvl": (93, 835),
-    "a100-40gb": (39, 312),
-    "a100": (79, 312),
-    "h100": (79, 989),
-    "gh200": (94, 989),
-    "h200": (139, 989),
-    "b200": (178, 2250),
-    "l40s": (44, 362),
-    "l4": (22, 121),
-    "rtx4090": (23.5, 165),
-    "rtx5090": (31.3, 210),
+    "h100-pcie": (79, 756, (9, 0)),
+    "h100-nvl": (93, 835, (9, 0)),
+    "a100-40gb": (39, 312, (8, 0)),
+    "a100": (79, 312, (8, 0)),
+    "h100": (79, 989, (9, 0)),
+    "gh200": (94, 989, (9, 0)),
+    "h200": (139, 989, (9, 0)),
+    "b200": (178, 2250, (10, 0)),
+    "l40s": (44, 362, (8, 9)),
+    "l4": (22, 121, (8, 9)),
+    "rtx4090": (23.5, 165, (8, 9)),
+    "rtx5090": (31.3, 210, (12, 0)),
 }
 # The first driver for each major version of CUDA.
 _DRIVERS = {"12": 525, "13": 580}
@@ -38,8 +39,8 @@ class Machine:
     memory_bytes: int
     has_bf16: bool = False
     name: str = "CPU"
-    # Whether it multiplies in FP8, as Ada, Hopper and later GPUs do.
-    has_fp8: bool = False
+    # CUDA's compute capability, of the oldest GPU.
+    capability: tuple[int, int] = (0, 0)
 
     @classmethod
     def here(cls) -> "Machine":
@@ -51,7 +52,7 @@ class Machine:
             return cls(0, host_memory_bytes())
         capability = min((gpu.major, gpu.minor) for gpu in gpus)
         memory_bytes = min(gpu.total_memory for gpu in gpus)
-        return cls(len(gpus), memory_bytes, capability >= (8, 0), gpus[0].name, capability >= (8, 9))
+        return cls(len(gpus), memory_bytes, capability >= (8, 0), gpus[0].name, capability)
 
     @classmethod
     def described(cls, node: str) -> "Machine":
@@ -65,7 +66,17 @@ class Machine:
         gpus, name = int(match[1] or 1), match[2]
         if match[3]:
             return cls(gpus, int(match[3]) * GB, True, _UNNAMED)
-        return cls(gpus, int(_GPUS[name][0] * 2**30), True, name.upper(), not name.startswith("a100"))
+        memory_gib, _, capability = _GPUS[name]
+        return cls(gpus, int(memory_gib * 2**30), True, name.upper(), capability)
+
+    @property
+    def has_fp8(self) -> bool:
+        return self.capability >= (8, 9)
+
+    @property
+    def has_fast_cudnn(self) -> bool:
+        """Whether cuDNN's attention beats FlashAttention 2. It does on Hopper and on the Blackwell of data centres."""
+        return self.capability[0] in (9, 10)
 
     @property
     def device(self) -> torch.device:
@@ -82,7 +93,7 @@ class Machine:
     def listed_flops(self, dtype: torch.dtype) -> float | None:
         """The peak of one GPU by its data sheet, if we have that."""
         words = set(re.split(r"[\s-]+", self.name.lower().replace("rtx ", "rtx")))
-        listed = next((tflops for name, (_, tflops) in _GPUS.items() if words.issuperset(name.split("-"))), None)
+        listed = next((tflops for name, (_, tflops, _) in _GPUS.items() if words.issuperset(name.split("-"))), None)
         return listed and listed * 1e12 / (1 if dtype == torch.bfloat16 else 16)  # fp32 does not use the tensor cores
 
     def peak_flops(self, dtype: torch.dtype) -> float | None:

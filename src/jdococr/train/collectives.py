@@ -84,7 +84,7 @@ class LeanZero2(stage_1_and_2.DeepSpeedZeroOptimizer):
             reduction, part, total = self._reductions.popleft()
             reduction.wait()
             if total is not None:
-                total.add_(part)
+                (total.add_ if self.micro_step_id else total.copy_)(part)
 
     def _use_compact_grad_partition_buffer(self, group_idx: int) -> bool:
         """Gradients add up in one flat fp32 buffer, which DeepSpeed itself has only for a model in bf16."""
@@ -94,6 +94,11 @@ class LeanZero2(stage_1_and_2.DeepSpeedZeroOptimizer):
         """DeepSpeed would first copy each gradient into fp64."""
         norm: Tensor = super().get_grad_norm_direct([torch.nn.utils.get_total_norm(gradients)], params[:1], **groups)
         return norm
+
+    def unscale_and_clip_grads(self, gradients: list[Tensor], norm: Tensor) -> None:
+        """Fused AdamW divides by `grad_scale` as it reads the gradient, which saves going through it once more."""
+        if self.clip_grad:
+            self.optimizer.grad_scale = ((norm + 1e-6) / self.clip_grad).clamp(min=1).float()
 
     def _update_model_bit16_weights(self, group_index: int) -> None:
         """The parameters are still views of the buffer that the broadcasts fill."""

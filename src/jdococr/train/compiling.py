@@ -1,4 +1,7 @@
-"""Compiled layers and FP8. They are kept only if they agree with the uncompiled layers, on every rank of this job."""
+"""What a long job prepares at its start: compiled layers, cuDNN's attention and FP8.
+
+They are kept only if they agree with the uncompiled layers, on the job's own weights and on every one of its ranks.
+"""
 
 import logging
 from collections.abc import Callable
@@ -14,7 +17,7 @@ from jdococr.models.example import Example
 from jdococr.models.family import Compiler, uncompiled
 from jdococr.models.internals import compiled
 from jdococr.models.machine import release_memory
-from jdococr.train import fp8
+from jdococr.train import cudnn, fp8
 from jdococr.train.loss import PackedLoss
 from jdococr.train.plan import Plan
 from jdococr.train.ranks import Ranks
@@ -68,7 +71,10 @@ def speed_up(
             if plan.memory.compiled:
                 torch.compiler.reset()  # the jobs of a sweep would share one limit on recompiling
                 undo.callback(objective.use_compiler, uncompiled)
-                objective.use_compiler(compiler)
+                objective.use_compiler(cudnn.within(compiler) if machine.has_fast_cudnn else compiler)
+            if plan.memory.compiled and machine.has_fast_cudnn:
+                undo.callback(setattr, objective, "planned_patches", frozenset())
+                objective.planned_patches = cudnn.plan_common_images(plan, encoder, ranks.device)
             found = _loss_and_gradient(objective, inputs)
             gap = torch.stack([(a - b).norm() / b.norm() for a, b in zip(found, expected, strict=True)]).max().item()
             log.info("The loss or gradient moves by %.3g of its size.", gap)

@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel
 
+from jdococr.models.attention import Segments
 from jdococr.models.batches import Inputs, pad
 from jdococr.models.cost import GEMM_MULTIPLE, checkpointed_count, tower_layers
 from jdococr.models.encoder import Encoder
@@ -87,6 +88,8 @@ class PackedLoss(Objective):
         model.lm_head.__class__ = _LossHead
         # FP8 takes a row only if its length is a multiple of this.
         self.token_multiple = 1
+        # The numbers of patches in an image for which cuDNN has a plan.
+        self.planned_patches: frozenset[int] = frozenset()
 
     def use_compiler(self, compiler: Compiler) -> None:
         """Replaces any earlier one."""
@@ -107,6 +110,9 @@ class PackedLoss(Objective):
         return self._loss(True, **inputs)
 
     def _loss(self, by_token: bool, predictors: Tensor, targets: Tensor, **inputs: Any) -> Tensor:
+        for segments in inputs.values():
+            if isinstance(segments, Segments) and not segments.causal:
+                segments.planned = self.planned_patches
         if self.token_multiple > 1:
             more = -len(inputs["input_ids"]) % self.token_multiple
             inputs |= {name: nn.functional.pad(inputs[name], (0, more)) for name in ("input_ids", "positions")}
@@ -150,14 +156,15 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
             logits = rows @ weight.T
             logits[:, vocabulary:] = -torch.inf
             log_probabilities = logits.log_softmax(-1, dtype=torch.float32)
-            del logits
             wanted_logs = log_probabilities.gather(1, wanted)
             loss -= wanted_logs.sum()
-            logit_grad = log_probabilities.exp_().scatter_(1, wanted, wanted_logs.expm1()).to(hidden.dtype)
+            logit_grad = torch.exp(log_probabilities, out=logits).scatter_(
+                1, wanted, wanted_logs.expm1().to(rows.dtype)
+            )
             torch.mm(logit_grad, weight, out=hidden_grad[start : start + size])
             if weight_grad is not None:
                 weight_grad.addmm_(logit_grad.T, rows, beta=1 if start else 0)
-            del log_probabilities, logit_grad  # or two chunks would be alive at once
+            del logits, log_probabilities, logit_grad  # or two chunks would be alive at once
         context.gradients = hidden_grad, None if weight_grad is None else weight_grad[:vocabulary]
         return loss
 

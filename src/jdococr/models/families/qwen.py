@@ -115,6 +115,10 @@ class Qwen(Family):
         for block in model.model.visual.blocks:
             block.forward = partial(_vision_block, *halves, block)
 
+    def image_heads(self, config: PreTrainedConfig) -> tuple[int, int]:
+        vision = config.vision_config
+        return vision.num_heads, vision.hidden_size // vision.num_heads
+
     def see(self, model: PreTrainedModel, inputs: dict[str, Any]) -> list[Tensor]:
         seen = model.model.visual(**inputs, return_dict=True)
         return [seen.pooler_output, *seen.get("deepstack_features", ())]
