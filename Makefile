@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Tests run on the CPU, side by side, whatever the machine has.
 PYTEST := CUDA_VISIBLE_DEVICES= $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: help install demo test test-slow test-gpu lint benchmark leaderboard
+.PHONY: help install demo test test-slow test-gpu gpu-kit lint benchmark leaderboard
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-11s %s\n", $$1, $$2}' Makefile
@@ -21,6 +21,9 @@ test-slow: .venv/.all ## Run the rest: the whole demo, real weights and servers,
 
 test-gpu: .venv/.all ## Run the tests that need a GPU
 	$(BIN)/pytest -m gpu $(ARGS)
+
+gpu-kit: .venv/.all ## Pack the project and its wheels for a GPU machine with no network
+	$(BIN)/python -m benchmarks.gpu.pack $(ARGS)
 
 lint: .venv/.all ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

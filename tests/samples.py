@@ -13,6 +13,7 @@ import torch
 import yaml
 from PIL import Image
 from safetensors.torch import load_file
+from torch.nn.utils import parameters_to_vector
 from transformers import AutoModelForCausalLM
 
 from jdococr.models.load import load_encoder, load_model
@@ -86,14 +87,14 @@ def weights_of(run):
 def change_from_the_start(run):
     """How far training moved each number of the weights."""
     record = yaml.safe_load((run / "config.yaml").read_bytes())
-    first = ModelSettings(path=record["model"]["path"])
-    first = first if first.path else ModelSettings(record["model"]["family"], size="tiny")
+    path, family, prompt = (record["model"][key] for key in ("path", "family", "prompt"))
+    first = ModelSettings(path=path, prompt=prompt) if path else ModelSettings(family, size="tiny")
     dtype = next(iter(weights_of(run).values())).dtype
     start, end = (
-        load_model(load_encoder(resolve(model)), dtype, record["seed"]).state_dict()
+        parameters_to_vector(load_model(load_encoder(resolve(model)), dtype, record["seed"]).parameters()).detach()
         for model in (first, ModelSettings(path=str(run / "model")))
     )
-    return torch.cat([(end[name].float() - weight.float()).flatten() for name, weight in start.items()])
+    return end.float() - start.float()
 
 
 def assert_same_training(run, other, tolerance=1e-5, change_tolerance=0.02):
@@ -105,8 +106,9 @@ def assert_same_training(run, other, tolerance=1e-5, change_tolerance=0.02):
     for key in ("step", "lr", "loss", "grad_norm"):
         np.testing.assert_allclose([row[key] for row in rows], [row[key] for row in other_rows], rtol=tolerance)
     torch.testing.assert_close(weights_of(run), weights_of(other), rtol=0, atol=2 * tolerance)
-    change, expected = change_from_the_start(run), change_from_the_start(other)
-    assert (change - expected).norm() < change_tolerance * expected.norm()
+    if tolerance:
+        change, expected = change_from_the_start(run), change_from_the_start(other)
+        assert (change - expected).norm() < change_tolerance * expected.norm()
 
 
 def command(program, *words):

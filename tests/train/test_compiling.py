@@ -180,7 +180,8 @@ def test_filling_a_row_up_for_fp8_changes_nothing(family):
     assert_learns_as_plain(objective, encoder)
 
 
-def test_fp8_is_refused_where_it_could_not_be_compiled(pages, refusal):
+def test_fp8_is_refused_where_it_could_not_be_compiled_or_would_mislead(pages, refusal):
+    assert "use bf16" in refusal(*TINY, "train.precision=fp8", "preference.pairs=pairs.jsonl")
     assert "only with packing and ZeRO-2" in refusal(*TINY, "train.precision=fp8", "train.zero_stage=3")
 
 

@@ -109,7 +109,7 @@ def test_the_bare_command_starts_its_ranks_and_resumes(stage, jdococr, tmp_path)
     assert_same_training(tmp_path / "two", tmp_path / "one")
 
 
-@pytest.mark.parametrize("how", [(), ("train.lora_rank=3",)], ids=["all", "lora"])
+@pytest.mark.parametrize("how", [(), pytest.param(("train.lora_rank=3",), marks=pytest.mark.slow)], ids=["all", "lora"])
 def test_a_job_resumes_on_any_number_of_processes_and_either_stage(how, jdococr, tmp_path):
     """Gemma 3 has tied weights, and these rates make four parameter groups."""
     words = ("train", *saved_start("gemma3"), "train.max_steps=6", "train.vision_lr=1e-5", "train.weight_decay=0.1")

@@ -66,8 +66,10 @@ class ModelCost:
     @classmethod
     def of(cls, model: PreTrainedModel, family: Family) -> "ModelCost":
         text, vision = tower_layers(model)
-        towers = Tower.of(text, family), Tower.of(vision, Family)
-        return cls(model.num_parameters(), *towers, model.get_output_embeddings().out_features)
+        seeing = Tower.of(vision, Family)
+        if not family.is_known:  # its tower is never compiled
+            seeing = replace(seeing, kept_if_compiled=seeing.kept)
+        return cls(model.num_parameters(), Tower.of(text, family), seeing, model.get_output_embeddings().out_features)
 
     def as_trained(self, model: PreTrainedModel) -> "ModelCost":
         """Leave out what the frozen parts of `model` never compute or keep."""

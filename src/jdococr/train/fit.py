@@ -130,7 +130,6 @@ def _export(folder: Path, job: Job, learner: Learner, ranks: Ranks, facts: Row) 
     training |= {key: getattr(job.config.train, key) for key in ("lr", "pages_per_step")} | facts
 
     def write() -> None:
-        release_memory()
         stock_weights = merged(model, weights, "cpu")
         with job.checkpoints.writing(folder):
             export(folder, model, stock_weights, job.encoder, job.data.name, training)

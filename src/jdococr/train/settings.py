@@ -166,6 +166,8 @@ class TrainConfig(JobConfig):
         require_at_least(0, "", self, "seed")
         if self.train.export == "best" and not self.validation.wanted:
             raise UserError(f"train.export=best needs pages to choose on; {_NAME_VALIDATION}")
+        if (self.preference.pairs or self.preference.mine_pages) and self.train.precision == "fp8":
+            raise UserError("preference tuning rests on differences that FP8's rounding would hide; use bf16")
         if self.preference.pairs and self.mix.paths:
             raise UserError("preference tuning trains on its pairs alone; leave mix.paths out")
 
