@@ -94,7 +94,7 @@ def test_reading_follows_the_export_and_a_typed_key_wins(sheets, jdococr, model_
 
 def test_a_server_trims_by_the_family_or_else_keeps_the_pages_shape(sheets, jdococr, refusal, model_server, caplog):
     words = ("ocr", "sheets/p0.png", "engine=server", f"engine.url={model_server.url}")
-    jdococr(*words, *TINY, "model.trim=true", "out=family")
+    jdococr(*words, *TINY, "model.trim=true", "workers=2", "out=family")
     assert "may save no tokens" not in caplog.text
     jdococr(*words, "model.trim=true", "out=unknown")
     assert "may save no tokens" in caplog.text

@@ -22,6 +22,7 @@ _LEAN_GAIN = 4
 # or a thick one, where many lines start or end together, and where the ink may be a bracket or a full stop.
 _BESIDE_LINE, _BESIDE_ODD_LINE, _AT_FULL_END, _AT_PUNCTUATION = 0.1, 0.3, 0.3, 0.7
 _SHORT_LINE, _THICK_LINE = 8, 1.35
+# And beside a speck, which may be a middle dot.
 _AT_SPECK = 0.45
 # A straight line outside all text, and within this share of the image's boundary, is the scanner's or the sheet's edge.
 _BORDER_SHARE = 0.1
@@ -140,7 +141,8 @@ def _spare(inked: np.ndarray, needed: np.ndarray, em_px: int) -> np.ndarray:
     spare, ranks = [np.zeros(0, int)], [np.zeros(0)]
     for start, end in zip(*runs(~inked), strict=True):
         free, ems = start + np.flatnonzero(~needed[start:end]), (end - start) / em_px
-        kept_ems = _LEAST_GAP + _KEPT_SHARE * max(0, min(ems, math.sqrt(ems * _WIDE_GAP)) - _LINE_GAP)
+        counted_ems = ems if ems < _WIDE_GAP else _WIDE_GAP + 0.6 * math.log(ems / _WIDE_GAP)
+        kept_ems = _LEAST_GAP + _KEPT_SHARE * max(0, counted_ems - _LINE_GAP)
         is_margin = start == 0 or end == len(inked)
         count = len(free) if is_margin else min(len(free), max(0, end - start - math.ceil(kept_ems * em_px)))
         spare.append(free[(len(free) - count) // 2 :][:count])

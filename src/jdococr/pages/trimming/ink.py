@@ -19,7 +19,7 @@ CELL_PX = 2
 _BLOCK, _AREA = 4, 4
 
 # An edge is a step between two cells of more than so many levels of 255, and so many times the paper's own steps.
-_MIN_STEP, _OVER_GRAIN = 7, 3.0
+_MIN_STEP, _OVER_GRAIN = 7, 2.5
 # Paper that is rough only in places raises that threshold there. Dense faint type is rough too, so this limits it.
 _MAX_LOCAL_STEP = 16
 # However rough the paper is, a step of this share of the page's strongest counts.

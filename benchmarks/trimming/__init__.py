@@ -1,0 +1,1 @@
+"""What `model.trim=true` saves, whether it cuts a character, and whether models read as well with it."""
