@@ -30,6 +30,8 @@ SYNTHESIS = {"synth": "speed:against_reference", "synth-growth": "speed:growth",
 SYNTHESIS |= {"synth-real": "speed:real_against_paper", "synth-real-audit": "faithful:real_audited"}
 # Each with the number of pages that it makes.
 REAL = {"label": ("labelling", 300), "transfer": ("transfer", 2000)}
+TRIMMING = {"trim": "tokens:saved", "trim-boxes": "boxes:cut_boxes", "trim-learning": "learning:with_and_without"}
+TRIMMING |= {"trim-smolvlm": "smolvlm:english"}
 FIGURES = {
     "figures": "finding:on_real_books",
     "figures-classes": "classes:confusions",
@@ -45,7 +47,19 @@ def main() -> None:
         "what",
         nargs="?",
         default="training",
-        choices=[*TRAINING, *GPU, *SYNTHESIS, *READING, *CORPUS, *FIGURES, *REAL, "verbs", "score", "report"],
+        choices=[
+            *TRAINING,
+            *GPU,
+            *TRIMMING,
+            *SYNTHESIS,
+            *READING,
+            *CORPUS,
+            *FIGURES,
+            *REAL,
+            "verbs",
+            "score",
+            "report",
+        ],
     )
     parser.add_argument("--models", nargs="+", choices=[*FAMILIES, "qwen3vl-2b"])
     parser.add_argument("--lengths", nargs="+", choices=[*LENGTHS, "own"], default=["usual"])
@@ -61,7 +75,7 @@ def main() -> None:
     parser.add_argument("--articles", type=Path, help="corpus and refiner: JSON Lines of title and paragraphs")
     parser.add_argument("--known", type=Path, nargs="+", help="corpus: a real PDF and its text; corpus-growth: a PDF")
     parser.add_argument("--peer", help="corpus: a Python that has pymupdf4llm")
-    parser.add_argument("--data", type=Path, help="figures, label, transfer and verbs: the test data")
+    parser.add_argument("--data", type=Path, help="figures, label, transfer, trim and verbs: the test data")
     parser.add_argument("--verbs", nargs="+", help="verbs: only these")
     parser.add_argument("--finder", help="figures: weights of your own")
     given = parser.parse_args()
@@ -74,6 +88,9 @@ def main() -> None:
         if given.what in SYNTHESIS:
             measure = pkgutil.resolve_name(f"benchmarks.synthesis.{SYNTHESIS[given.what]}")
             show(measure(given.texts, given.count or 200, Path(scratch)))
+        elif given.what in TRIMMING:
+            measure = pkgutil.resolve_name(f"benchmarks.trimming.{TRIMMING[given.what]}")
+            show(measure(given.data, given.count, Path(scratch)))
         elif given.what in GPU:
             show(_as_one_rank(given))
         elif given.what in FIGURES:

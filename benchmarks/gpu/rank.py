@@ -89,7 +89,7 @@ class Workload:
         pages_per_s = self.plan.settings.pages_per_step / step_s
         peak = RANKS * self.plan.memory.placement.machine.peak_flops(torch.bfloat16)
         useful = fmean(map(self.plan.memory.cost.flops, self.plan.sizes))
-        return {"Pages/s": f"{pages_per_s:.1f}", "MFU": f"{pages_per_s * useful / peak:.0%}"}
+        return {"Pages/s": f"{pages_per_s:.1f}", "MFU": f"{pages_per_s * useful / peak:.1%}"}
 
     def new_objective(self, device: torch.device) -> Objective:
         attention = {"attn_implementation": "eager"} if self.setting == "paper" else {}

@@ -128,3 +128,9 @@ def test_our_recipes_trim_unless_they_start_from_the_papers_model():
     for file in [*ROOT.glob("recipes/paper/*.yaml"), *ROOT.glob("recipes/better/*.yaml")]:
         trims = yaml.safe_load(file.read_bytes()).get("model", {}).get("trim", False)
         assert trims == (file.parent.name == "better" and file.stem != "qwen3vl_dpo"), file
+
+
+def test_an_export_read_the_other_way_is_not_taken_for_another_seed(sheets, jdococr):
+    jdococr(*TRAIN, "model.trim=true", "out=run")
+    own, typed, other = (resolve(ModelSettings(path="run/model", trim=trim)).training for trim in (None, True, False))
+    assert own == typed and other["variant"] == f"{own['variant']}-untrimmed"

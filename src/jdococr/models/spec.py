@@ -129,6 +129,9 @@ def resolve(settings: ModelSettings) -> ModelSpec:
         training=export.get("training"),
         trim=export.get("trim", False) if settings.trim is None else settings.trim,
     )
+    if spec.training and spec.trim != export.get("trim", False):  # a leaderboard must not take it for another seed
+        variant = f"{spec.training['variant']}-{'trimmed' if spec.trim else 'untrimmed'}"
+        spec = replace(spec, training=spec.training | {"variant": variant})
     if spec.trim and family == TEXT:
         raise UserError(f"{path} takes no images, so there is nothing to trim; leave model.trim out")
     if spec.resolution.get("min_pixels", 0) > spec.resolution.get("max_pixels", math.inf):

@@ -18,8 +18,8 @@ from jdococr.train.settings import TrainSettings
 PLAIN_PAGES_PER_PASS = 4
 # A CPU gains nothing from longer passes, and loses its cache.
 _CPU_TOKENS_PER_PASS = 1024
-# Beside its pages, a pass costs about as much as so many more tokens: every gradient is written, copied and sent.
-_OVERHEAD_TOKENS_PER_PASS = 300
+# Beside its pages, a pass costs about as much as so many more tokens: every gradient is sent and added up.
+_OVERHEAD_TOKENS_PER_PASS = 150
 # The pages of one pass for each rank. Ranks exchange gradients after each, so it takes as long as its slowest.
 Round = list[list[int]]
 
