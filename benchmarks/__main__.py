@@ -14,7 +14,6 @@ from typing import Any
 from transformers.utils import logging
 
 from benchmarks import feeding, planning, scoring, training
-from benchmarks.corpus import refining, rules
 from benchmarks.gpu.rank import SETTINGS
 from benchmarks.reading import looping, preference, speed
 from benchmarks.shapes import FAMILIES, Scale
@@ -156,6 +155,8 @@ def _reading(given: argparse.Namespace, on_gpu: bool, folder: Path) -> None:
 
 
 def _corpus(given: argparse.Namespace, folder: Path) -> None:
+    from benchmarks.corpus import refining, rules  # they need the synth extra, which a GPU machine may lack
+
     if given.what == "refiner":
         show(refining.refiner(given.articles, given.count or 480, folder))
     elif given.what == "corpus-growth":

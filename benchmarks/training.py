@@ -14,10 +14,19 @@ from typing import Any
 from benchmarks.peers import python_of
 from benchmarks.shapes import Scale, published_encoder
 from benchmarks.trainers.task import PAGES_PER_STEP, Task
-from benchmarks.workload import LENGTHS, TOKENS_PER_CHARACTER, kana, log_normal_sizes, write_model, write_pages
+from benchmarks.workload import (
+    LENGTHS,
+    TOKENS_PER_CHARACTER,
+    kana,
+    log_normal_sizes,
+    trimmed_for_training,
+    write_model,
+    write_pages,
+)
 from jdococr.models.cost import ModelCost
 from jdococr.models.load import skeleton
 from jdococr.models.machine import GB, Machine
+from jdococr.pages.images import read_image
 from jdococr.pages.sets import PageSetSettings, open_page_set
 from jdococr.train.ranks import Ranks
 from jdococr.train.survey import survey
@@ -76,13 +85,19 @@ def measure(
     for length in lengths:
         characters = [len(p.text) for p in chosen] if length == "own" else log_normal_sizes(count, LENGTHS[length])
         texts = [kana(round(n * TOKENS_PER_CHARACTER / scale.width), seed) for seed, n in enumerate(characters)]
-        pages = write_pages(model / length, texts, scale.width**0.5, chosen)
+        pages = write_pages(model / length, texts, scale.width**0.5, list(map(read_image, chosen)))
         sizes = survey(open_page_set(PageSetSettings(path=str(pages)), "train").pages, encoder, Ranks()).sizes
         results, useful_flops = [], fmean(map(cost.flops, sizes))
         for contender in contenders(spec.family, scale):
             if contender.system in systems:
-                inputs = (spec.family, str(model), str(pages), prompt, spec.resolution.get("max_pixels"), epochs)
-                results.append((contender, _run(contender, Task(*inputs, contender.options, str(folder / "out")))))
+                own, options = pages, contender.options
+                if "trim" in options and scale.width > 1:
+                    # A narrow model's pages have type of 4 px, so they are trimmed at the real model's resolution.
+                    views = trimmed_for_training(published_encoder(name, trim=True), chosen)
+                    own = write_pages(model / f"{length}-{contender.system}", texts, scale.width**0.5, views)
+                    options = options | {"trim": False}
+                inputs = (spec.family, str(model), str(own), prompt, spec.resolution.get("max_pixels"), epochs)
+                results.append((contender, _run(contender, Task(*inputs, options, str(folder / "out")))))
         times = {
             contender.system: fmean(result["page_seconds"]) for contender, result in results if type(result) is dict
         }

@@ -48,10 +48,15 @@ def draw_page(seed: int, shrink: float = 1) -> Image.Image:
     return Image.fromarray(page.clip(0, 255).astype(np.uint8))
 
 
-def write_pages(folder: Path, texts: list[str], shrink: float = 1, real: Sequence[Page] = ()) -> Path:
+def trimmed_for_training(encoder: Encoder, pages: Sequence[Page]) -> list[Image.Image]:
+    """As `model.trim=true` gives them to the model, with its share of plain pages."""
+    return [encoder.trimmer(read_image(p)) if encoder.trims_in_training(p) else read_image(p) for p in pages]
+
+
+def write_pages(folder: Path, texts: list[str], shrink: float = 1, real: Sequence[Image.Image] = ()) -> Path:
     """The pages take turns at the pictures of `real`, or at a few made-up ones."""
     folder.mkdir(parents=True)
-    pictures = [ImageOps.scale(read_image(page), 1 / shrink) for page in real]
+    pictures = [ImageOps.scale(picture, 1 / shrink) for picture in real]
     pictures = pictures or [draw_page(seed, shrink) for seed in range(10)]
     for index, picture in enumerate(pictures):
         picture.save(folder / f"{index}.png", compress_level=3)

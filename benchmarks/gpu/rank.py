@@ -20,13 +20,13 @@ from torch.testing._internal.distributed.fake_pg import FakeStore
 
 from benchmarks.planning import plan_for
 from benchmarks.shapes import Scale, published_encoder
-from benchmarks.workload import TOKENS_PER_CHARACTER, draw_page, kana, log_normal_sizes
+from benchmarks.workload import TOKENS_PER_CHARACTER, draw_page, kana, log_normal_sizes, trimmed_for_training
 from jdococr.models.attention import avoid_cudnn
 from jdococr.models.batches import Inputs, to_device
 from jdococr.models.cost import PageSize
 from jdococr.models.example import Example
+from jdococr.models.internals import use_expandable_segments
 from jdococr.models.machine import GB, Machine, release_memory
-from jdococr.pages.images import read_image
 from jdococr.pages.sets import PageSetSettings, open_page_set
 from jdococr.train.compiling import speed_up
 from jdococr.train.loss import Objective, PackedLoss, PlainLoss
@@ -61,7 +61,7 @@ class Workload:
         encoder, views = self.encoder, [draw_page(0)]
         if trimmed:
             pages = open_page_set(PageSetSettings(path=str(trimmed)), "train").pages
-            views = [encoder.trimmer(read_image(p)) if encoder.trims_in_training(p) else read_image(p) for p in pages]
+            views = trimmed_for_training(encoder, pages)
         self._prompts = [encoder.encode(view, trim=False).cast(torch.bfloat16) for view in views]
         works = [encoder.family.image_work(encoder.config, encoder.processor, *view.size) for view in views]
         labels = (log_normal_sizes(32 * STEPS) * TOKENS_PER_CHARACTER).astype(int).tolist()
@@ -121,6 +121,11 @@ class Rank:
         return micro_batches * reducing + (first + _OVERLAP_COST * (whole - first)) / _GATHER_RATE
 
 
+class _Agreeing(Ranks):
+    def gather(self, value: Any) -> list[Any]:
+        return [value] * self.count
+
+
 @contextmanager
 def pretend_peers() -> Iterator[None]:
     os.environ.update(RANK=str(_OWN_RANK), WORLD_SIZE=str(RANKS), LOCAL_RANK="0")
@@ -134,12 +139,12 @@ def pretend_peers() -> Iterator[None]:
 def as_rank(workload: Workload, objective: Objective, device: torch.device) -> Rank:
     from jdococr.train.zero import Zero
 
-    return Rank(workload, Zero(objective, workload.plan, Ranks(_OWN_RANK, RANKS, RANKS, device)), device)
+    return Rank(workload, Zero(objective, workload.plan, _Agreeing(_OWN_RANK, RANKS, RANKS, device)), device)
 
 
 def measured(family: str, setting: str, trimmed: Path | None) -> dict[str, str]:
     """On this machine's first GPU. DeepSpeed keeps hold of its model, so each call needs a process of its own."""
-    os.environ.setdefault("PYTORCH_ALLOC_CONF", "expandable_segments:True")
+    use_expandable_segments()
     machine = Machine.here()
     workload = Workload(family, setting, machine, trimmed)
     objective, started = workload.new_objective(machine.device), time.perf_counter()

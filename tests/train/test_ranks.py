@@ -170,11 +170,32 @@ main(words=sys.argv[1:])
 """
 
 
+@pytest.mark.slow
 def test_zero_3_releases_even_a_tiny_models_matrices(tmp_path):
     """Otherwise the tests above would pass whatever became of a weight that is not gathered."""
     (tmp_path / "script.py").write_text(RELEASES)
     words = (*TORCHRUN, f"--master_port={free_port()}", "script.py", "train", *TINY, "train.zero_stage=3")
     assert succeeded(run_process(*words)).count("released: True") == 8
+
+
+SWAPS = """
+import os, sys
+from transformers.models.qwen3_vl.modeling_qwen3_vl import Qwen3VLTextMLP
+from jdococr.cli.main import main
+def forward(mlp, hidden):
+    up = mlp.up_proj(hidden)
+    return mlp.down_proj(mlp.act_fn(mlp.gate_proj(hidden)) * up)
+if os.environ["RANK"] == "1":
+    Qwen3VLTextMLP.forward = forward
+main(words=sys.argv[1:])
+"""
+
+
+@pytest.mark.slow
+def test_ranks_that_would_mix_up_two_gradients_of_one_size_stop(tmp_path):
+    (tmp_path / "script.py").write_text(SWAPS)
+    result = run_process(*TORCHRUN, f"--master_port={free_port()}", "script.py", "train", *TINY)
+    assert result.returncode and "computed their gradients in different orders" in result.stderr
 
 
 def test_the_comparison_of_weights_can_fail_in_bf16(jdococr, tmp_path):

@@ -1,11 +1,22 @@
 """The private parts of PyTorch that training leans on. Tests on the oldest and the newest torch hold each of them."""
 
+import os
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
 import torch
 from torch import Tensor
+
+
+def use_expandable_segments() -> None:
+    """Micro-batches fill the GPU and no two are of one length, which fragments memory that comes in fixed blocks.
+
+    The variable reaches only the processes that this one starts, because torch reads it when it is imported.
+    """
+    if not {"PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"} & os.environ.keys():
+        os.environ["PYTORCH_ALLOC_CONF"] = "expandable_segments:True"
+        torch._C._accelerator_setAllocatorSettings(os.environ["PYTORCH_ALLOC_CONF"])
 
 
 def flash_varlen(

@@ -31,6 +31,8 @@ class LeanZero2(stage_1_and_2.DeepSpeedZeroOptimizer):
     _under_way: dict[int, list[Any]]
     # Each reduction that is under way, its gradient, and on the owner the fp32 sum over the step's micro-batches.
     _reductions: deque[tuple[Any, Tensor, Tensor | None]]
+    # A checksum of the order in which gradients have been sent. It has to be the same on every rank.
+    order = 0
 
     @classmethod
     def take_over(cls, zero: Any, model: PreTrainedModel) -> None:
@@ -62,11 +64,13 @@ class LeanZero2(stage_1_and_2.DeepSpeedZeroOptimizer):
 
     def reduce_ready_partitions_and_remove_grads(self, param: Tensor, group: int) -> None:
         """Sum a gradient on the ranks that own it, in place, while the backward pass goes on."""
+        number = self.get_param_id(param)
+        if param.grad is not None:
+            self.order = hash((self.order, number))
         if param.grad is None or param.numel() < _SMALL_SHARE * self.reduce_bucket_size:
             super().reduce_ready_partitions_and_remove_grads(param, group)
             return
         gradient, param.grad = param.grad.reshape(-1), None
-        number = self.get_param_id(param)
         owners = sorted(self.param_to_partition_ids[group][number])
         starts = [int(self.grad_start_offset[group][owner][number]) for owner in owners[1:]]
         for owner, part in zip(owners, gradient.tensor_split(starts), strict=True):

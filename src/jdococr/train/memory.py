@@ -19,7 +19,8 @@ _UNFUSED_NORMS = 1.45
 # Each chunk rewrites the head's whole gradient, so few are quicker. A frozen head has none, and small chunks cost it
 # nothing.
 _LOGITS_PER_CHUNK, _SHRINK_IF_FROZEN = 1 << 28, 4
-# A logit, whose place its gradient then takes, and its log-probability, all in fp32 at most. The stock loss keeps more copies.
+# A logit, whose place its gradient then takes, and its log-probability, all in fp32 at most.
+# The stock loss keeps more copies.
 _BYTES_PER_CHUNKED_LOGIT, _BYTES_PER_STOCK_LOGIT = 8, 16
 
 

@@ -1,6 +1,5 @@
 """`jdococr train`: check the job, hold its folder, and see that its processes start and stop."""
 
-import os
 import shlex
 import signal
 import sys
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from jdococr.errors import UserError
+from jdococr.models.internals import use_expandable_segments
 from jdococr.models.machine import Machine
 from jdococr.train.checkpoints import CHECKPOINTS
 from jdococr.train.export import MODEL
@@ -25,10 +25,9 @@ from jdococr.train.tracking import METRICS
 
 def train(config: TrainConfig) -> Path:
     """Train, or go on training, and return the job's folder."""
-    if "PYTORCH_CUDA_ALLOC_CONF" not in os.environ:
-        # Passes fill the GPU and no two are of one length, which fragments memory that is handed out in fixed blocks.
-        os.environ.setdefault("PYTORCH_ALLOC_CONF", "expandable_segments:True")
     machine = Machine.here()
+    if machine.gpus:
+        use_expandable_segments()
     ranks = Ranks.join(machine)
     node = config.train.node or ("8xh100" if config.train.dry_run and not machine.gpus else "here")
     if node != "here":

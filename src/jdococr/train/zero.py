@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from transformers.integrations.deepspeed import HfDeepSpeedConfig, unset_hf_deepspeed_config
 
+from jdococr.errors import UserError
 from jdococr.models.batches import Inputs
 from jdococr.train.collectives import LeanZero2
 from jdococr.train.job import Job
@@ -64,6 +65,12 @@ class Zero:
         return loss.detach()
 
     def update(self, share: float) -> float:
+        # Collectives are matched by their order alone, so two gradients of one size could be mixed up without a sign.
+        if not self._is_sharded and len(set(self._ranks.gather(self._zero.order))) > 1:
+            raise UserError(
+                "the processes computed their gradients in different orders, and nothing of this step was applied; "
+                "run the same command with train.compile=false, or on one GPU"
+            )
         set_rates(self._zero.param_groups, share)
         self._engine.step()
         norm = self._engine.get_global_grad_norm()
