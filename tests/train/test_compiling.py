@@ -119,6 +119,23 @@ def test_all_of_a_full_models_layers_share_a_few_graphs_and_keep_what_is_planned
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("family", ["qwen3vl", "qwen25vl", "gemma3"])
+def test_compiled_gradients_come_in_one_order_whatever_the_micro_batch(family):
+    """ZeRO-2 matches gradients between ranks by their order, and each rank has its own pages and checkpointing."""
+    encoder, orders = tiny_encoder(family), []
+    objective, _ = sped_up(encoder, traced)
+    for name, parameter in objective.named_parameters():
+        parameter.register_post_accumulate_grad_hook(lambda _, name=name: orders[-1].append(name))
+    examples = examples_for(encoder)
+    for count, share, planned in [(1, 0, ()), (4, 0, ()), (3, 0.5, ()), (2, 1, ()), (5, 0, range(999))]:
+        orders.append([])
+        objective.planned_patches = frozenset(planned)
+        objective.recompute(share)
+        objective(**objective.batch(encoder, examples[:count])).backward()
+    assert orders[0] and all(order == orders[0] for order in orders)
+
+
+@pytest.mark.slow
 def test_compiled_training_matches_plain_training(pages, jdococr, tmp_path, caplog):
     assert "packed and compiled" in jdococr(*TINY, "train.compile=true", "out=compiled")
     jdococr(*TINY, "train.packing=false", "out=plain")

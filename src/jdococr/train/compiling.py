@@ -22,8 +22,8 @@ from jdococr.train.loss import PackedLoss
 from jdococr.train.plan import Plan
 from jdococr.train.ranks import Ranks
 
-# Compiling takes about a minute and saves about a quarter of each step. A job that would take this long even at the
-# GPUs' peak, and so over twice as long in fact, repays that.
+# Compiling takes up to a minute, and should save about a quarter of each step. A job that would take this long even
+# at the GPUs' peak, and so over twice as long in fact, repays that.
 _REPAID_AT_PEAK_S = 100
 # For a card whose data sheet we do not have.
 _USUAL_FLOPS = 200e12

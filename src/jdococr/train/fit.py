@@ -113,15 +113,21 @@ def _build_learner(job: Job, ranks: Ranks) -> tuple[Learner, Job]:
         choose_trainable(model, settings, job.config.seed)
         return job.objective(model, job.encoder)
 
-    if ranks.count > 1:
-        from jdococr.train import zero  # DeepSpeed takes seconds to import, and runs only on Linux
+    if ranks.count == 1:
+        objective = build()
+        job = _sped_up(objective, job, ranks)
+        return OneDevice(objective, settings), job
+    from jdococr.train.zero import Zero, build_for_zero  # DeepSpeed takes seconds to import, and runs only on Linux
 
-    objective = zero.build_for_zero(build, job, ranks) if ranks.count > 1 else build()
-    if isinstance(objective, PackedLoss) and not speed_up(
-        objective, job.plan, job.source().examples, job.encoder, ranks
-    ):
-        job = job.uncompiled()
-    return (zero.Zero(objective, job.plan, ranks) if ranks.count > 1 else OneDevice(objective, settings)), job
+    objective = build_for_zero(build, job, ranks)
+    job = _sped_up(objective, job, ranks)
+    return Zero(objective, job.plan, ranks), job
+
+
+def _sped_up(objective: Objective, job: Job, ranks: Ranks) -> Job:
+    if not isinstance(objective, PackedLoss):
+        return job
+    return job if speed_up(objective, job.plan, job.source().examples, job.encoder, ranks) else job.uncompiled()
 
 
 def _export(folder: Path, job: Job, learner: Learner, ranks: Ranks, facts: Row) -> None:
