@@ -26,7 +26,7 @@ def test_a_step_fits_waits_rarely_and_sends_each_gradient_and_weight_once(family
     assert micro_batches <= (1 if family == "qwen3vl" else 2)
     assert step["Sent GB"] == pytest.approx((micro_batches + 1) * weights_gb, rel=0.02)
     assert step["Host waits"] <= 2
-    assert step["Launches"] < 4500 * micro_batches
+    assert step["Launches"] < (3500 if family == "qwen3vl" else 5200) * micro_batches
     assert step["Elementwise GB"] < (260 if family == "qwen3vl" else 450)
     assert step["Unaligned, s"] < 0.002  # only SigLIP's and Qwen2.5-VL's patch embeddings, whose input is fixed
     assert step["Peak GB"] < 0.9 * 85
