@@ -4,7 +4,15 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from transformers import Idefics3Config, Idefics3ImageProcessor, Idefics3Processor, PreTrainedConfig, ProcessorMixin
+from transformers import (
+    Idefics3Config,
+    Idefics3ImageProcessor,
+    Idefics3ImageProcessorPil,
+    Idefics3Processor,
+    PreTrainedConfig,
+    ProcessorMixin,
+)
+from transformers.utils.import_utils import is_torchvision_greater_or_equal
 
 from jdococr.errors import UserError
 from jdococr.models.example import Example
@@ -33,7 +41,9 @@ class SmolVLM(Family):
             scale_factor=2,
         )
         template = tiny_template(start="<|im_start|>", image="<image>", turn="", end="<end_of_utterance>")
-        images = Idefics3ImageProcessor(max_image_size={"longest_edge": 64})
+        # Before 0.27 torchvision has no Lanczos filter, and transformers then loads a saved model with Pillow's.
+        kind = Idefics3ImageProcessor if is_torchvision_greater_or_equal("0.27") else Idefics3ImageProcessorPil
+        images = kind(max_image_size={"longest_edge": 64})
         return config, Idefics3Processor(images, tokenizer, image_seq_len=4, chat_template=template)
 
     def set_resolution(self, processor: ProcessorMixin, resolution: dict[str, int]) -> None:
