@@ -1,5 +1,6 @@
 """Kills, notices, full disks and broken numbers. Whatever happens, the job ends as an unbroken one would."""
 
+import multiprocessing
 import os
 import random
 import resource
@@ -135,10 +136,9 @@ def test_a_loss_that_is_no_number_leaves_the_last_good_checkpoint(jdococr, refus
     ("error", "message"), [(UserError("p5.png is gone"), "p5.png is gone"), (KeyError(), "process 1 failed")]
 )
 def test_the_launcher_tells_of_a_failed_rank_while_that_one_is_stuck_and_ends_the_others(error, message):
-    before = set(psutil.Process().children())
+    before = set(multiprocessing.active_children())
     with pytest.raises(UserError, match=message):
         spawn(partial(fail_or_wait, error), 2, Ranks(), Notice())
-    ranks = [
-        child for child in set(psutil.Process().children()) - before if "resource_tracker" not in str(child.cmdline())
-    ]
-    assert not psutil.wait_procs(ranks, timeout=30)[1]
+    for rank in set(multiprocessing.active_children()) - before:
+        rank.join(30)
+        assert not rank.is_alive()
