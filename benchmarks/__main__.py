@@ -18,8 +18,8 @@ from benchmarks.gpu.rank import SETTINGS
 from benchmarks.reading import looping, preference, speed
 from benchmarks.shapes import FAMILIES, Scale
 from benchmarks.workload import LENGTHS
-from jdococr.host import cores
 from jdococr.models.machine import Machine
+from jdococr.runtime.host import cores
 
 TRAINING = ("training", "balance", "loading", "starting")
 GPU = {"gpu-estimate": "estimate:estimated", "gpu-rank": "rank:measured"}

@@ -11,12 +11,12 @@ import torch
 
 from benchmarks.shapes import published_encoder
 from benchmarks.workload import kana, log_normal_sizes, write_pages
-from jdococr.host import cores
 from jdococr.pages.sets import PageSetSettings, open_page_set
-from jdococr.train.loader import PassEncoder, load
+from jdococr.runtime.host import cores
+from jdococr.train.data.loader import PassEncoder, load
+from jdococr.train.data.plan import MicroBatch
+from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.loss import PackedLoss
-from jdococr.train.plan import Pass
-from jdococr.train.ranks import Ranks
 from jdococr.train.tracking import METRICS
 
 _PASSES, _WARM_UP_PASSES, _PAGES_PER_PASS = 60, 10, 2
@@ -27,7 +27,9 @@ def loading(families: list[str], own_pages: Path | None, folder: Path) -> Iterat
     path = own_pages or write_pages(folder / "loading", [kana(530)] * 10)
     pages = open_page_set(PageSetSettings(path=str(path)), "train").pages
     order = [index % len(pages) for index in range(_PASSES * _PAGES_PER_PASS)]
-    work = [Pass(1, order[at : at + _PAGES_PER_PASS], 1, 0, False) for at in range(0, len(order), _PAGES_PER_PASS)]
+    work = [
+        MicroBatch(1, order[at : at + _PAGES_PER_PASS], 1, 0, False) for at in range(0, len(order), _PAGES_PER_PASS)
+    ]
     for family in families:
         source, row = PassEncoder(pages, published_encoder(family), PackedLoss, torch.bfloat16), {"Model": family}
         for workers in sorted({1, min(6, cores())}):

@@ -10,14 +10,14 @@ import yaml
 from rapidfuzz.distance import Levenshtein
 
 from benchmarks.corpus.typeset import printer
-from jdococr.bundled import CONF
-from jdococr.files import read_log
 from jdococr.label.run import label
 from jdococr.label.settings import LabelConfig
-from jdococr.score.text import normalise
-from jdococr.synth.job import Job
+from jdococr.metrics.text import normalise
+from jdococr.runtime.bundled import CONF
+from jdococr.runtime.files import read_log
+from jdococr.synth.job import SynthJob
 from jdococr.synth.layout.browser import STAGE, typesetting
-from jdococr.synth.real.press import RealPress
+from jdococr.synth.real.renderer import RealRenderer
 from jdococr.synth.settings import Preset, SynthConfig
 
 # The PDF that each run of the test pages was drawn from, where the test data has it.
@@ -41,8 +41,8 @@ def known_texts(data: Path) -> dict[str, str]:
 
 def printed(config: SynthConfig, folder: Path) -> dict[str, str]:
     """`preset=real` as PDFs of one page, without pictures. Gives their labels."""
-    job = Job(config)
-    press = RealPress.with_browser(config, job.library)
+    job = SynthJob(config)
+    press = RealRenderer.with_browser(config, job.library)
     plans = job.planner.remaining({})
     proofs = [
         (p.id, (one := press.proof(p, job.composer.compose(p)[0])).markup, one.pixels.shape, one.label) for p in plans

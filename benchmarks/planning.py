@@ -13,9 +13,9 @@ from jdococr.models.cost import ModelCost, PageSize
 from jdococr.models.encoder import Encoder
 from jdococr.models.load import skeleton
 from jdococr.models.machine import Machine
+from jdococr.train.data.order import Order
+from jdococr.train.data.plan import PLAIN_PAGES_PER_PASS, TrainPlan
 from jdococr.train.memory import PassMemory, Placement
-from jdococr.train.order import Order
-from jdococr.train.plan import PLAIN_PAGES_PER_PASS, Plan
 from jdococr.train.settings import TrainSettings
 
 _PROMPT_TOKENS = 45
@@ -35,7 +35,7 @@ def balance(families: list[str]) -> Iterator[dict[str, str]]:
         }
 
 
-def paper_plan(family: str, pages: int, machine: Machine | None = None, **changes: Any) -> Plan:
+def paper_plan(family: str, pages: int, machine: Machine | None = None, **changes: Any) -> TrainPlan:
     encoder = _encoder(family)
     image = encoder.family.image_work(encoder.config, encoder.processor, *A4_AT_150_DPI)
     labels = (log_normal_sizes(pages) * TOKENS_PER_CHARACTER).astype(int).tolist()
@@ -43,14 +43,16 @@ def paper_plan(family: str, pages: int, machine: Machine | None = None, **change
     return plan_for(encoder, sizes, machine or Machine.described("8xh100"), **changes)
 
 
-def plan_for(encoder: Encoder, sizes: list[PageSize], machine: Machine, **changes: Any) -> Plan:
+def plan_for(encoder: Encoder, sizes: list[PageSize], machine: Machine, **changes: Any) -> TrainPlan:
     settings = TrainSettings(**changes)
     placement = Placement(machine, machine.gpus, machine.gpus, settings.zero_stage, torch.bfloat16)
     memory = PassMemory(placement, _cost(encoder), settings.packing, bool(settings.compile))
-    return Plan(sizes, settings, Order((len(sizes),), 42), memory, None if settings.packing else PLAIN_PAGES_PER_PASS)
+    return TrainPlan(
+        sizes, settings, Order((len(sizes),), 42), memory, None if settings.packing else PLAIN_PAGES_PER_PASS
+    )
 
 
-def rank_loads(plan: Plan) -> np.ndarray:
+def rank_loads(plan: TrainPlan) -> np.ndarray:
     """FLOPs by step, rank and pass."""
     steps = [plan.share_out(step) for step in range(1, plan.steps + 1)]
     loads = np.zeros((len(steps), plan.ranks, max(len(step[0]) for step in steps)))

@@ -46,16 +46,16 @@ def reporting(folder: Path) -> Iterator[dict[str, str]]:
 
 def _write(folder: Path, count: int, systems: int) -> tuple[Path, list[Path]]:
     """Pages of about 1,100 characters, as VJRODa's. A tenth loop, a tenth skip a third, and 1 to 9 % are misread."""
-    chance = random.Random(0)
+    rng = random.Random(0)
     letters = [chr(code) for code in (*range(0x3042, 0x3094), *range(0x4E00, 0x5600))]
-    words = ["".join(chance.choices(letters, [40] * 82 + [1] * 2048, k=chance.randint(1, 4))) for _ in range(5000)]
+    words = ["".join(rng.choices(letters, [40] * 82 + [1] * 2048, k=rng.randint(1, 4))) for _ in range(5000)]
     weights = [1 / rank for rank in range(1, 5001)]
-    texts = ["".join(chance.choices(words, weights, k=chance.randint(150, 750))) for _ in range(count)]
+    texts = ["".join(rng.choices(words, weights, k=rng.randint(150, 750))) for _ in range(count)]
 
     def read(text: str) -> str:
-        characters, draw = list(text), chance.random()
-        for place in chance.sample(range(len(text)), int(len(text) * chance.uniform(0.01, 0.09))):
-            characters[place] = chance.choice(letters)
+        characters, draw = list(text), rng.random()
+        for place in rng.sample(range(len(text)), int(len(text) * rng.uniform(0.01, 0.09))):
+            characters[place] = rng.choice(letters)
         text = "".join(characters)
         return text[:300] + text[270:300] * 110 if draw < 0.1 else text[len(text) // 3 :] if draw < 0.2 else text
 

@@ -13,12 +13,12 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from jdococr.bundled import PUBLISHED
-from jdococr.host import cores
 from jdococr.pages.page import Page
 from jdococr.pages.sets import PageSetSettings, open_page_set
 from jdococr.report.run import CSV, JSON, MARKDOWN, report
 from jdococr.report.settings import ReportConfig
+from jdococr.runtime.bundled import PUBLISHED
+from jdococr.runtime.host import cores
 from jdococr.score.run import score
 from jdococr.score.settings import ScoreConfig
 
@@ -30,7 +30,7 @@ SYSTEMS = {
 
 
 def _read(folder: Path, page: Page) -> None:
-    language, mode = SYSTEMS[folder.name][not page.facts["is_vertical"]]
+    language, mode = SYSTEMS[folder.name][not page.metadata["is_vertical"]]
     command = ["tesseract", str(page.image), str(folder / page.id), "-l", language, "--psm", mode]
     subprocess.run(command, check=True, capture_output=True, env=os.environ | {"OMP_THREAD_LIMIT": "1"})
 

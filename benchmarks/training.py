@@ -28,8 +28,8 @@ from jdococr.models.load import skeleton
 from jdococr.models.machine import GB, Machine
 from jdococr.pages.images import read_image
 from jdococr.pages.sets import PageSetSettings, open_page_set
-from jdococr.train.ranks import Ranks
-from jdococr.train.survey import survey
+from jdococr.train.data.preflight import survey
+from jdococr.train.distributed.ranks import Ranks
 
 SYSTEMS = ("ours", "trimmed", "uncompiled", "fp8", "plain", "reference", "trl", "ms-swift")
 _PROMPT_TOKENS = 32

@@ -22,9 +22,9 @@ from torch.nn import functional
 from benchmarks.labelling import real_preset
 from jdococr.degrade.run import degraded
 from jdococr.degrade.settings import DegradeConfig
-from jdococr.files import read_log, write_rows
 from jdococr.fonts.jis import jis_characters
-from jdococr.score.text import normalise
+from jdococr.metrics.text import normalise
+from jdococr.runtime.files import read_log, write_rows
 from jdococr.synth.run import synthesise
 from jdococr.synth.settings import SynthConfig
 
@@ -68,10 +68,8 @@ def strip_of(grey: np.ndarray, middle: float, top: float, bottom: float, width: 
 def generated_lines(texts: list[str], pages: int, folder: Path) -> list[Line]:
     """Half are from prose, and half from characters drawn evenly, since prose leaves most kanji rare."""
     common = jis_characters((0xA1, 0xA3, 0xA4, 0xA5, *range(0xB0, 0xD0))).strip()
-    chance = random.Random(0)
-    rows = (
-        {"paragraphs": ["".join(chance.choices(common, k=200)) + "。" for _ in range(12)]} for _ in range(pages // 2)
-    )
+    rng = random.Random(0)
+    rows = ({"paragraphs": ["".join(rng.choices(common, k=200)) + "。" for _ in range(12)]} for _ in range(pages // 2))
     write_rows(folder / "drawn.jsonl", rows)
     lines = []
     for name, paths in (("prose", texts), ("drawn", [str(folder / "drawn.jsonl")])):
@@ -81,18 +79,18 @@ def generated_lines(texts: list[str], pages: int, folder: Path) -> list[Line]:
             for row, geometry in zip(read_log(made / "metadata.jsonl"), map(json.loads, boxes), strict=True):
                 grey = cv2.imread(str(made / row["file_name"]), cv2.IMREAD_GRAYSCALE)
                 lines += [
-                    _cut(grey, one, chance)
+                    _cut(grey, one, rng)
                     for one in geometry["lines"]
                     if one["is_vertical"] and len(one["characters"]) > 7
                 ]
     return lines
 
 
-def _cut(grey: np.ndarray, line: dict, chance: random.Random) -> Line:
+def _cut(grey: np.ndarray, line: dict, rng: random.Random) -> Line:
     boxes, (_, top, _, bottom) = np.array(line["character_boxes"]), line["bbox"]
     em, middle = np.median(boxes[:, 2] - boxes[:, 0]) - 1, np.median(boxes[:, 2] + boxes[:, 0]) / 2
-    width = max(8, em * chance.uniform(0.85, 1.08))
-    strip = strip_of(grey, middle + em * chance.uniform(-0.06, 0.06), top - em, bottom + em, width)
+    width = max(8, em * rng.uniform(0.85, 1.08))
+    strip = strip_of(grey, middle + em * rng.uniform(-0.06, 0.06), top - em, bottom + em, width)
     places: dict[float, str] = {}
     for character, (_, y0, _, y1) in zip(line["characters"], boxes, strict=True):  # upright digits are one
         place = ((y0 + y1) / 2 - top + em) * _INK_PX / width
@@ -103,7 +101,7 @@ def _cut(grey: np.ndarray, line: dict, chance: random.Random) -> Line:
 def trained(lines: list[Line], minutes: float) -> tuple[Reader, list[str], int]:
     counts = Counter(text for _, own in lines for _, text in own)
     names = ["\ufffd", *sorted(text for text, count in counts.items() if count >= 12)]
-    numbers, chance = {text: number for number, text in enumerate(names)}, random.Random(0)
+    numbers, rng = {text: number for number, text in enumerate(names)}, random.Random(0)
     torch.manual_seed(0)
     reader = Reader(len(names)).to(memory_format=torch.channels_last)
     optimizer, started, seen = (
@@ -116,11 +114,11 @@ def trained(lines: list[Line], minutes: float) -> tuple[Reader, list[str], int]:
         optimizer.param_groups[0]["lr"] = 3e-3 * min(share / 0.03, 0.5 + 0.5 * math.cos(math.pi * share))
         strips = np.full((_BATCH, _WINDOW_PX, _STRIP_PX), 255, np.float32)
         targets = np.full((_BATCH, _WINDOW_PX // _STRIDE), -1)
-        for number, (strip, own) in enumerate(chance.choices(lines, cum_weights=weights, k=_BATCH)):
-            start = chance.randint(0, max(0, len(strip) - _WINDOW_PX))
+        for number, (strip, own) in enumerate(rng.choices(lines, cum_weights=weights, k=_BATCH)):
+            start = rng.randint(0, max(0, len(strip) - _WINDOW_PX))
             piece = strip[start : start + _WINDOW_PX]
             # Strokes thicken or thin.
-            strips[number, : len(piece)] = 255 * (piece / np.float32(255)) ** chance.uniform(0.6, 1.7)
+            strips[number, : len(piece)] = 255 * (piece / np.float32(255)) ** rng.uniform(0.6, 1.7)
             for place, text in own:
                 if 0 <= place - start < _WINDOW_PX:
                     targets[number, int((place - start) // _STRIDE)] = numbers.get(text, 0)

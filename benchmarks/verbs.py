@@ -17,7 +17,7 @@ import pypdfium2
 from jdococr.cli import compose
 from jdococr.cli.main import main
 from jdococr.cli.verbs import VERBS
-from jdococr.files import read_log, write_rows
+from jdococr.runtime.files import read_log, write_rows
 from tests.crawl.test_run import HTML
 from tests.samples import saved_language_model
 from tests.servers import JsonServer, serving

@@ -8,10 +8,10 @@ import torch
 from PIL import Image, ImageOps
 from transformers import AutoModelForImageTextToText
 
-from jdococr.files import write_rows
 from jdococr.models.encoder import Encoder
 from jdococr.pages.images import read_image
 from jdococr.pages.page import Page
+from jdococr.runtime.files import write_rows
 
 A4_AT_150_DPI = (1240, 1754)
 # Qwen's tokenizer on Japanese prose.
@@ -39,12 +39,12 @@ def kana(count: int, seed: int = 0) -> str:
 
 def draw_page(seed: int, shrink: float = 1) -> Image.Image:
     """Columns of specks on A4. As in Synth-JDoc, three pages in five are noisy, which makes a PNG of about 4 MB."""
-    chance = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     width, height = (round(side / shrink) for side in A4_AT_150_DPI)
-    ink = Image.fromarray(chance.random((height // 2, width // 2)) < 0.3).convert("L").resize((width, height))
+    ink = Image.fromarray(rng.random((height // 2, width // 2)) < 0.3).convert("L").resize((width, height))
     page = 255 - np.asarray(ink, dtype=float)[..., None].repeat(3, axis=2) * (np.arange(width) % 36 < 20)[:, None]
     if seed % 5 < 3:
-        page = page * 0.93 + chance.normal(0, 5, page.shape)
+        page = page * 0.93 + rng.normal(0, 5, page.shape)
     return Image.fromarray(page.clip(0, 255).astype(np.uint8))
 
 

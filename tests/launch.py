@@ -10,11 +10,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from jdococr.files import read_log
+from jdococr.runtime.files import read_log
 from tests.servers import free_port
 
 _FORKS = multiprocessing.get_context("forkserver")
-_SLOW_IMPORTS = ["jdococr.train.zero", "peft", "tests.launch", "deepspeed.runtime.zero.muon.muon_optimizer"]
+_SLOW_IMPORTS = ["jdococr.train.distributed.zero", "peft", "tests.launch", "deepspeed.runtime.zero.muon.muon_optimizer"]
 _FORKS.set_forkserver_preload(["jdococr.cli.compose", "jdococr.train.run", *_SLOW_IMPORTS])
 
 

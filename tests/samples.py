@@ -48,11 +48,11 @@ def read_jsonl(path):
 
 def page_set(folder, count=6):
     """Images of different sizes, none square."""
-    chance = random.Random(0)
+    rng = random.Random(0)
     texts = [TEXTS[index % len(TEXTS)] + "ん" * (index // len(TEXTS)) for index in range(count)]
     write_jsonl(folder / "metadata.jsonl", [{"file_name": f"p{i}.png", "text": text} for i, text in enumerate(texts)])
     for index in range(count):
-        picture(chance.randrange(60, 100), chance.randrange(110, 200), index).save(folder / f"p{index}.png")
+        picture(rng.randrange(60, 100), rng.randrange(110, 200), index).save(folder / f"p{index}.png")
     return folder
 
 

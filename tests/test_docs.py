@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from jdococr.bundled import ROOT
 from jdococr.cli.verbs import VERBS
+from jdococr.runtime.bundled import ROOT
 from tests.figures.samples import scan
 from tests.pdfs import write_pdf
 from tests.samples import read_jsonl, write_jsonl

@@ -18,12 +18,12 @@ from jdococr.corpus.readers.any import read_files
 from jdococr.corpus.readers.plain import read_plain
 from jdococr.corpus.rules.convert import convert
 from jdococr.errors import UserError
-from jdococr.files import read_rows
 from jdococr.finder.labels import read_labels
-from jdococr.pages.layout.flow import in_reading_order
-from jdococr.pages.layout.reader import read_sheet
-from jdococr.pages.layout.sheet import Line
+from jdococr.layout.flow import in_reading_order
+from jdococr.layout.page import Line
+from jdococr.layout.pdf import read_layout
 from jdococr.pages.pdf import Pdf
+from jdococr.runtime.files import read_rows
 from jdococr.score.settings import ScoreConfig
 from jdococr.synth.texts.markdown import read_markdown
 from jdococr.synth.texts.text import Text, paragraphs_of, passages_of, tidy
@@ -81,15 +81,15 @@ def test_markdown_loses_its_marks_and_no_word(blocks):
 
 @given(st.lists(st.lists(JAPANESE | st.just(""), max_size=6), min_size=1, max_size=3))
 def test_plain_pages_keep_every_line_in_order(pages):
-    sheets = read_plain(["\n".join(lines) for lines in pages])
-    assert [[line.text for line in sheet.lines] for sheet in sheets] == [list(filter(None, own)) for own in pages]
+    layouts = read_plain(["\n".join(lines) for lines in pages])
+    assert [[line.text for line in layout.lines] for layout in layouts] == [list(filter(None, own)) for own in pages]
 
 
 @settings(max_examples=60)
 @given(JAPANESE.filter(lambda text: len(text) > 4), st.booleans(), st.sampled_from([0, 90, 180, 270]))
 def test_a_pdfs_text_comes_back_in_order(text, vertical, rotate):
     path = write_pdf(f"{text}{vertical}{rotate}.pdf", [text], vertical=vertical, rotate=rotate)
-    assert "".join(line.text for line in in_reading_order(read_sheet(Pdf(path, 72), 1).items)) == text
+    assert "".join(line.text for line in in_reading_order(read_layout(Pdf(path, 72), 1).items)) == text
 
 
 @pytest.mark.parametrize(
@@ -103,8 +103,8 @@ def test_a_damaged_ocr_result_is_converted_or_named(sound, data):
     Path("a.json").write_text(json.dumps(result))
     try:
         assert isinstance(convert(read_files([Path("a.json")])), str)
-    except UserError as fault:
-        assert str(fault).startswith("a.json: ")
+    except UserError as error:
+        assert str(error).startswith("a.json: ")
 
 
 @given(st.lists(MARKED, min_size=1, max_size=5))
@@ -112,7 +112,7 @@ def test_ndlocrs_lines_come_back_in_its_order(texts):
     place = 'X="9" Y="{0}0" WIDTH="99" HEIGHT="9" ORDER="{0}"'
     lines = [f"<LINE {place.format(number)} STRING={quoteattr(text)}/>" for number, text in enumerate(texts)]
     Path("a.xml").write_text(f'<OCRDATASET><PAGE WIDTH="200" HEIGHT="200">{"".join(lines[::-1])}</PAGE></OCRDATASET>')
-    assert [item.text for item in read_files([Path("a.xml")]).sheets[0].items if isinstance(item, Line)] == texts
+    assert [item.text for item in read_files([Path("a.xml")]).layouts[0].items if isinstance(item, Line)] == texts
 
 
 @given(MARKED, st.tuples(*[st.integers(0, 40)] * 2, *[st.integers(41, 99)] * 2))

@@ -8,8 +8,8 @@ from markdown_it import MarkdownIt
 from rapidfuzz.distance import LCSseq, Levenshtein
 
 from benchmarks.corpus.typeset import Book
-from jdococr.files import Row
-from jdococr.score.text import normalise
+from jdococr.metrics.text import normalise
+from jdococr.runtime.files import Row
 
 _NOTE = re.compile(r"^\[\^\d+\]: (.*)$", re.MULTILINE)
 

@@ -43,25 +43,25 @@ def printer() -> Iterator[Any]:
 
 
 def typeset(page: Any, paragraphs: Sequence[str], seed: int, path: Path, vertical: bool | None = None) -> Book:
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     book = Book(path, seed % 2 == 0 if vertical is None else vertical)
-    columns = chance.choice([1, 1, 2])
-    aside = columns == 1 and chance.random() < 0.35
-    blocks = list(_blocks(book, paragraphs, chance, aside))
+    columns = rng.choice([1, 1, 2])
+    aside = columns == 1 and rng.random() < 0.35
+    blocks = list(_blocks(book, paragraphs, rng, aside))
     source = path.with_suffix(".html")
-    style = _style(book, chance, columns, aside)
+    style = _style(book, rng, columns, aside)
     source.write_text(f'<!doctype html><html lang="ja"><meta charset="utf-8"><style>{style}</style><body>')
     page.goto(source.absolute().as_uri())
     source.unlink()
     page.add_script_tag(path=Path(__file__).with_name("paginate.js"))
     heads = {
         "title": book.blocks[0][1][:12] + "の研究",
-        "byChapter": chance.random() < 0.6,
-        "firstPage": chance.choice([0, 0, 96]),
+        "byChapter": rng.random() < 0.6,
+        "firstPage": rng.choice([0, 0, 96]),
     }
-    wishes = {"columns": columns, "notesAside": aside, "repeatHead": chance.random() < 0.6, "heads": heads}
+    optional_params = {"columns": columns, "notesAside": aside, "repeatHead": rng.random() < 0.6, "heads": heads}
     made = page.evaluate(
-        "paginate", wishes | {"blocks": blocks, "numbering": chance.choice(["N", "- N -", "(N)", "N頁"])}
+        "paginate", optional_params | {"blocks": blocks, "numbering": rng.choice(["N", "- N -", "(N)", "N頁"])}
     )
     page.pdf(path=path, prefer_css_page_size=True, print_background=True)
     book.pages, book.furniture = made["pages"], [tuple(one) for one in made["furniture"]]
@@ -69,20 +69,20 @@ def typeset(page: Any, paragraphs: Sequence[str], seed: int, path: Path, vertica
     return book
 
 
-def _blocks(book: Book, paragraphs: Sequence[str], chance: random.Random, aside: bool) -> Iterator[dict[str, Any]]:
+def _blocks(book: Book, paragraphs: Sequence[str], rng: random.Random, aside: bool) -> Iterator[dict[str, Any]]:
     words = sorted({word for text in paragraphs for word in re.findall("[一-鿿]{2,5}|[ァ-ヴー]{3,7}", text)})
-    mark, ruby_share, level = chance.choice(["{}", "*{}", "注{}", "※{}", "({})"]), chance.choice([0, 0.03]), 0
+    mark, ruby_share, level = rng.choice(["{}", "*{}", "注{}", "※{}", "({})"]), rng.choice([0, 0.03]), 0
 
     def phrase(count: int) -> str:
-        return "の".join(chance.choices(words, k=count))
+        return "の".join(rng.choices(words, k=count))
 
     def heading(depth: int) -> dict[str, Any]:
-        book.blocks.append((f"h{depth}", text := phrase(chance.randint(1, 3))))
+        book.blocks.append((f"h{depth}", text := phrase(rng.randint(1, 3))))
         return {"tag": f"h{depth}", "plain": text, "parts": [{"html": text}]}
 
     for index, text in enumerate(paragraphs):
-        if index < 2 or chance.random() < 0.3:
-            level = index + 1 if index < 2 else chance.randint(2, min(4, level + 1))
+        if index < 2 or rng.random() < 0.3:
+            level = index + 1 if index < 2 else rng.randint(2, min(4, level + 1))
             yield heading(level)
         book.blocks.append(("p", text))
         parts = []
@@ -90,23 +90,19 @@ def _blocks(book: Book, paragraphs: Sequence[str], chance: random.Random, aside:
             part = {"html": html.escape(piece)}
             if book.vertical and re.fullmatch(r"\d\d", piece):
                 part["html"] = f'<span class="upright">{piece}</span>'
-            elif re.fullmatch("[一-鿿]{2}", piece) and chance.random() < ruby_share:
+            elif re.fullmatch("[一-鿿]{2}", piece) and rng.random() < ruby_share:
                 part["html"] = f"<ruby>{piece}<rt>ふりがな</rt></ruby>"
-            elif piece.endswith("、") and chance.random() < (0.02 if aside else 0.04):
-                book.notes.append(
-                    f"{phrase(2)}については、{phrase(chance.randint(1, 2 if aside else 7))}を参照のこと。"
-                )
+            elif piece.endswith("、") and rng.random() < (0.02 if aside else 0.04):
+                book.notes.append(f"{phrase(2)}については、{phrase(rng.randint(1, 2 if aside else 7))}を参照のこと。")
                 label = mark.format(len(book.notes))
                 part |= {"html": f"{part['html']}<sup>{label}</sup>", "note": f"<div>{label} {book.notes[-1]}</div>"}
             parts.append(part)
         yield {"tag": "p", "parts": parts}
-        if (draw := chance.random()) < 0.12:
-            width = chance.randint(2, 4)
+        if (draw := rng.random()) < 0.12:
+            width = rng.randint(2, 4)
             rows = [[phrase(1) for _ in range(width)]]
-            cells = (lambda: phrase(1), lambda: phrase(2), lambda: f"{chance.randint(100, 99999):,}", lambda: "甲|乙")
-            rows += [
-                [chance.choices(cells, (5, 2, 5, 0.3))[0]() for _ in range(width)] for _ in range(chance.randint(3, 16))
-            ]
+            cells = (lambda: phrase(1), lambda: phrase(2), lambda: f"{rng.randint(100, 99999):,}", lambda: "甲|乙")
+            rows += [[rng.choices(cells, (5, 2, 5, 0.3))[0]() for _ in range(width)] for _ in range(rng.randint(3, 16))]
             book.blocks.append(("table", rows))
             head, *body = (
                 "<tr>" + "".join(f"<{tag}>{cell}</{tag}>" for cell in row)
@@ -118,13 +114,13 @@ def _blocks(book: Book, paragraphs: Sequence[str], chance: random.Random, aside:
             yield {"tag": "figure", "parts": [{"html": f"{_FIGURE}<figcaption>{caption}</figcaption>"}]}
 
 
-def _style(book: Book, chance: random.Random, columns: int, aside: bool) -> str:
+def _style(book: Book, rng: random.Random, columns: int, aside: bool) -> str:
     library = find_fonts(None)
     fonts = [font for font in library.for_direction(True) if re.search("Mincho|Serif|Sans|UDGothic|IPA", font.name)]
-    width, height = chance.choice([(210, 297), (182, 257), *[(148, 210)] * (columns == 1)])
-    margin, step = chance.randint(18, 26), chance.uniform(1.12, 1.25)
-    edge = margin - chance.randint(9, 12)
-    folio = chance.choice(
+    width, height = rng.choice([(210, 297), (182, 257), *[(148, 210)] * (columns == 1)])
+    margin, step = rng.randint(18, 26), rng.uniform(1.12, 1.25)
+    edge = margin - rng.randint(9, 12)
+    folio = rng.choice(
         [
             f"bottom: {edge}mm; width: 100%; text-align: center",
             f"bottom: {edge}mm; left: {margin}mm",
@@ -134,9 +130,9 @@ def _style(book: Book, chance: random.Random, columns: int, aside: bool) -> str:
     turned = "left" if "right" in folio else "right" if "left" in folio else ""
     tab = f".page .head {{writing-mode: vertical-rl; top: {margin + 9}mm}}"
     tab += f".odd .head {{left: {edge}mm}} .even .head {{right: {edge}mm}}"
-    indent = chance.choice([1, 1, 0])
+    indent = rng.choice([1, 1, 0])
     return Template(Path(__file__).with_name("book.css").read_text()).substitute(
-        **{name: chance.choice(fonts).path.as_uri() for name in ("text_font", "display_font")},
+        **{name: rng.choice(fonts).path.as_uri() for name in ("text_font", "display_font")},
         **{f"h{level}": round(step ** (5 - level), 2) for level in range(1, 5)},
         spare_font=library.spares[0].path.as_uri(),
         mode="vertical-rl" if book.vertical else "horizontal-tb",
@@ -147,17 +143,17 @@ def _style(book: Book, chance: random.Random, columns: int, aside: bool) -> str:
         columns=columns,
         indent=indent,
         after=0 if indent else 0.8,
-        size=chance.choice([9, 10, 10.5, 12]),
-        leading=round(chance.uniform(1.6, 1.95), 2),
-        align=chance.choice(["justify", "start"]),
-        gutter=chance.choice([1.5, 2, 3]),
+        size=rng.choice([9, 10, 10.5, 12]),
+        leading=round(rng.uniform(1.6, 1.95), 2),
+        align=rng.choice(["justify", "start"]),
+        gutter=rng.choice([1.5, 2, 3]),
         aside=9.5 if aside else 0,
-        weight=chance.choice(["normal", "bold"]),
-        small=chance.choice([0.75, 0.8, 0.85]),
-        rule=chance.choice(["none", ".5pt solid"]),
-        table=chance.choice([0.85, 1]),
-        borders=chance.choice(["border", "border", "border-block"]),
-        head=tab if chance.random() < 0.25 else "",
+        weight=rng.choice(["normal", "bold"]),
+        small=rng.choice([0.75, 0.8, 0.85]),
+        rule=rng.choice(["none", ".5pt solid"]),
+        table=rng.choice([0.85, 1]),
+        borders=rng.choice(["border", "border", "border-block"]),
+        head=tab if rng.random() < 0.25 else "",
         folio=folio,
         folio_even=f".even .folio {{left: auto; right: auto; {turned}: {margin}mm}}" if turned else "",
     )

@@ -8,15 +8,15 @@ import yaml
 from PIL import Image
 
 from benchmarks.figures.finding import labelled
-from jdococr.bundled import FINDER, RECIPES
 from jdococr.figures.classes import class_of
 from jdococr.figures.extract import Extractor
 from jdococr.figures.settings import FiguresConfig
-from jdococr.files import read_log
-from jdococr.finder.books import make_books
+from jdococr.finder.books.generate import make_books
 from jdococr.finder.settings import BookSettings, FinderConfig
 from jdococr.pages.figures import CHART, CLASSES, DECORATIVE, ILLUSTRATION, OTHER
 from jdococr.pages.images import read_image
+from jdococr.runtime.bundled import FINDER, RECIPES
+from jdococr.runtime.files import read_log
 
 _REAL = {"graphic_graph": CHART, "stamp": DECORATIVE, "4_illustration": ILLUSTRATION}
 _REAL |= dict.fromkeys(("5_stamp", "StampZone"), DECORATIVE)

@@ -18,17 +18,17 @@ from jdococr.figures.settings import DuplicateSettings, FiguresConfig
 from jdococr.pages.figures import ARTIFACT
 
 
-def copy_of(crop: Image.Image, chance: random.Random) -> Image.Image:
+def copy_of(crop: Image.Image, rng: random.Random) -> Image.Image:
     """Cut a little differently, rescaled, perhaps blurred, on other paper, with new grain, and compressed again."""
-    x0, y0, x1, y1 = (side * chance.uniform(0, 0.02) for side in crop.size * 2)
-    scale = chance.uniform(0.5, 1.5)
+    x0, y0, x1, y1 = (side * rng.uniform(0, 0.02) for side in crop.size * 2)
+    scale = rng.uniform(0.5, 1.5)
     size = max(8, round(crop.width * scale)), max(8, round(crop.height * scale))
     copy = crop.convert("L").resize(size, Image.Resampling.BICUBIC, (x0, y0, crop.width - x1, crop.height - y1))
-    copy = copy.filter(ImageFilter.GaussianBlur(chance.choice([0, 0, 0.6])))
-    grain = np.random.default_rng(chance.getrandbits(32)).normal(0, chance.uniform(0, 8), size[::-1])
-    pixels = np.asarray(copy) * chance.uniform(0.75, 1) + chance.uniform(0, 25) + grain
+    copy = copy.filter(ImageFilter.GaussianBlur(rng.choice([0, 0, 0.6])))
+    grain = np.random.default_rng(rng.getrandbits(32)).normal(0, rng.uniform(0, 8), size[::-1])
+    pixels = np.asarray(copy) * rng.uniform(0.75, 1) + rng.uniform(0, 25) + grain
     Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(
-        file := io.BytesIO(), "JPEG", quality=chance.randint(35, 90)
+        file := io.BytesIO(), "JPEG", quality=rng.randint(35, 90)
     )
     return Image.open(file)
 
@@ -44,12 +44,12 @@ def pairs_found(truth: Sequence[object], groups: Sequence[object]) -> tuple[int,
 
 def grouped(originals: Sequence[Image.Image], seed: int, folder: Path) -> tuple[list[int], list[str]]:
     """Half of the originals get three more copies. Gives each crop's original and its group."""
-    chance, figures = random.Random(seed), []
+    rng, figures = random.Random(seed), []
     truth = [number for number in range(len(originals)) for _ in range(1 + 3 * (number % 2))]
-    chance.shuffle(truth)
+    rng.shuffle(truth)
     folder.mkdir(parents=True)
     for place, number in enumerate(truth):
-        (copy := copy_of(originals[number], chance)).save(folder / f"{place}.png")
+        (copy := copy_of(originals[number], rng)).save(folder / f"{place}.png")
         figures.append(
             {"id": str(place), "digest": str(place), "crop": f"{place}.png", "phash": f"{perceptual_hash(copy):x}"}
         )
@@ -69,16 +69,16 @@ def among_look_alikes(data: Path, finder: str | None, folder: Path) -> Iterator[
 
 def growth(data: Path, finder: str | None, folder: Path) -> Iterator[dict[str, str]]:
     """The grouping alone, on drawn hashes and vectors, a third of them one ornament's."""
-    chance, distance = np.random.default_rng(0), DuplicateSettings().distance
+    rng, distance = np.random.default_rng(0), DuplicateSettings().distance
     for count in (10_000, 100_000, 300_000):
-        copies = chance.random(count) < 1 / 3
+        copies = rng.random(count) < 1 / 3
         bits = np.where(
             copies[:, None],
-            (chance.random(64) < 0.5) ^ (chance.random((count, 64)) < 0.04),
-            chance.random((count, 64)) < 0.5,
+            (rng.random(64) < 0.5) ^ (rng.random((count, 64)) < 0.04),
+            rng.random((count, 64)) < 0.5,
         )
         hashes = np.packbits(bits, axis=1).view(np.uint64)[:, 0].tolist()
-        vectors = chance.normal(size=(count, 384)).astype(np.float32) + 4 * copies[:, None] * chance.normal(size=384)
+        vectors = rng.normal(size=(count, 384)).astype(np.float32) + 4 * copies[:, None] * rng.normal(size=384)
         vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float16)
         started = time.perf_counter()
         near = with_neighbours(hashes, distance)

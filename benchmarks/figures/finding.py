@@ -8,7 +8,7 @@ import numpy as np
 from jdococr.figures.detect import overlaps
 from jdococr.figures.run import figures
 from jdococr.figures.settings import DetectorSettings, DuplicateSettings, FiguresConfig
-from jdococr.files import Row, read_log
+from jdococr.runtime.files import Row, read_log
 
 # The generator and the thresholds were chosen with these books in view, and with no other.
 DEVELOPMENT = ("2568591", "bpt6k1514025q", "bpt6k3041989v", "bpt6k724151")

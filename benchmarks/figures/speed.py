@@ -9,13 +9,13 @@ import torch
 from PIL import Image
 
 from benchmarks.figures.finding import labelled
-from jdococr.bundled import FINDER
 from jdococr.figures.extract import Extractor
 from jdococr.figures.run import _extractor, figures
 from jdococr.figures.settings import DuplicateSettings, FiguresConfig
-from jdococr.host import cores
 from jdococr.pages.images import read_image, reduced
 from jdococr.pages.page import Page
+from jdococr.runtime.bundled import FINDER
+from jdococr.runtime.host import cores
 
 # A4 at 400 dpi.
 _PIXELS = 15_500_000

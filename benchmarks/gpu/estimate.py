@@ -15,12 +15,12 @@ from torch import Tensor
 from benchmarks.gpu.fusion import fusing_backend
 from benchmarks.gpu.rank import STEPS, Workload, as_rank, pretend_peers
 from benchmarks.gpu.roofline import Roofline
+from jdococr.internals.torch import compiled
 from jdococr.models import attention
-from jdococr.models.internals import compiled
 from jdococr.models.machine import GB, Machine
-from jdococr.train.compiling import speed_up
+from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.loss import PackedLoss
-from jdococr.train.ranks import Ranks
+from jdococr.train.speedups.compiling import speed_up
 
 _META = torch.device("meta")
 

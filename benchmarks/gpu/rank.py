@@ -21,17 +21,17 @@ from torch.testing._internal.distributed.fake_pg import FakeStore
 from benchmarks.planning import plan_for
 from benchmarks.shapes import Scale, published_encoder
 from benchmarks.workload import TOKENS_PER_CHARACTER, draw_page, kana, log_normal_sizes, trimmed_for_training
+from jdococr.internals.torch import use_expandable_segments
 from jdococr.models.attention import avoid_cudnn
 from jdococr.models.batches import Inputs, to_device
 from jdococr.models.cost import PageSize
 from jdococr.models.example import Example
-from jdococr.models.internals import use_expandable_segments
 from jdococr.models.machine import GB, Machine, release_memory
 from jdococr.pages.sets import PageSetSettings, open_page_set
-from jdococr.train.compiling import speed_up
+from jdococr.train.data.plan import MicroBatch
+from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.loss import Objective, PackedLoss, PlainLoss
-from jdococr.train.plan import Pass
-from jdococr.train.ranks import Ranks
+from jdococr.train.speedups.compiling import speed_up
 
 RANKS, _OWN_RANK = 8, 4
 # The labels of so many steps have the paper's mean and spread. So many epochs of them make a job of its length.
@@ -76,8 +76,8 @@ class Workload:
         labels = [self.encoder.answer_ids([kana(self.plan.sizes[page].label_tokens - 1, page)])[0] for page in pages]
         return [self._prompts[page % len(self._prompts)].extended(ids) for page, ids in zip(pages, labels, strict=True)]
 
-    def slowest(self, step: int) -> list[tuple[Pass, Inputs]]:
-        def cost(work: Pass) -> float:
+    def slowest(self, step: int) -> list[tuple[MicroBatch, Inputs]]:
+        def cost(work: MicroBatch) -> float:
             flops = [self.plan.memory.cost.flops(self.plan.sizes[page]) for page in work.pages]
             padded = sum(flops) if self.plan.memory.packing else max(flops) * len(flops)
             return padded * (1 + work.checkpointed_share / 3)
@@ -106,7 +106,7 @@ class Rank:
     zero: Any
     device: torch.device
 
-    def step(self, micro_batches: list[tuple[Pass, Inputs]]) -> None:
+    def step(self, micro_batches: list[tuple[MicroBatch, Inputs]]) -> None:
         for work, inputs in micro_batches:
             self.zero.objective.recompute(work.checkpointed_share)
             self.zero.accumulate(to_device(inputs, self.device), work.weight, work.ends_step)
@@ -137,7 +137,7 @@ def pretend_peers() -> Iterator[None]:
 
 
 def as_rank(workload: Workload, objective: Objective, device: torch.device) -> Rank:
-    from jdococr.train.zero import Zero
+    from jdococr.train.distributed.zero import Zero
 
     return Rank(workload, Zero(objective, workload.plan, _Agreeing(_OWN_RANK, RANKS, RANKS, device)), device)
 

@@ -12,15 +12,15 @@ from pathlib import Path
 import torch
 from PIL import Image
 
-from jdococr.jobs.bulk import each
+from jdococr.inference.engine import Request
+from jdococr.inference.scheduler import Scheduler
+from jdococr.inference.sequence import Sequence
 from jdococr.models.batches import pad, to_device
 from jdococr.models.load import load_encoder, load_model
 from jdococr.models.machine import Machine
 from jdococr.models.settings import ModelSettings
 from jdococr.models.spec import resolve
-from jdococr.ocr.batcher import Batcher
-from jdococr.ocr.drafts import Request
-from jdococr.ocr.writing import Writing
+from jdococr.runtime.bulk import each
 
 
 def main(folder: Path, system: str, count: int, batch: int) -> None:
@@ -45,11 +45,13 @@ def main(folder: Path, system: str, count: int, batch: int) -> None:
 
     if system in ("ours", "periodic"):
         # Random weights repeat themselves on every page, which would flatter guessing. Only the loops may guess.
-        guess, limit = Writing.guess, max(page["tokens"] for page in pages)
-        Writing.guess = lambda self: guess(self) if self.request.max_new_tokens == limit else []
-        with closing(Batcher(model, encoder, 1.0, batch)) as engine:
-            drafts = each(lambda p: engine.complete(Request(lambda: image(p), p["tokens"])), pages, engine.capacity)
-            tokens = {page["id"]: list(draft.tokens) for page, draft in drafts}
+        guess, limit = Sequence.guess, max(page["tokens"] for page in pages)
+        Sequence.guess = lambda self: guess(self) if self.request.max_new_tokens == limit else []
+        with closing(Scheduler(model, encoder, 1.0, batch)) as engine:
+            completions = each(
+                lambda p: engine.complete(Request(lambda: image(p), p["tokens"])), pages, engine.capacity
+            )
+            tokens = {page["id"]: list(completion.tokens) for page, completion in completions}
     else:
         size = 1 if system == "reference" else batch
         for some in (pages[start : start + size] for start in range(0, len(pages), size)):

@@ -15,11 +15,11 @@ from jdococr.cli.demo_pages import KANA, draw
 from jdococr.cli.demo_settings import DemoConfig
 from jdococr.eval.run import evaluate
 from jdococr.eval.settings import EvalConfig
-from jdococr.files import read_json, read_log, write_rows
+from jdococr.inference.settings import DecodeSettings, EngineSettings
+from jdococr.metrics.text import remove_repetition
 from jdococr.models.settings import ModelSettings
-from jdococr.ocr.settings import DecodeSettings, EngineSettings
 from jdococr.pages.sets import PageSetSettings
-from jdococr.score.text import remove_repetition
+from jdococr.runtime.files import read_json, read_log, write_rows
 from jdococr.train.run import train
 from jdococr.train.settings import TrainConfig, TrainSettings
 
@@ -64,7 +64,7 @@ def compared(model: Path, folder: Path) -> Iterator[dict[str, str]]:
 
 
 def false_alarms(data: Path) -> Iterator[dict[str, str]]:
-    from tests.ocr.test_loops import first_alarm, real_pages
+    from tests.inference.test_loops import first_alarm, real_pages
 
     for name in ("pages", "pdfs", "prose"):
         pages = real_pages(data, name)
@@ -78,17 +78,14 @@ def false_alarms(data: Path) -> Iterator[dict[str, str]]:
         }
 
 
-def write_pages(folder: Path, count: int, chance: random.Random, faulty: bool) -> None:
+def write_pages(folder: Path, count: int, rng: random.Random, faulty: bool) -> None:
     folder.mkdir(parents=True)
     rows = []
     for index in range(count):
-        wide, length = chance.random() < (0.08 if faulty else 0.12), chance.randint(2, 4)
-        lines = [
-            "".join(chance.choices(KANA, k=length))
-            for _ in range(chance.randint(5, 8) if wide else chance.randint(2, 4))
-        ]
+        wide, length = rng.random() < (0.08 if faulty else 0.12), rng.randint(2, 4)
+        lines = ["".join(rng.choices(KANA, k=length)) for _ in range(rng.randint(5, 8) if wide else rng.randint(2, 4))]
         text = "".join(lines)
-        end = length if wide else text.find("ん") + 1 if chance.random() < 0.6 else 0
+        end = length if wide else text.find("ん") + 1 if rng.random() < 0.6 else 0
         if faulty and end:
             text = (text[:end] + text[:end][-2:] * _LOOP_CHARACTERS)[:_LOOP_CHARACTERS]
         draw(lines).save(folder / f"{index}.png", compress_level=1)

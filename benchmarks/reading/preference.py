@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.reading.looping import LIMIT, write_pages
-from jdococr.eval.pairs import PAIRS
 from jdococr.eval.run import evaluate
 from jdococr.eval.settings import EvalConfig
-from jdococr.files import read_json, read_log, write_rows
+from jdococr.inference.settings import DecodeSettings, EngineSettings
 from jdococr.models.settings import ModelSettings
-from jdococr.ocr.settings import DecodeSettings, EngineSettings
+from jdococr.pages.pairs import PAIRS
 from jdococr.pages.sets import PageSetSettings
+from jdococr.runtime.files import read_json, read_log, write_rows
 from jdococr.train.run import train
 from jdococr.train.settings import PreferenceSettings, TrainConfig, TrainSettings
 

@@ -7,9 +7,9 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks.labelling import real_preset
-from jdococr.files import read_log
 from jdococr.fonts.library import find_fonts
-from jdococr.host import cores
+from jdococr.runtime.files import read_log
+from jdococr.runtime.host import cores
 from jdococr.synth.run import synthesise
 from jdococr.synth.settings import Preset, SynthConfig
 from tests.synth import audit
@@ -56,7 +56,7 @@ def _audit(folder: Path, part: int) -> Counter:
     fonts = {font.name: font.path for font in find_fonts(None).spares}
     counts = Counter({"pages": 0})
     for row, geometry, pixels in islice(audit.pages_of(folder), part, None, cores()):
-        found, compared = audit.faults(row, geometry, pixels, fonts)
+        found, compared = audit.failures(row, geometry, pixels, fonts)
         counts.update({"pages": 1, "characters": len("".join(row["text"].split())), "shapes compared": compared})
         counts["pages with a fault"] += bool(found)
         counts.update(audit.planted_glyphs(row, geometry, pixels, fonts))

@@ -11,12 +11,12 @@ import cv2
 import psutil
 
 from benchmarks.synthesis.reference import write_page
-from jdococr.host import cores
+from jdococr.runtime.host import cores
 from jdococr.synth.elements.page import Figure
-from jdococr.synth.job import Job
+from jdococr.synth.job import SynthJob
 from jdococr.synth.layout.boxes import bounds_of
 from jdococr.synth.layout.browser import Browser
-from jdococr.synth.press import Press, picture_of
+from jdococr.synth.renderer import Renderer, picture_of
 from jdococr.synth.settings import SynthConfig
 
 CLEAN = ["preset.scan_share=0", "preset.augraphy_share=0"]
@@ -71,8 +71,8 @@ def growth(texts: list[str], pages: int, folder: Path) -> Iterator[dict[str, str
 
 def _prepare(texts: list[str], pages: int, folder: Path) -> None:
     """The reference is given its HTML and pictures ready made, and checks nothing."""
-    job, browser, listed = Job(SynthConfig(paths=texts, pages=pages)), Browser(None), []
-    press = Press(job.config.preset, job.library, "png", browser.shoot)
+    job, browser, listed = SynthJob(SynthConfig(paths=texts, pages=pages)), Browser(None), []
+    press = Renderer(job.config.preset, job.library, "png", browser.shoot)
     for plan in job.planner.remaining({}):
         proof = press.proof(plan, job.composer.compose(plan)[0])
         figures = [block for block in proof.markup.elements.blocks if isinstance(block, Figure)]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from benchmarks.trainers.task import PAGES_PER_STEP, Task
-from jdococr.files import read_log
 from jdococr.models.settings import ModelSettings
 from jdococr.pages.sets import PageSetSettings
+from jdococr.runtime.files import read_log
 from jdococr.train.run import train
 from jdococr.train.settings import TrainConfig, TrainSettings
 from jdococr.train.tracking import METRICS

@@ -9,9 +9,9 @@ from PIL import Image
 
 from benchmarks.shapes import published_encoder
 from benchmarks.trimming.generated import generate
-from jdococr.files import read_log
 from jdococr.models.trimmer import Trimmer
 from jdococr.pages.trimming.cuts import Cuts
+from jdococr.runtime.files import read_log
 
 _SHARES = {"synthjdoc": 0.4, "real": 0.45, "jssoda": 0.15}
 _NOISES = ("none", "scan", "Augraphy", "copy")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from jdococr.bundled import CONF
+from jdococr.runtime.bundled import CONF
 from jdococr.synth.run import synthesise
 from jdococr.synth.settings import Preset, SynthConfig
 

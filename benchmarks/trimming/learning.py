@@ -18,11 +18,12 @@ from PIL import Image
 from jdococr.cli.demo_pages import KANA, draw
 from jdococr.eval.run import evaluate
 from jdococr.eval.settings import EvalConfig
-from jdococr.files import read_json, read_log, write_rows
+from jdococr.inference.settings import DecodeSettings, EngineSettings
+from jdococr.metrics.scores import SCORES
 from jdococr.models.settings import ModelSettings
-from jdococr.ocr.settings import DecodeSettings, EngineSettings
+from jdococr.pages.predictions import PREDICTIONS
 from jdococr.pages.sets import PageSetSettings
-from jdococr.score.scores import PREDICTIONS, SCORES
+from jdococr.runtime.files import read_json, read_log, write_rows
 from jdococr.train.export import MODEL
 from jdococr.train.run import train
 from jdococr.train.settings import TrainConfig, TrainSettings

@@ -12,11 +12,12 @@ from PIL import Image, ImageDraw, ImageFont
 
 from jdococr.eval.run import evaluate
 from jdococr.eval.settings import EvalConfig
-from jdococr.files import read_log, write_rows
+from jdococr.inference.settings import DecodeSettings
+from jdococr.metrics.scores import PAGES
 from jdococr.models.settings import ModelSettings
-from jdococr.ocr.settings import DecodeSettings
+from jdococr.pages.predictions import PREDICTIONS
 from jdococr.pages.sets import PageSetSettings
-from jdococr.score.scores import PAGES, PREDICTIONS
+from jdococr.runtime.files import read_log, write_rows
 
 # Sentences are put together at random, so that the model cannot know them by heart.
 _PARTS = (

@@ -9,7 +9,7 @@ class UserError(Exception):
     """Names what is wrong and the way out. The command line prints it without a traceback."""
 
 
-class ToldElsewhere(UserError):
+class ReportedElsewhere(UserError):
     """A fault that several processes share, and another of them reports."""
 
 

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from jdococr.errors import UserError
-from jdococr.files import FORMAT, Row, append_rows, repair_log, scan_log, whole_file
-from jdococr.jobs.bulk import Faults, each
 from jdococr.pages.documents import Document, examine_all, known_documents, name_documents, remember_documents
 from jdococr.pages.page import Page
-from jdococr.progress import progress
+from jdococr.runtime.bulk import Failures, each
+from jdococr.runtime.files import FORMAT, Row, append_rows, atomic_file, repair_log, scan_log
+from jdococr.runtime.progress import progress
 
 R = TypeVar("R")
 LEDGER = ".pages.jsonl"
@@ -46,27 +46,27 @@ class Ledger:
         return sum(page in self._rows for d in self._named if not d.error for page in d.page_ids)
 
     def work(
-        self, task: str, work: Callable[[Page], R], at_once: int, dpi: int, faults: Faults
+        self, task: str, work: Callable[[Page], R], at_once: int, dpi: int, failures: Failures
     ) -> Iterator[tuple[Page, R]]:
         """Each page that has no row yet, with what `work` makes of it. Those that fail go to `faults`."""
         waiting = []
         for document in self._named:
             if document.error:
-                faults.add(document.name, document.error)
+                failures.add(document.name, document.error)
             else:
                 pages = enumerate(document.page_ids, 1)
                 waiting += [document.page(page, number, dpi) for number, page in pages if page not in self._rows]
         with progress(task, self.done + len(waiting), self.done, show=bool(waiting)) as bar:
             for page, outcome in each(work, waiting, at_once):
                 if isinstance(outcome, UserError):
-                    faults.add(page.id, outcome)
+                    failures.add(page.id, outcome)
                 else:
                     yield page, outcome
                 bar.update()
 
     def add(self, page_id: str, row: Row, files: Mapping[str, bytes]) -> None:
         for name, data in files.items():
-            with whole_file(self._folder / name, sync=False) as file:
+            with atomic_file(self._folder / name, sync=False) as file:
                 file.write(data)
         entry = {"format": FORMAT, "page": page_id, "contents": self._owners[page_id].contents, "files": list(files)}
         append_rows(self._folder / LEDGER, [entry | {"row": row}])

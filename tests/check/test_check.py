@@ -6,10 +6,10 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 from tokenizers import normalizers
 
-from jdococr.bundled import bundled_font
-from jdococr.check.glance import character_px
+from jdococr.check.image_stats import character_px
 from jdococr.cli.main import main
 from jdococr.models import hub
+from jdococr.runtime.bundled import bundled_font
 from tests.samples import FAMILIES, picture, read_jsonl, tiny_encoder, write_jsonl
 
 TINY = ("model=qwen3vl", "model.size=tiny")
@@ -58,9 +58,9 @@ def check(capsys):
         run.printed = capsys.readouterr().out
         found = re.findall(r"^(FAULT|note) +(\w+): (.*(?:\n {8}.*)*)", run.printed, re.MULTILINE)
         run.notes = {topic: text for level, topic, text in found if level == "note"}
-        faults = {topic: text for level, topic, text in found if level == "FAULT"}
-        assert failed == bool(faults)
-        return faults
+        failures = {topic: text for level, topic, text in found if level == "FAULT"}
+        assert failed == bool(failures)
+        return failures
 
     return run
 
@@ -78,9 +78,9 @@ def test_every_image_that_cannot_be_read_is_named(book, check):
     cut.write_bytes(cut.read_bytes()[:-300])
     book("text.png", prose(6)).write_text("no image")
     book("gone.png", prose(7)).unlink()
-    faults = check("本", *TINY)
-    assert faults.keys() == {"Images"}
-    assert all(name in faults["Images"] for name in ("3 cannot", "cut.png", "text.png", "'gone'"))
+    failures = check("本", *TINY)
+    assert failures.keys() == {"Images"}
+    assert all(name in failures["Images"] for name in ("3 cannot", "cut.png", "text.png", "'gone'"))
 
 
 def test_a_label_without_ink(book, check):
@@ -94,9 +94,9 @@ def test_duplicates_in_whatever_file(book, check, tmp_path):
     book("smaller.jpg", prose(1, 150) + "\n", first.resize((525, 675)))
     book("relabelled.png", prose(9), Image.open(tmp_path / "本/2.png"))
     book("reset.png", prose(3, 250), typeset(prose(3, 250), vertical=False))
-    faults = check("本", *TINY)
-    assert faults.keys() == {"Duplicates"}
-    assert re.findall(r"'(\w+)' at .*'(\d)'", faults["Duplicates"]) == [
+    failures = check("本", *TINY)
+    assert failures.keys() == {"Duplicates"}
+    assert re.findall(r"'(\w+)' at .*'(\d)'", failures["Duplicates"]) == [
         ("copy", "1"),
         ("smaller", "1"),
         ("relabelled", "2"),
@@ -108,8 +108,8 @@ def test_text_shared_with_the_benchmark_however_it_is_spaced_or_cut(book, check,
     respaced = "<header>" + "、\n".join(prose(2, 200)[at : at + 17] for at in range(0, 200, 17)) + "</header>"
     texts = [respaced, prose(20)[:99] + prose(3, 250)[53:190], prose(21) + prose(1, 150)[:41], prose(22)]
     write_jsonl(tmp_path / "vjroda/rw_data_texts.jsonl", [{"id": f"b{n}", "text": t} for n, t in enumerate(texts)])
-    faults = check("本", *TINY, "benchmark.path=vjroda")
-    assert re.findall(r"'(\d)' at .*'(b\d)'", faults["Benchmark"]) == [("2", "b0"), ("3", "b1")]
+    failures = check("本", *TINY, "benchmark.path=vjroda")
+    assert re.findall(r"'(\d)' at .*'(b\d)'", failures["Benchmark"]) == [("2", "b0"), ("3", "b1")]
     assert "'b2'" in check.notes["Benchmark"]
 
 
@@ -126,9 +126,9 @@ def test_characters_that_the_tokenizer_rewrites(normaliser, is_fault, book, chec
     encoder.config.save_pretrained("model")
     encoder.processor.save_pretrained("model")
     book("name.png", prose(5) + "\ufa19田")
-    faults = check("本", "model.path=model")
-    assert re.search(r"U\+FA19.* becomes .*U\+795E.*'name'", (faults if is_fault else check.notes)["Tokenizer"])
-    assert bool(faults) == is_fault
+    failures = check("本", "model.path=model")
+    assert re.search(r"U\+FA19.* becomes .*U\+795E.*'name'", (failures if is_fault else check.notes)["Tokenizer"])
+    assert bool(failures) == is_fault
 
 
 def test_pages_too_long_to_train_on_or_to_read(book, check):

@@ -4,8 +4,8 @@ import shutil
 import pytest
 import yaml
 
-from jdococr.bundled import RECIPES
 from jdococr.cli.verbs import VERBS
+from jdococr.runtime.bundled import RECIPES
 from tests.samples import read_jsonl, run_process, write_jsonl, write_synthjdoc
 
 NAMES = ["資料/報告書", "my scans (1) [final]", "a=b", "a,b", 'it\'s "so"', "${x}", "007", "true", "a\\b", "#1:{2}*"]

@@ -2,10 +2,10 @@
 
 import pytest
 
+from jdococr.inference import local
 from jdococr.models import hub as hub_module
 from jdococr.models.machine import GB, Machine
-from jdococr.ocr import local
-from jdococr.train import fit
+from jdococr.train import trainer
 from tests.samples import read_jsonl, run_process, tiny_encoder, write_jsonl
 
 TINY = ("model=qwen3vl", "model.size=tiny")
@@ -14,7 +14,7 @@ TINY = ("model=qwen3vl", "model.size=tiny")
 @pytest.fixture(autouse=True)
 def no_weights(monkeypatch):
     monkeypatch.setattr(hub_module, "require_access", lambda *_: None)
-    for module in (fit, local):
+    for module in (trainer, local):
         monkeypatch.setattr(module, "load_model", lambda *_: pytest.fail("the weights were loaded"))
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from jdococr.corpus.readers.any import read_files
 from jdococr.corpus.rules.convert import convert
-from jdococr.pages.layout.reader import GETA, UNMAPPED
-from jdococr.score.text import normalise
+from jdococr.layout.pdf import GETA, UNMAPPED
+from jdococr.metrics.text import normalise
 from tests.samples import read_jsonl
 
 
@@ -26,7 +26,7 @@ def test_vertical_books_have_their_pages_text_without_ruby(pdf, source, converte
     markdown, document = converted(f"pdfs/{pdf}")
     text = normalise(markdown)
     rows = [row for row in read_jsonl(real_data / "pages/metadata.jsonl") if row["document"] == source]
-    pages = [normalise(row["text"]).replace("䢣", GETA) for row in rows if row["page"] < len(document.sheets)]
+    pages = [normalise(row["text"]).replace("䢣", GETA) for row in rows if row["page"] < len(document.layouts)]
     assert pages and [page for page in pages if page not in text] == []
     assert {row["reason"] for row in document.removed} == {"ruby"}
 
@@ -64,8 +64,8 @@ def test_a_tex_manual_has_its_levels_tables_and_words(converted):
 
 
 def test_an_unmapped_layer_gives_no_text(converted):
-    (sheet,) = converted("pdfs/kanpo*")[1].sheets
-    assert (sheet.fault, sheet.items) == (UNMAPPED, [])
+    (layout,) = converted("pdfs/kanpo*")[1].layouts
+    assert (layout.error, layout.items) == (UNMAPPED, [])
 
 
 def test_azure_in_both_spellings(converted):

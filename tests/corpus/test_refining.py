@@ -60,18 +60,18 @@ def test_a_rewrite_is_rejected_and_logged_while_the_mending_beside_it_stands(old
 
 
 @given(st.randoms(), st.floats(0, 0.5))
-def test_no_answer_adds_changes_or_loses_a_word(chance, share):
+def test_no_answer_adds_changes_or_loses_a_word(rng, share):
     noisy = CLEAN
     for kind in KINDS:
-        noisy = spoil(noisy, kind, chance, ["除くものとする。"]) if kind != KINDS[1] else noisy
+        noisy = spoil(noisy, kind, rng, ["除くものとする。"]) if kind != KINDS[1] else noisy
 
     def careless(texts):
         return [
-            "".join(c if chance.random() > share else chance.choice(["", "", "無"]) for c in text if c not in JUNK)
+            "".join(c if rng.random() > share else rng.choice(["", "", "無"]) for c in text if c not in JUNK)
             for text in texts
         ]
 
-    text, notes, _ = refine(noisy, careless, RefineSettings(characters=chance.choice([20, 60, 1000])))
+    text, notes, _ = refine(noisy, careless, RefineSettings(characters=rng.choice([20, 60, 1000])))
     for note in notes:
         noisy = noisy.replace(note, "", 1)
     assert "".join(words(text)) == "".join(words(noisy))
@@ -102,8 +102,8 @@ def test_deletions_are_capped_and_an_answer_that_is_no_copy_counts_for_nothing()
 
 
 @given(st.randoms(), st.integers(20, 200))
-def test_pieces_make_up_the_text(chance, characters):
-    text = spoil(CLEAN * 3, chance.choice(KINDS), chance, ["注記。"])
+def test_pieces_make_up_the_text(rng, characters):
+    text = spoil(CLEAN * 3, rng.choice(KINDS), rng, ["注記。"])
     assert "".join(text[start:end] for start, end in pieces(text, characters)) == text
 
 

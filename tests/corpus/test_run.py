@@ -11,7 +11,7 @@ from benchmarks.corpus.measures import parsed
 from jdococr.corpus.document import TABLE, Block
 from jdococr.corpus.duplicates import Duplicates, fingerprints
 from jdococr.corpus.rules.markdown import as_markdown
-from jdococr.pages.layout.sheet import Box, Table
+from jdococr.layout.page import Box, Table
 from tests.samples import picture, read_jsonl, write_jsonl
 
 SENTENCE = "吾輩は本を読むのが好きで、毎日のように図書館へ通っては資料を調べて"
@@ -142,10 +142,10 @@ def test_a_users_own_markdown_is_never_overwritten(refusal, tmp_path):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_exact_and_near_duplicates_among_documents_of_one_form(seed):
-    chance = random.Random(seed)
+    rng = random.Random(seed)
 
     def words(count):
-        return "".join(chr(chance.randrange(0x4E00, 0x5600)) for _ in range(count))
+        return "".join(chr(rng.randrange(0x4E00, 0x5600)) for _ in range(count))
 
     form = words(600)
     texts = [form + words(1400) for _ in range(60)]

@@ -10,13 +10,13 @@ from rapidfuzz.distance import Levenshtein
 
 from benchmarks.corpus.measures import counts, flat, parsed
 from benchmarks.corpus.typeset import printer, typeset
-from jdococr.bundled import bundled_font
 from jdococr.corpus.readers.any import read_files
 from jdococr.corpus.rules.convert import convert
-from jdococr.pages.layout.flow import in_reading_order
-from jdococr.pages.layout.glyphs import read_glyphs
-from jdococr.pages.layout.lines import lines_of, runs_of
+from jdococr.layout.flow import in_reading_order
+from jdococr.layout.glyphs import read_glyphs
+from jdococr.layout.lines import lines_of, runs_of
 from jdococr.pages.pdf import Pdf
+from jdococr.runtime.bundled import bundled_font
 
 WORDS = [
     "図書館",
@@ -36,13 +36,13 @@ WORDS = [
 
 
 def paragraphs(seed, count=24):
-    chance = random.Random(seed)
+    rng = random.Random(seed)
 
     def sentence():
-        clauses = ("の".join(chance.choices(WORDS, k=chance.randint(2, 4))) for _ in range(chance.randint(1, 3)))
-        return "は、".join(clauses) + chance.choice(["である。", "ではない。", "を用いた。"])
+        clauses = ("の".join(rng.choices(WORDS, k=rng.randint(2, 4))) for _ in range(rng.randint(1, 3)))
+        return "は、".join(clauses) + rng.choice(["である。", "ではない。", "を用いた。"])
 
-    return ["".join(sentence() for _ in range(chance.randint(3, 9))) for _ in range(count)]
+    return ["".join(sentence() for _ in range(rng.randint(3, 9))) for _ in range(count)]
 
 
 @pytest.fixture(scope="module")

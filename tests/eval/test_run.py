@@ -4,7 +4,7 @@ import shutil
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from jdococr.ocr.system import System
+from jdococr.inference.system import System
 from tests.samples import picture, read_jsonl, write_jsonl
 
 TINY = ("eval", "model=qwen3vl", "model.size=tiny", "decode.max_new_tokens=5")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from jdococr.bundled import RECIPES
-from jdococr.files import read_log
+from jdococr.runtime.bundled import RECIPES
+from jdococr.runtime.files import read_log
 from tests.samples import assert_same_training, command, page_set, picture, write_jsonl
 from tests.servers import free_port
 from tests.slurm import cluster, slurm, until

@@ -8,11 +8,11 @@ import pytest
 import yaml
 from PIL import Image
 
-from jdococr.bundled import CONF, PUBLISHED, RECIPES
 from jdococr.cli.keys import choices_of
 from jdococr.eval import run as eval_run
-from jdococr.ocr import local
-from jdococr.train import fit
+from jdococr.inference import local
+from jdococr.runtime.bundled import CONF, PUBLISHED, RECIPES
+from jdococr.train import trainer
 from tests.samples import page_set, picture, read_jsonl, write_jsonl, write_synthjdoc
 from tests.servers import Gemini, serving
 from tests.synth.samples import need_chromium, texts_file
@@ -64,7 +64,7 @@ def test_a_sweep_goes_to_the_papers_layout_and_does_nothing_twice(jdococr, tmp_p
     assert (heads, list(rows)) == (["untuned", "Synth-JDoc"], ["gemma3-tiny", "qwen3vl-tiny"])
     assert all(cell.count("/") == 3 for cells in rows.values() for cell in cells)
     assert not list(tmp_path.glob("exp/train/*/checkpoints"))
-    for module in (fit, local):
+    for module in (trainer, local):
         monkeypatch.setattr(module, "load_model", lambda *_: pytest.fail("a finished stage ran again"))
     jdococr("experiment", "-m", f"recipe={recipes}", *SMALL)
     assert grid("By model and training data", tmp_path) == (heads, rows)

@@ -6,7 +6,7 @@ import numpy as np
 import skimage.data
 from PIL import Image, ImageDraw, ImageFont
 
-from jdococr.bundled import bundled_font
+from jdococr.runtime.bundled import bundled_font
 from jdococr.synth.elements.drawings import draw
 from jdococr.synth.elements.page import Drawing
 from tests.synth.samples import SENTENCES
@@ -16,12 +16,12 @@ PHOTO, CHART = (150, 200, 750, 620), (180, 700, 720, 1080)
 
 def scan(photo=None, chart=None, scale=1):
     """A page of text, with one of scikit-image's photographs and a chart of this seed where they are named."""
-    page, chance = Image.new("RGB", (900, 1280), (238, 230, 212)), random.Random(f"{photo}{chart}")
+    page, rng = Image.new("RGB", (900, 1280), (238, 230, 212)), random.Random(f"{photo}{chart}")
     pen, font = ImageDraw.Draw(page), ImageFont.truetype(bundled_font(), 18)
     boxes = [PHOTO] * bool(photo) + [CHART] * bool(chart)
     for y in range(100, 1180, 30):
         if not any(box[1] - 45 < y < box[3] + 25 for box in boxes):
-            pen.text((90, y), "".join(chance.sample(SENTENCES, 2))[:40], "black", font)
+            pen.text((90, y), "".join(rng.sample(SENTENCES, 2))[:40], "black", font)
     if photo:
         page.paste(Image.fromarray(getattr(skimage.data, photo)()).resize((600, 420)), PHOTO)
     if chart:

@@ -7,7 +7,6 @@ import torch
 from PIL import Image
 
 from benchmarks.figures.finding import average_precision, labelled, measured
-from jdococr.bundled import FINDER
 from jdococr.figures.classes import class_of
 from jdococr.figures.extract import Extractor
 from jdococr.figures.grouping import leaders, with_neighbours
@@ -16,6 +15,7 @@ from jdococr.figures.settings import FiguresConfig
 from jdococr.pages.figures import CHART, MUSIC, OTHER
 from jdococr.pages.images import read_image, top_of
 from jdococr.pages.page import Page
+from jdococr.runtime.bundled import FINDER
 from tests.figures.samples import overlap, scan
 
 
@@ -85,12 +85,12 @@ def test_the_rule_for_music_and_for_other(guess, confidence, caption, expected):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_index_groups_as_comparing_all_pairs_would(seed):
-    chance = random.Random(seed)
-    originals = [chance.getrandbits(64) for _ in range(300)]
-    sources = [chance.choice([0, chance.randrange(300), chance.randrange(300)]) for _ in range(600)]
-    hashes = [originals[source] ^ sum(1 << bit for bit in chance.sample(range(64), 5)) for source in sources]
+    rng = random.Random(seed)
+    originals = [rng.getrandbits(64) for _ in range(300)]
+    sources = [rng.choice([0, rng.randrange(300), rng.randrange(300)]) for _ in range(600)]
+    hashes = [originals[source] ^ sum(1 << bit for bit in rng.sample(range(64), 5)) for source in sources]
     # Some crops share a hash with an original and nothing else.
-    vectors = np.eye(310, dtype=np.float16)[[s if chance.random() < 0.9 else 300 + s % 10 for s in sources]]
+    vectors = np.eye(310, dtype=np.float16)[[s if rng.random() < 0.9 else 300 + s % 10 for s in sources]]
     expected = []
     for place, own in enumerate(hashes):
         firsts = (other for other, leader in enumerate(expected) if other == leader)
@@ -114,7 +114,7 @@ def test_average_precision_by_hand():
 
 def test_real_books(extractor, real_data):
     pages = labelled(real_data, held_out=False)
-    found = [{"page": page["id"], **facts} for page in pages for facts, _ in extractor(page_at(page["image"]))]
+    found = [{"page": page["id"], **metadata} for page in pages for metadata, _ in extractor(page_at(page["image"]))]
     figures = measured(pages, found, 0)
     assert float(figures["precision"].split()[0]) >= 0.94
     assert float(figures["recall"].split()[0]) >= 0.94

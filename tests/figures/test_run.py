@@ -10,9 +10,9 @@ from PIL import Image
 from transformers import YolosConfig, YolosForObjectDetection, YolosImageProcessor
 
 from benchmarks.corpus.typeset import printer
-from jdococr.files import read_log
 from jdococr.pages.figures import CHART as CHART_CLASS
 from jdococr.pages.figures import ILLUSTRATION
+from jdococr.runtime.files import read_log
 from tests.figures.samples import CHART, PHOTO, overlap, scan
 from tests.launch import Launch
 from tests.samples import read_jsonl, write_jsonl

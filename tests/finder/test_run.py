@@ -7,17 +7,17 @@ import torch
 from PIL import Image, ImageDraw
 from safetensors.torch import load_file
 
-from jdococr.bundled import FINDER
 from jdococr.errors import UserError
 from jdococr.figures.extract import Extractor
 from jdococr.figures.settings import FiguresConfig
-from jdococr.finder import fit
+from jdococr.finder import trainer
+from jdococr.finder.books.assets import Assets
+from jdococr.finder.books.scanner import scanned_book
+from jdococr.finder.datasets import Detecting
 from jdococr.finder.labels import read_labels
-from jdococr.finder.lessons import Detecting
 from jdococr.pages.figures import CHART, CLASSES, DECORATIVE, ILLUSTRATION, Mark
 from jdococr.pages.page import Page
-from jdococr.synth.books.scanner import scanned_book
-from jdococr.synth.books.stock import Stock
+from jdococr.runtime.bundled import FINDER
 from tests.figures.samples import overlap, scan
 
 PLACE = (90, 400, 810, 700)
@@ -74,13 +74,13 @@ def test_bad_labels_are_named(text, classes, sentence):
     Path("set").mkdir()
     Image.new("L", (50, 50)).save("set/a.png")
     Path("set/labels.xml").write_text(text)
-    with pytest.raises(UserError) as fault:
+    with pytest.raises(UserError) as error:
         read_labels(["set"], classes)
-    assert sentence in str(fault.value)
+    assert sentence in str(error.value)
 
 
 def test_made_up_books_follow_their_seed_and_have_every_class_and_bare_pages():
-    stock = Stock([], [])
+    stock = Assets([], [])
     books = [scanned_book(stock, random.Random(seed), 0.1) for seed in range(40)]
     assert (scanned_book(stock, random.Random(3), 0.1)[0] == books[3][0]).all()
     assert {mark.kind for _, marks in books for mark in marks} == set(CLASSES)
@@ -92,7 +92,7 @@ def test_made_up_books_follow_their_seed_and_have_every_class_and_bare_pages():
 def test_a_stopped_run_ends_with_the_same_weights(jdococr, monkeypatch):
     command = ("finder", "books.pages=40", "workers=1", "detector.steps=3", "detector.batch=2", "classifier.steps=2")
     jdococr(*command, "out=whole")
-    monkeypatch.setattr(fit, "_SAVE_EVERY_S", -1)
+    monkeypatch.setattr(trainer, "_SAVE_EVERY_S", -1)
     with monkeypatch.context() as patch:
         batch = Detecting.__getitem__
         patch.setattr(Detecting, "__getitem__", lambda self, step: batch(self, step) if step < 2 else 1 / 0)

@@ -6,10 +6,10 @@ from PIL import Image
 
 from benchmarks.labelling import errors_against, known_texts, printed, real_preset
 from jdococr.label.page import labelled
+from jdococr.metrics.text import normalise
 from jdococr.pages.pdf import Pdf
 from jdococr.pages.sets import PageSetSettings, open_page_set
 from jdococr.pages.transcription import Policy
-from jdococr.score.text import normalise
 from jdococr.synth.settings import SynthConfig
 from tests.pdfs import lines_at, write_pdf, write_streams
 from tests.samples import read_jsonl
@@ -38,7 +38,7 @@ def test_pdfs_become_a_page_set_and_the_rest_is_accounted_for(jdococr, refusal):
     Path("資料/cut.pdf").unlink()
     assert "3 of 4 pages are labelled" in jdococr("label", "資料", "out=out")
     pages = open_page_set(PageSetSettings(path="out"), "test").pages
-    rows = [(page.id, page.text, page.facts["is_vertical"]) for page in pages]
+    rows = [(page.id, page.text, page.metadata["is_vertical"]) for page in pages]
     assert rows == [("報告/1", TEXT, False), ("報告/2", "", False), ("縦/1", TEXT, True)]
     assert Image.open(pages[0].image).size == (300, 417)
     assert [(row["id"], row["reason"]) for row in read_jsonl(Path("out/declined.jsonl"))] == [("報告/3", "hidden")]

@@ -12,11 +12,11 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from jdococr.inference.system import System
 from jdococr.models.settings import PROMPT
 from jdococr.ocr.run import read
-from jdococr.ocr.system import System
 from jdococr.pages import images
-from tests.ocr.test_batcher import lively
+from tests.inference.test_scheduler import lively
 from tests.pdfs import write_pdf
 from tests.samples import command, picture, read_jsonl, run_process, tiny_encoder
 
@@ -247,7 +247,7 @@ def test_only_the_papers_decoding_of_qwen25vl_has_a_penalty(served, jdococr):
 
 
 def test_ocr_and_eval_and_python_read_alike(model, pages, jdococr, monkeypatch):
-    monkeypatch.setattr("jdococr.ocr.settings.DecodeSettings.__init__.__defaults__", ("paper", 8, None))
+    monkeypatch.setattr("jdococr.inference.settings.DecodeSettings.__init__.__defaults__", ("paper", 8, None))
     jdococr(
         "eval", "benchmark.path=pages", f"model.path={model}", "decode=guarded", "decode.max_new_tokens=8", "out=run"
     )

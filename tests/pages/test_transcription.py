@@ -3,8 +3,8 @@ from itertools import product
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jdococr.metrics.rules import RULES
 from jdococr.pages.transcription import Policy, as_by_default
-from jdococr.score.rules import RULES
 
 WORDS = st.text("漢字あア1a|-:。", min_size=1, max_size=5).map("表{}字".format)
 

@@ -3,8 +3,8 @@ import json
 import pytest
 import yaml
 
-from jdococr.bundled import TASKS
 from jdococr.cli.keys import choices_of
+from jdococr.runtime.bundled import TASKS
 from jdococr.study import run
 from jdococr.study.settings import PAPERS_TASKS
 from jdococr.study.wins import CONDITIONS, wins_table

@@ -31,7 +31,7 @@ def outside(geometry, pixels):
     return bool((boxes < 0).any() or (boxes[:, 2:] > pixels.shape[::-1]).any())
 
 
-def faults(row, geometry, pixels, fonts):
+def failures(row, geometry, pixels, fonts):
     """`fonts` are the files that the job could use, by name. Also returns how many shapes were compared."""
     found, compared = set(), 0
     lines = geometry["lines"]

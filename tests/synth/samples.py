@@ -7,13 +7,13 @@ import pytest
 from fontTools import subset
 from fontTools.ttLib import TTFont
 
-from jdococr.bundled import bundled_font
 from jdococr.errors import Halt
 from jdococr.fonts.font import Font
 from jdococr.fonts.library import Library
+from jdococr.runtime.bundled import bundled_font
 from jdococr.synth.elements.page import Drawing, Elements, Figure
 from jdococr.synth.layout.browser import find_chromium
-from jdococr.synth.plan import CLEAN, Plan
+from jdococr.synth.plan import CLEAN, PagePlan
 from jdococr.synth.texts.text import Text
 from tests.samples import write_jsonl
 
@@ -48,9 +48,9 @@ def need_chromium():
 
 
 def rows_of_text(count=8):
-    chance = random.Random(0)
+    rng = random.Random(0)
     return [
-        {"id": f"doc{n}", "title": f"第{n}の話", "paragraphs": ["".join(chance.sample(SENTENCES, 2)) for _ in range(4)]}
+        {"id": f"doc{n}", "title": f"第{n}の話", "paragraphs": ["".join(rng.sample(SENTENCES, 2)) for _ in range(4)]}
         for n in range(count)
     ]
 
@@ -60,7 +60,7 @@ def texts_file(path, count=8):
 
 
 def plan(index=0, vertical=True, columns=1, noise=CLEAN):
-    return Plan(0, index, Text("doc", ()), "key", None, vertical, columns, True, noise)
+    return PagePlan(0, index, Text("doc", ()), "key", None, vertical, columns, True, noise)
 
 
 def hashes(folder):

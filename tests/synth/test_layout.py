@@ -11,9 +11,9 @@ from jdococr.fonts.settings import FontsConfig
 from jdococr.synth.elements.drawings import KINDS, draw
 from jdococr.synth.elements.page import Drawing, Elements
 from jdococr.synth.layout.boxes import Boxes, bounds_of, whole_pixels
-from jdococr.synth.layout.proof import Misprint, prove
 from jdococr.synth.layout.style import Style
-from jdococr.synth.press import Press, illustrated, picture_of
+from jdococr.synth.layout.verify import RenderError, prove
+from jdococr.synth.renderer import Renderer, illustrated, picture_of
 from jdococr.synth.settings import Preset
 from tests.synth import audit
 from tests.synth.samples import ELEMENTS, IPA, LIBRARY, SENTENCES, plan, poor_font
@@ -22,7 +22,7 @@ LAYOUTS = [(vertical, columns) for vertical in (False, True) for columns in (1, 
 
 
 def proof_of(browser, elements=ELEMENTS, library=LIBRARY, **layout):
-    return Press(Preset(), library, "png", browser.shoot).proof(plan(**layout), elements)
+    return Renderer(Preset(), library, "png", browser.shoot).proof(plan(**layout), elements)
 
 
 def audited(proof, pixels=None, boxes=None, fonts=(IPA,)):
@@ -32,7 +32,7 @@ def audited(proof, pixels=None, boxes=None, fonts=(IPA,)):
         "font": proof.font.name,
     }
     pixels = proof.pixels if pixels is None else pixels
-    return audit.faults(row, (boxes or proof.boxes).record(), pixels, {font.name: font.path for font in fonts})[0]
+    return audit.failures(row, (boxes or proof.boxes).record(), pixels, {font.name: font.path for font in fonts})[0]
 
 
 def ink_of(proof, character):
@@ -114,8 +114,8 @@ def test_what_a_font_lacks_or_fakes_or_cannot_turn_comes_from_another(browser, t
 def test_all_49_fonts_show_their_labels_and_turn_their_punctuation(browser):
     try:
         fetch_fonts(FontsConfig())
-    except UserError as fault:
-        pytest.skip(str(fault))
+    except UserError as error:
+        pytest.skip(str(error))
     library = find_fonts(None)
     assert len(library.fonts) == 49
     for index, font in enumerate(library.fonts):
@@ -186,8 +186,8 @@ def swap_columns(pixels, boxes):
 def test_both_checks_catch_a_planted_fault(browser, vertical, plant, ours, theirs):
     proof = proof_of(browser, Elements(None, ("".join(SENTENCES) * 2,)), vertical=vertical, columns=2)
     pixels, boxes = plant(proof.pixels.copy(), proof.boxes)
-    with pytest.raises(Misprint, match=ours):
-        prove(pixels, boxes, proof.label, Style.drawn(vertical, 2, False, plan().chance("style/0")))
+    with pytest.raises(RenderError, match=ours):
+        prove(pixels, boxes, proof.label, Style.drawn(vertical, 2, False, plan().rng("style/0")))
     assert theirs in audited(proof, pixels, boxes)
 
 
@@ -209,7 +209,7 @@ def test_a_misprint_is_set_again(browser):
         shots.append(browser.shoot(markup))
         return replace(shots[0], pixels=np.full_like(shots[0].pixels, 255)) if len(shots) == 1 else shots[-1]
 
-    proof = Press(Preset(), LIBRARY, "png", blank_at_first).proof(plan(), ELEMENTS)
+    proof = Renderer(Preset(), LIBRARY, "png", blank_at_first).proof(plan(), ELEMENTS)
     assert proof.misprints == ["IPAexGothic: 読 is missing"]
     assert audited(proof) == set()
 

@@ -11,7 +11,7 @@ from jdococr.synth.noise import effects, worn
 from jdococr.synth.noise.effects import augraphy
 from jdococr.synth.noise.scan import scanned, under_light
 from jdococr.synth.plan import AUGRAPHY, CLEAN, SCAN
-from jdococr.synth.press import Press
+from jdococr.synth.renderer import Renderer
 from jdococr.synth.settings import Preset
 from tests.synth.samples import ELEMENTS, LIBRARY, plan
 
@@ -61,8 +61,8 @@ def test_noise_uses_no_network_writes_no_file_and_no_word(monkeypatch):
     changed = Path().stat().st_mtime_ns
     for seed in range(40):
         pixels, boxes = dotted_page(*[(800, 160), (160, 800)][seed % 2])
-        chance = random.Random(seed)
-        worn.worn(worn.inked(pixels, seed % 2, chance), boxes, chance)
+        rng = random.Random(seed)
+        worn.worn(worn.inked(pixels, seed % 2, rng), boxes, rng)
     assert len(used) == 17
     assert Path().stat().st_mtime_ns == changed
 
@@ -73,7 +73,7 @@ def test_an_ablation_differs_from_its_page_only_where_it_was_masked(browser, noi
         page = plan(index, vertical=index % 2 == 0, columns=2, noise=noise)
 
         def made(page=page, **hidden):
-            printed = Press(Preset(**hidden), LIBRARY, "png", browser.shoot)((page, ELEMENTS))
+            printed = Renderer(Preset(**hidden), LIBRARY, "png", browser.shoot)((page, ELEMENTS))
             return printed, cv2.imdecode(np.frombuffer(printed.image, np.uint8), cv2.IMREAD_COLOR)
 
         whole, whole_pixels_ = made()

@@ -9,12 +9,12 @@ from benchmarks.labelling import real_preset
 from jdococr.errors import UserError
 from jdococr.pages.transcription import Policy, as_by_default
 from jdococr.synth.elements.page import Drawing, Elements, Figure
-from jdococr.synth.layout.proof import Misprint
+from jdococr.synth.layout.verify import RenderError
 from jdococr.synth.noise.copies import DEFECTS
 from jdococr.synth.plan import AUGRAPHY, COPIED, SCAN, Planner
-from jdococr.synth.real import press
+from jdococr.synth.real import renderer
 from jdococr.synth.real.kinds import KINDS
-from jdococr.synth.real.press import RealPress
+from jdococr.synth.real.renderer import RealRenderer
 from jdococr.synth.settings import SplitSettings, SynthConfig
 from jdococr.synth.texts.text import Text
 from tests.synth import audit
@@ -28,8 +28,8 @@ BY_NAME = {f"{kind.name}-{'vertical' if kind.vertical else 'horizontal'}": kind 
 @pytest.fixture
 def press_of(browser, monkeypatch):
     def of(name, shoot=browser.shoot, **policy):
-        monkeypatch.setattr(press, "KINDS", [BY_NAME[name]])
-        return RealPress(real_preset(), LIBRARY, "png", shoot, Policy(**policy))
+        monkeypatch.setattr(renderer, "KINDS", [BY_NAME[name]])
+        return RealRenderer(real_preset(), LIBRARY, "png", shoot, Policy(**policy))
 
     return of
 
@@ -37,8 +37,8 @@ def press_of(browser, monkeypatch):
 @pytest.mark.parametrize("name", BY_NAME)
 def test_every_kind_shows_its_label_and_nothing_else(press_of, name):
     proof = press_of(name).proof(plan(), ELEMENTS)
-    row = {"text": proof.label, **proof.facts}
-    assert not audit.faults(row, proof.boxes.record(), proof.pixels, {IPA.name: IPA.path})[0]
+    row = {"text": proof.label, **proof.metadata}
+    assert not audit.failures(row, proof.boxes.record(), proof.pixels, {IPA.name: IPA.path})[0]
     assert proof.pixels.shape[0] / proof.pixels.shape[1] * BY_NAME[name].leaves == pytest.approx(1.414, abs=0.02)
     assert (len(proof.label) < 150) == name.startswith(("blank", "sparse"))
 
@@ -57,9 +57,9 @@ def test_the_policy_changes_the_label_and_not_the_picture(press_of):
 
 
 @pytest.mark.parametrize(
-    ("colour", "fault"), [((255, 255, 255), "is missing"), ((0, 0, 255), "is missing"), (None, "is struck through")]
+    ("colour", "error"), [((255, 255, 255), "is missing"), ((0, 0, 255), "is missing"), (None, "is struck through")]
 )
-def test_a_planted_fault_is_caught(press_of, browser, colour, fault):
+def test_a_planted_fault_is_caught(press_of, browser, colour, error):
     def spoiled(markup):
         shot = browser.shoot(markup)
         x0, y0, x1, y1 = shot.cells[30].round().astype(int)
@@ -69,7 +69,7 @@ def test_a_planted_fault_is_caught(press_of, browser, colour, fault):
             shot.pixels[y0:y1, x0:x1, :2] = 0
         return shot
 
-    with pytest.raises(Misprint, match=fault):
+    with pytest.raises(RenderError, match=error):
         press_of("book-vertical", spoiled).attempt(plan(), ELEMENTS, 0)
 
 

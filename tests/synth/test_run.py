@@ -55,7 +55,7 @@ def test_a_page_set_has_the_papers_shape(whole):
         assert [part for part in row["text"].split("\n\n") if part in source["paragraphs"]] == source["paragraphs"]
         assert (geometry["height"], geometry["width"]) == pixels.shape
         assert not audit.outside(geometry, pixels)
-        assert row["noise_type"] or audit.faults(row, geometry, pixels, {IPA.name: IPA.path})[0] == set()
+        assert row["noise_type"] or audit.failures(row, geometry, pixels, {IPA.name: IPA.path})[0] == set()
 
 
 def test_nothing_is_left_outside_out(whole):

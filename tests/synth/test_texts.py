@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jdococr.errors import UserError
-from jdococr.jobs.bulk import Faults
+from jdococr.runtime.bulk import Failures
 from jdococr.synth.settings import SynthConfig, TableSettings
 from jdococr.synth.texts import sources
 from jdococr.synth.texts.aozora import is_aozora, read_aozora
@@ -38,8 +38,8 @@ AOZORA = """題の名《な》
 
 
 def read(*paths, **settings):
-    faults = Faults()
-    return read_texts(SynthConfig(paths=list(map(str, paths)), **settings), faults), faults.rows
+    failures = Failures()
+    return read_texts(SynthConfig(paths=list(map(str, paths)), **settings), failures), failures.rows
 
 
 def test_aozora_markup_gives_the_printed_text():
@@ -54,8 +54,8 @@ def test_aozora_markup_gives_the_printed_text():
 
 
 def test_real_aozora_files_keep_no_markup(real_data):
-    texts, faults = read(real_data / "prose/aozora")
-    assert (len(texts), faults) == (23, [])
+    texts, failures = read(real_data / "prose/aozora")
+    assert (len(texts), failures) == (23, [])
     for text in texts:
         assert text.title
         assert not re.search("[《》｜]|［＃|底本|青空文庫|-----", "".join(text.paragraphs)), text.title
@@ -97,9 +97,15 @@ def test_a_bad_row_is_named_and_stops_no_other(tmp_path, monkeypatch):
     (tmp_path / "b.txt").write_bytes(b"\x81\x00\xff\xd8\xff")
     (tmp_path / "c.txt").write_text("長" * 100)
     monkeypatch.setattr(sources, "MAX_FILE_BYTES", 200)
-    texts, faults = read(tmp_path)
+    texts, failures = read(tmp_path)
     assert [text.paragraphs for text in texts] == [("甲",), ("丙",)]
-    assert [row["id"].rpartition("/")[2] for row in faults] == ["a.jsonl:2", "a.jsonl:3", "a.jsonl:4", "b.txt", "c.txt"]
+    assert [row["id"].rpartition("/")[2] for row in failures] == [
+        "a.jsonl:2",
+        "a.jsonl:3",
+        "a.jsonl:4",
+        "b.txt",
+        "c.txt",
+    ]
     with pytest.raises(UserError, match="neither 'text' nor"):
         read(write_jsonl(tmp_path / "other.jsonl", [{"body": "乙"}]))
 

@@ -10,18 +10,18 @@ from transformers.models.qwen3_vl import modeling_qwen3_vl
 from benchmarks.planning import paper_plan, plan_for
 from benchmarks.shapes import FAMILIES as PUBLISHED
 from benchmarks.shapes import Scale, published_encoder
+from jdococr.internals.torch import compiled
 from jdococr.models.cost import ModelCost, PageSize
 from jdococr.models.family import ImageWork
-from jdococr.models.internals import compiled
 from jdococr.models.load import load_encoder
 from jdococr.models.machine import Machine
 from jdococr.models.settings import ModelSettings
 from jdococr.models.spec import resolve
-from jdococr.train import compiling, packing_check
-from jdococr.train.compiling import should_compile, speed_up
-from jdococr.train.cudnn import common_images
+from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.loss import PackedLoss, PlainLoss
-from jdococr.train.ranks import Ranks
+from jdococr.train.speedups import compiling, packing_check
+from jdococr.train.speedups.compiling import should_compile, speed_up
+from jdococr.train.speedups.cudnn import common_images
 from tests.launch import Launch
 from tests.samples import (
     FAMILIES,

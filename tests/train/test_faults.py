@@ -14,10 +14,10 @@ import torch
 
 from jdococr.errors import UserError
 from jdococr.train.checkpoints import Checkpoints
-from jdococr.train.launch import spawn
+from jdococr.train.distributed.launch import spawn
+from jdococr.train.distributed.preemption import Preemption
+from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.loss import PackedLoss
-from jdococr.train.notice import Notice
-from jdococr.train.ranks import Ranks
 from tests.launch import Launch, fail_or_wait
 from tests.samples import assert_same_training, page_set, read_jsonl
 
@@ -41,18 +41,18 @@ def saved_steps(run):
 def test_twenty_kills_change_nothing(ranks, stage, tmp_path):
     words = (*TINY, "train.max_steps=70", "train.save_steps=2", "train.workers=1", f"train.zero_stage={stage}")
     Launch(*words, "out=whole", ranks=ranks).succeeds()
-    run, chance, resumed_at, within_a_save = tmp_path / "killed", random.Random(0), [], 0
+    run, rng, resumed_at, within_a_save = tmp_path / "killed", random.Random(0), [], 0
     scratch = run / "checkpoints/.next.partial"
     for kill in range(KILLS):
         resumed_at.append(max(saved_steps(run), default=0))
         with Launch(*words, "out=killed", ranks=ranks) as job:
             # The rows that the last kill left have gone by the time that the bar is drawn.
             job.wait_until(lambda job=job: "training:" in job.output)
-            job.wait_for_step(run, resumed_at[-1] + (5 if kill == 0 else chance.randint(1, 2)))
+            job.wait_for_step(run, resumed_at[-1] + (5 if kill == 0 else rng.randint(1, 2)))
             if kill % 2:
                 job.wait_until(scratch.exists)
-            time.sleep(chance.uniform(0, 0.01 if kill % 2 else 0.05))
-            job.signal(signal.SIGKILL, chance.choice([None, *range(ranks)]))
+            time.sleep(rng.uniform(0, 0.01 if kill % 2 else 0.05))
+            job.signal(signal.SIGKILL, rng.choice([None, *range(ranks)]))
             assert all(job.wait(60)), "a rank outlived the other"
         within_a_save += scratch.exists()
     assert within_a_save
@@ -122,9 +122,9 @@ def test_a_disk_that_fills_stops_all_and_keeps_the_last_checkpoint(ranks, tmp_pa
 def test_a_loss_that_is_no_number_leaves_the_last_good_checkpoint(jdococr, refusal, tmp_path, monkeypatch):
     words, sound = (*TINY, "train.max_steps=6", "train.save_steps=1"), PackedLoss.summed
     jdococr(*words, "out=whole")
-    with monkeypatch.context() as fault:
+    with monkeypatch.context() as error:
         broken = (tmp_path / "run/checkpoints/step-4").exists
-        fault.setattr(PackedLoss, "summed", lambda *a, **k: sound(*a, **k) * (torch.nan if broken() else 1))
+        error.setattr(PackedLoss, "summed", lambda *a, **k: sound(*a, **k) * (torch.nan if broken() else 1))
         assert "diverged in step 5" in refusal(*words, "out=run")
     assert saved_steps(tmp_path / "run") == [4]
     jdococr(*words, "out=run")
@@ -138,7 +138,7 @@ def test_a_loss_that_is_no_number_leaves_the_last_good_checkpoint(jdococr, refus
 def test_the_launcher_tells_of_a_failed_rank_while_that_one_is_stuck_and_ends_the_others(error, message):
     before = set(multiprocessing.active_children())
     with pytest.raises(UserError, match=message):
-        spawn(partial(fail_or_wait, error), 2, Ranks(), Notice())
+        spawn(partial(fail_or_wait, error), 2, Ranks(), Preemption())
     for rank in set(multiprocessing.active_children()) - before:
         rank.join(30)
         assert not rank.is_alive()

@@ -12,9 +12,9 @@ from benchmarks.shapes import FAMILIES
 from jdococr.models.attention import has_flash
 from jdococr.models.batches import to_device
 from jdococr.models.machine import Machine, release_memory
-from jdococr.train.compiling import speed_up
+from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.loss import PackedLoss, PlainLoss
-from jdococr.train.ranks import Ranks
+from jdococr.train.speedups.compiling import speed_up
 from tests.models.test_attention import CASES, assert_attends_as_one_mask_would
 from tests.samples import (
     assert_same_training,

@@ -9,12 +9,12 @@ import yaml
 
 from benchmarks.gpu.roofline import Roofline
 from benchmarks.shapes import published_encoder
-from jdococr.bundled import CONF
 from jdococr.errors import UserError
 from jdococr.models.load import skeleton
 from jdococr.models.machine import GB, Machine
-from jdococr.train import nodes
+from jdococr.runtime.bundled import CONF
 from jdococr.train.checkpoints import Checkpoints
+from jdococr.train.distributed import nodes
 from jdococr.train.settings import TrainSettings
 from jdococr.train.trainable import choose_trainable, merged
 from tests.samples import picture, write_jsonl
@@ -116,7 +116,7 @@ def test_a_rank_whose_teardown_waits_for_its_peers_ends_all_the_same():
     """Gloo's teardown does not wait as NCCL's does, so a sleep stands in for that."""
     script = """
 import time, torch.distributed as dist
-from jdococr.train import ranks
+from jdococr.train.distributed import ranks
 dist.is_initialized, dist.destroy_process_group, ranks._SECONDS_TO_LEAVE = lambda: True, lambda: time.sleep(999), 0.1
 ranks.leave()
 """

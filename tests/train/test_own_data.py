@@ -13,8 +13,8 @@ from jdococr.models.load import load_model, twin
 from jdococr.pages.page import Page
 from jdococr.pages.splits import hold_out
 from jdococr.train import validation
+from jdococr.train.data.order import Order
 from jdococr.train.loss import PackedLoss, PlainLoss
-from jdococr.train.order import Order
 from jdococr.train.settings import TrainSettings
 from jdococr.train.trainable import choose_trainable, merged
 from tests.launch import Launch
@@ -75,13 +75,13 @@ def test_sets_are_mixed_by_weight_under_the_names_that_users_give(pages, jdococr
 
 
 @given(st.lists(st.integers(1, 12), min_size=4, max_size=30), st.floats(0.05, 0.3), st.randoms())
-def test_whole_documents_are_held_out_whatever_the_order(sizes, share, chance):
+def test_whole_documents_are_held_out_whatever_the_order(sizes, share, rng):
     pages = [Page(f"book{book}/{n}", "", "") for book, size in enumerate(sizes) for n in range(size)]
     kept, held = hold_out(pages, share, "books")
     assert kept and held and len(kept) + len(held) == len(pages)
     assert not {page.document for page in kept} & {page.document for page in held}
     assert abs(len(held) - share * len(pages)) <= max(sizes)
-    assert set(hold_out(chance.sample(pages, len(pages)), share, "books")[1]) == set(held)
+    assert set(hold_out(rng.sample(pages, len(pages)), share, "books")[1]) == set(held)
 
 
 def test_a_share_is_held_out_by_the_document_column(pages, jdococr, tmp_path):
@@ -126,9 +126,9 @@ def test_two_ranks_validate_and_resume_as_one_does(stage, how, pages, unseen, jd
 def test_the_best_model_is_exported_on_request_and_survives_a_resume(pages, unseen, jdococr, tmp_path, monkeypatch):
     seen = {}
 
-    def validate(job, learner, ranks):
+    def validate(job, engine, ranks):
         step = len(read_jsonl(job.folder / "metrics.jsonl")) + 1
-        seen[step] = learner.weights()["lm_head.weight"].clone()
+        seen[step] = engine.weights()["lm_head.weight"].clone()
         return {"validation_cer": {2: 50.0, 4: 20.0, 5: 30.0}[step], "validation_loop_rate": 0.0}
 
     monkeypatch.setattr(validation, "validate", validate)

@@ -11,7 +11,7 @@ from benchmarks.planning import paper_plan, rank_loads
 from benchmarks.shapes import FAMILIES
 from benchmarks.workload import log_normal_sizes
 from jdococr.models.machine import Machine
-from jdococr.train.balance import balance
+from jdococr.train.data.balance import balance
 
 
 @given(st.lists(st.floats(1, 1e6), min_size=1, max_size=40), st.integers(1, 10))

@@ -158,7 +158,7 @@ RELEASES = """
 import os, sys
 os.environ["DS_ACCELERATOR"] = "cpu"
 from jdococr.cli.main import main
-from jdococr.train.zero import Zero
+from jdococr.train.distributed.zero import Zero
 update = Zero.update
 def counting(self, share):
     norm = update(self, share)

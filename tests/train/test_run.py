@@ -10,8 +10,8 @@ from tokenizers import normalizers
 from jdococr.models.load import load_model
 from jdococr.pages.images import read_image
 from jdococr.pages.sets import PageSetSettings, open_page_set
-from jdococr.train import fit
-from jdococr.train.learner import OneDevice
+from jdococr.train import trainer
+from jdococr.train.engine import OneDevice
 from jdococr.train.loss import PackedLoss, PlainLoss
 from jdococr.train.settings import TrainSettings
 from tests.samples import (
@@ -77,15 +77,15 @@ def test_the_output_folder_has_the_promised_files_and_the_papers_settings(pages,
 def test_updates_too_small_for_bf16_add_up_in_the_master_weights():
     encoder = tiny_encoder()
     objective = PackedLoss(tiny_model(encoder, torch.bfloat16), encoder)
-    learner = OneDevice(objective, TrainSettings())
+    engine = OneDevice(objective, TrainSettings())
     batch = PackedLoss.batch(encoder, [example.cast(torch.bfloat16) for example in examples_for(encoder)])
     for _ in range(3):
-        learner.accumulate(batch, 0.01, ends_step=True)
-        learner.update(1)
-    assert {master.dtype for master in learner.masters.values()} == {torch.float32}
+        engine.accumulate(batch, 0.01, ends_step=True)
+        engine.update(1)
+    assert {master.dtype for master in engine.masters.values()} == {torch.float32}
     name = "model.language_model.norm.weight"
     assert (objective.model.get_parameter(name) == 1).all()
-    assert (learner.masters[name] - 1).abs().max().item() == pytest.approx(6e-5, rel=0.05)
+    assert (engine.masters[name] - 1).abs().max().item() == pytest.approx(6e-5, rel=0.05)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
@@ -100,7 +100,7 @@ def test_a_stopped_job_resumes_to_the_same_weights(precision, pages, jdococr, tm
 
 
 def test_checkpoints_come_by_the_clock_and_only_the_last_are_kept(pages, jdococr, tmp_path, monkeypatch):
-    monkeypatch.setattr(fit, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(trainer, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
     jdococr(*TINY, "train.max_steps=11", "train.pages_per_step=1", "train.keep_checkpoints=2", "out=run")
     assert {path.name for path in (tmp_path / "run/checkpoints").iterdir()} == {"step-10", "step-11"}
 

@@ -4,7 +4,7 @@ import random
 
 from PIL import Image, ImageDraw, ImageFont
 
-from jdococr.bundled import bundled_font
+from jdococr.runtime.bundled import bundled_font
 from tests.samples import write_jsonl
 
 TEXT = "吾輩は猫である名前はまだ無いどこで生れたかとんと見当がつかぬ何でも薄暗いじめじめした所で泣いていた"

@@ -9,16 +9,16 @@ import torch
 import yaml
 from PIL import Image
 
-from jdococr.bundled import ROOT
 from jdococr.models.settings import ModelSettings
 from jdococr.models.spec import resolve
 from jdococr.pages.images import read_image
 from jdococr.pages.page import Page
 from jdococr.pages.sets import PageSetSettings, open_page_set
-from jdococr.train import survey as surveying
-from jdococr.train.loader import PassEncoder
+from jdococr.runtime.bundled import ROOT
+from jdococr.train.data import preflight
+from jdococr.train.data.loader import PassEncoder
+from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.loss import PackedLoss
-from jdococr.train.ranks import Ranks
 from tests.samples import FAMILIES, read_jsonl, saved_language_model, tiny_encoder
 from tests.trimming.sheets import sheet_set
 
@@ -44,7 +44,7 @@ def sent_images(server):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_survey_knows_each_pages_length(family, sheets):
     encoder = tiny_encoder(family, trim=True)
-    sizes = surveying.survey(sheets, encoder, Ranks()).sizes
+    sizes = preflight.survey(sheets, encoder, Ranks()).sizes
     examples = PassEncoder(sheets, encoder, PackedLoss, torch.float32).examples(list(range(len(sheets))))
     surpluses = {size.tokens - len(example) for size, example in zip(sizes, examples, strict=True)}
     assert surpluses <= set(range(30))
@@ -53,10 +53,10 @@ def test_the_survey_knows_each_pages_length(family, sheets):
 
 def test_workers_survey_as_one_process_does_and_name_a_damaged_page(sheets, monkeypatch, refusal):
     encoder = tiny_encoder(trim=True)
-    alone = surveying.survey(sheets, encoder, Ranks())
-    monkeypatch.setattr(surveying, "cores", lambda: 2)
-    monkeypatch.setattr(surveying, "_PAGES_PER_TASK", 3)
-    assert surveying.survey(sheets, encoder, Ranks()) == alone
+    alone = preflight.survey(sheets, encoder, Ranks())
+    monkeypatch.setattr(preflight, "cores", lambda: 2)
+    monkeypatch.setattr(preflight, "_PAGES_PER_TASK", 3)
+    assert preflight.survey(sheets, encoder, Ranks()) == alone
     file = Path(str(next(filter(encoder.trims_in_training, sheets[1:])).image))
     data = file.read_bytes()
     file.write_bytes(data[:100] + bytes(200) + data[300:])

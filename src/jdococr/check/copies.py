@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from jdococr.check.findings import FAULT, NOTE, Finding, counted
-from jdococr.check.glance import Glance
+from jdococr.check.image_stats import ImageStats
+from jdococr.metrics.text import normalise_reference
 from jdococr.pages.page import Page
-from jdococr.score.text import normalise_reference
 
 # Sketches of two pages of one book, set alike and full of text, come to about 0.75.
 _SAME_SKETCH = 0.95
@@ -20,9 +20,9 @@ _SHARED_SHARE = 0.3
 _LETTERS = re.compile(r"\w+")
 
 
-def duplicates(seen: Sequence[tuple[Page, Glance]]) -> Iterator[Finding]:
+def duplicates(seen: Sequence[tuple[Page, ImageStats]]) -> Iterator[Finding]:
     by_pixels: dict[bytes, Page] = {}
-    by_text: dict[str, tuple[Page, Glance]] = {}
+    by_text: dict[str, tuple[Page, ImageStats]] = {}
     same_image, same_text = [], []
     for page, look in seen:
         text = normalise_reference(page.text)

@@ -10,17 +10,17 @@ from PIL import Image
 from rapidfuzz.distance import Levenshtein
 
 from jdococr.check.findings import FAULT, FINE, NOTE, Finding, counted
-from jdococr.check.glance import Glance
+from jdococr.check.image_stats import ImageStats
 from jdococr.errors import UserError
-from jdococr.files import whole_file
-from jdococr.host import cores
-from jdococr.jobs.bulk import each
 from jdococr.models.encoder import Encoder
 from jdococr.models.settings import MAX_NEW_TOKENS
 from jdococr.pages.images import read_image
 from jdococr.pages.inspection import ImageInfo
 from jdococr.pages.page import Page
-from jdococr.progress import progress
+from jdococr.runtime.bulk import each
+from jdococr.runtime.files import atomic_file
+from jdococr.runtime.host import cores
+from jdococr.runtime.progress import progress
 
 # A kanji of many strokes has five or six bars, and each needs a pixel and a gap. Below that they run together.
 _LEGIBLE_PX, _ILLEGIBLE_PX = 10, 6
@@ -45,7 +45,9 @@ def spelling(pages: Sequence[Page], answers: list[list[int]], encoder: Encoder) 
             yield counted("Tokenizer", NOTE, spared, what, "")
 
 
-def lengths(seen: Sequence[tuple[Page, Glance]], label_tokens: dict[str, int], encoder: Encoder) -> Iterator[Finding]:
+def lengths(
+    seen: Sequence[tuple[Page, ImageStats]], label_tokens: dict[str, int], encoder: Encoder
+) -> Iterator[Finding]:
     refused, unread, longest = [], [], 0
     prompts = _prompt_tokens(seen, encoder)
     for page, _ in seen:
@@ -71,7 +73,7 @@ def lengths(seen: Sequence[tuple[Page, Glance]], label_tokens: dict[str, int], e
         yield Finding("Trimming", FINE, f"trimmed pages take {share:.0%} of the prompt tokens of plain ones")
 
 
-def resolution(seen: Sequence[tuple[Page, Glance]], encoder: Encoder, folder: Path) -> Iterator[Finding]:
+def resolution(seen: Sequence[tuple[Page, ImageStats]], encoder: Encoder, folder: Path) -> Iterator[Finding]:
     views = []
     for page, look in seen:
         if look.character_px and page.text.strip() and (size := _seen_size(look, encoder)):
@@ -98,14 +100,14 @@ def resolution(seen: Sequence[tuple[Page, Glance]], encoder: Encoder, folder: Pa
         if encoder.spec.trim:
             image = encoder.trimmer(image)
             size = encoder.family.seen_size(encoder.processor, *image.size) or size
-        with whole_file(folder / f"{name}.png") as file:
+        with atomic_file(folder / f"{name}.png") as file:
             image.resize(size, Image.Resampling.BICUBIC).save(file, "PNG", compress_level=1)
         cases.append(f"{folder / f'{name}.png'} is '{page.id}' at {size[0]} x {size[1]} px")
     yield Finding("Pictures", FINE, "what the model sees of the smallest and of the median type", cases)
 
 
-def _prompt_tokens(seen: Sequence[tuple[Page, Glance]], encoder: Encoder) -> dict[str, _Prompt | UserError]:
-    def measure(one: tuple[Page, Glance]) -> _Prompt:
+def _prompt_tokens(seen: Sequence[tuple[Page, ImageStats]], encoder: Encoder) -> dict[str, _Prompt | UserError]:
+    def measure(one: tuple[Page, ImageStats]) -> _Prompt:
         page, look = one
         plain = encoder.image_work(page, ImageInfo(*look.size, 0))
         return _Prompt(*map(encoder.prompt_tokens, (plain, encoder.trimmed_work(page) if encoder.spec.trim else plain)))
@@ -119,7 +121,7 @@ def _prompt_tokens(seen: Sequence[tuple[Page, Glance]], encoder: Encoder) -> dic
     return prompts
 
 
-def _seen_size(look: Glance, encoder: Encoder) -> tuple[int, int] | None:
+def _seen_size(look: ImageStats, encoder: Encoder) -> tuple[int, int] | None:
     try:
         return encoder.family.seen_size(encoder.processor, *look.size)
     except ValueError:  # `lengths` has named it

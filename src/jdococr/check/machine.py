@@ -13,10 +13,10 @@ from huggingface_hub.constants import HF_HUB_CACHE
 from jdococr.check.findings import FAULT, FINE, NOTE, Finding
 from jdococr.check.settings import CheckConfig
 from jdococr.errors import UserError, first_line, require_extra
-from jdococr.host import cores, free_disk_bytes, host_memory_bytes
-from jdococr.jobs.process import Lost
 from jdococr.models.machine import GB, Machine
 from jdococr.models.spec import DEFAULT_FAMILY, stock_of
+from jdococr.runtime.host import cores, free_disk_bytes, host_memory_bytes
+from jdococr.runtime.workers.process import WorkerLost
 from jdococr.train.memory import Placement
 
 _SHARED_MEMORY, _SHARED_BYTES_PER_GPU = Path("/dev/shm"), GB
@@ -87,7 +87,7 @@ def _browser() -> Finding:
 
     try:
         Browser(None).close()
-    except Lost as lost:
+    except WorkerLost as lost:
         raise lost.args[0] from None
     return Finding("Browser", FINE, f"{find_chromium(None)} starts")
 

@@ -6,25 +6,25 @@ from dataclasses import asdict, replace
 
 from jdococr.check import copies, fit
 from jdococr.check.findings import FAULT, FINE, NOTE, Finding, counted
-from jdococr.check.glance import Glance, glance
+from jdococr.check.image_stats import ImageStats, glance
 from jdococr.check.settings import CheckConfig
 from jdococr.errors import UserError
-from jdococr.host import cores
-from jdococr.jobs.bulk import each
 from jdococr.models.encoder import Encoder
 from jdococr.models.hub import HubUnreachable
 from jdococr.models.load import load_encoder
 from jdococr.models.spec import resolve
-from jdococr.outputs import Record, hold
 from jdococr.pages.page import Page
 from jdococr.pages.sets import PageSet, open_page_set
-from jdococr.progress import progress
+from jdococr.runtime.bulk import each
+from jdococr.runtime.host import cores
+from jdococr.runtime.outputs import JobRecord, hold
+from jdococr.runtime.progress import progress
 
 _PICTURES = ("smallest.png", "median.png")
 
 
 def check_pages(config: CheckConfig) -> Iterator[Finding]:
-    data = open_page_set(config.data, "train", with_facts=True)
+    data = open_page_set(config.data, "train", with_metadata=True)
     benchmark, encoder = _benchmark(config, data), _encoder(config)
     documents = len({page.document for page in data.pages})
     split = f"the {data.split} split of " if data.split else ""
@@ -47,7 +47,7 @@ def check_pages(config: CheckConfig) -> Iterator[Finding]:
     answers = encoder.answer_ids([page.text for page in data.pages])
     yield from fit.spelling(data.pages, answers, encoder)
     yield from fit.lengths(seen, {page.id: len(ids) for page, ids in zip(data.pages, answers, strict=True)}, encoder)
-    record = Record("check", f"check-{data.name}", {"data": asdict(data.source), "model": encoder.spec.record()})
+    record = JobRecord("check", f"check-{data.name}", {"data": asdict(data.source), "model": encoder.spec.record()})
     folder = record.folder(config)
     with hold(folder):
         record.earlier(folder, _PICTURES)
@@ -76,11 +76,11 @@ def _encoder(config: CheckConfig) -> Encoder | None:
         return None
 
 
-def _look(pages: list[Page]) -> tuple[list[tuple[Page, Glance]], list[str]]:
-    looks: dict[str, Glance | UserError] = {}
+def _look(pages: list[Page]) -> tuple[list[tuple[Page, ImageStats]], list[str]]:
+    looks: dict[str, ImageStats | UserError] = {}
     with progress("looking", len(pages), delay_s=2) as bar:
         for page, look in each(glance, pages, cores()):
             looks[page.id] = look
             bar.update()
-    seen = [(page, look) for page in pages if isinstance(look := looks[page.id], Glance)]
+    seen = [(page, look) for page in pages if isinstance(look := looks[page.id], ImageStats)]
     return seen, [str(look) for page in pages if isinstance(look := looks[page.id], UserError)]

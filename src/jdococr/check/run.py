@@ -14,9 +14,9 @@ def check(config: CheckConfig) -> None:
         from jdococr.check.pages import check_pages as examine
     else:
         from jdococr.check.machine import check_machine as examine
-    faults = []
+    failures = []
     for finding in examine(config):
         print(finding, flush=True)
-        faults += [finding.topic] * (finding.level == FAULT)
-    if faults:
-        raise UserError(f"faults were found ({', '.join(dict.fromkeys(faults)).lower()}); the lines above name them")
+        failures += [finding.topic] * (finding.level == FAULT)
+    if failures:
+        raise UserError(f"faults were found ({', '.join(dict.fromkeys(failures)).lower()}); the lines above name them")

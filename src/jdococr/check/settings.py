@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from jdococr.errors import UserError
 from jdococr.models.settings import ModelSettings
-from jdococr.outputs import JobConfig
 from jdococr.pages.sets import PageSetSettings
+from jdococr.runtime.outputs import JobConfig
 
 
 @dataclass

@@ -18,11 +18,11 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
-from jdococr.bundled import CONF, RECIPES
 from jdococr.cli.arguments import Arguments
 from jdococr.cli.keys import choices_of, keys_of, no_such_key, not_one_of_ours
 from jdococr.cli.verbs import VERBS
-from jdococr.errors import ToldElsewhere, UserError, first_line, require_choice, require_extra
+from jdococr.errors import ReportedElsewhere, UserError, first_line, require_choice, require_extra
+from jdococr.runtime.bundled import CONF, RECIPES
 
 _TYPE_WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 
@@ -39,7 +39,7 @@ def run(verb: str, schema: type, arguments: Arguments) -> None:
         "sweep_dir", lambda out: str(Path(out or "runs", ".sweep").expanduser()), replace=True
     )
 
-    faults = []
+    failures = []
 
     @hydra.main(str(CONF), verb, version_base="1.3")
     def job(composed: DictConfig) -> None:
@@ -53,10 +53,10 @@ def run(verb: str, schema: type, arguments: Arguments) -> None:
             pkgutil.resolve_name(VERBS[verb].function)(config)
         except (UserError, OSError) as error:
             if sweeping:  # Hydra goes on with the other jobs, and at the end raises the first fault again
-                if not isinstance(error, ToldElsewhere):
+                if not isinstance(error, ReportedElsewhere):
                     print(f"This job of the sweep has stopped: {error}", file=sys.stderr, flush=True)
                 raise
-            faults.append(error)
+            failures.append(error)
 
     os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra prints its own traceback and exits
     argv, sys.argv = sys.argv, [sys.argv[0], *arguments.overrides, *arguments.flags]
@@ -66,8 +66,8 @@ def run(verb: str, schema: type, arguments: Arguments) -> None:
         raise _in_a_line(verb, schema, error) from None
     finally:
         sys.argv = argv
-    if faults:
-        raise faults[0]
+    if failures:
+        raise failures[0]
 
 
 def _typed(verb: str, schema: type, composed: DictConfig) -> Any:

@@ -8,12 +8,12 @@ from jdococr.cli.demo_pages import draw_page_set
 from jdococr.cli.demo_settings import DemoConfig
 from jdococr.eval.run import evaluate
 from jdococr.eval.settings import EvalConfig
+from jdococr.inference.settings import DecodeSettings, EngineSettings
 from jdococr.models.settings import ModelSettings
-from jdococr.ocr.settings import DecodeSettings, EngineSettings
-from jdococr.outputs import Record
 from jdococr.pages.sets import PageSetSettings
 from jdococr.report.run import report
 from jdococr.report.settings import ReportConfig
+from jdococr.runtime.outputs import JobRecord
 from jdococr.synth.output.store import METADATA
 from jdococr.train.export import MODEL
 from jdococr.train.run import train
@@ -28,7 +28,7 @@ _DISCLAIMER = (
 
 
 def demo(config: DemoConfig) -> Path:
-    record = Record("demo", "demo", {"seed": config.seed, "steps": config.steps, "test_pages": config.test_pages})
+    record = JobRecord("demo", "demo", {"seed": config.seed, "steps": config.steps, "test_pages": config.test_pages})
     folder = record.folder(config)
     pages, untuned, training, tuned, board = (folder / name for name in _PRODUCTS)
     # Matrices this small gain nothing from a second thread, and on a busy machine lose a great deal.

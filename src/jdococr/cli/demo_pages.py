@@ -11,10 +11,10 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from jdococr.bundled import bundled_font
+from jdococr.runtime.bundled import bundled_font
 from jdococr.synth.elements.page import Elements
-from jdococr.synth.output.store import Printed, Store
-from jdococr.synth.plan import CLEAN, Plan
+from jdococr.synth.output.store import EncodedPage, Store
+from jdococr.synth.plan import CLEAN, PagePlan
 from jdococr.synth.texts.text import Text
 
 KANA = "あいうえおかきくけこさしすせそたちつてとなにぬねのはひふへほまみむめもやゆよらりるれろわをん"
@@ -32,19 +32,19 @@ def draw_page_set(folder: Path, train_pages: int, test_pages: int, seed: int) ->
         if (key := str(index)) not in earlier:
             text, file = Text(key, ("".join(lines),)), io.BytesIO()
             draw(lines).save(file, "PNG", compress_level=1)
-            plan = Plan(seed, index, text, key, split, vertical=True, columns=1, titled=False, noise=CLEAN)
-            store.add(plan, Printed(file.getvalue(), "png", Elements(None, text.paragraphs).label()))
+            plan = PagePlan(seed, index, text, key, split, vertical=True, columns=1, titled=False, noise=CLEAN)
+            store.add(plan, EncodedPage(file.getvalue(), "png", Elements(None, text.paragraphs).label()))
     store.listing().publish()
 
 
-def _texts(count: int, chance: random.Random, growing_share: float) -> Iterator[list[str]]:
+def _texts(count: int, rng: random.Random, growing_share: float) -> Iterator[list[str]]:
     """Over the first `growing_share` of the set, pages grow from one character. The model never learns without."""
     for index in range(count):
         grown = min(1, index / (count * growing_share)) if growing_share else 1
         largest = min(_MAX_SIDE, 1 + int(grown * _MAX_SIDE))
         smallest = _MIN_SIDE if grown == 1 else 1
-        line_count, length = (chance.randint(smallest, largest) for _ in range(2))
-        yield ["".join(chance.choices(KANA, k=length)) for _ in range(line_count)]
+        line_count, length = (rng.randint(smallest, largest) for _ in range(2))
+        yield ["".join(rng.choices(KANA, k=length)) for _ in range(line_count)]
 
 
 def draw(lines: list[str]) -> Image.Image:

@@ -6,8 +6,8 @@ import typing
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, is_dataclass
 
-from jdococr.bundled import CONF, RECIPES
 from jdococr.errors import UserError, nearest
+from jdococr.runtime.bundled import CONF, RECIPES
 
 # The recipes in these folders are for one verb. The others are for `train` and `experiment`.
 _RECIPE_VERBS = {"corpus": "study", "figures": "finder"}

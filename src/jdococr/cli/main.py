@@ -9,7 +9,7 @@ from importlib import metadata
 
 from jdococr.cli.help import overview, verb_help
 from jdococr.cli.verbs import VERBS
-from jdococr.errors import ToldElsewhere, UserError, nearest
+from jdococr.errors import ReportedElsewhere, UserError, nearest
 
 _HELP = {"-h", "--help"}
 
@@ -20,7 +20,7 @@ def main(verb: str | None = None, words: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _run([*([verb] if verb else []), *(sys.argv[1:] if words is None else words)])
-    except ToldElsewhere:
+    except ReportedElsewhere:
         sys.exit(1)
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from jdococr.files import Row
-from jdococr.pages.layout.sheet import LOWERED, RAISED, Line, Sheet, Table
+from jdococr.layout.page import LOWERED, RAISED, Line, PageLayout, Table
+from jdococr.runtime.files import Row
 
 # Where the places and sizes come from.
 EXACT, MEASURED, GUESSED = "exact", "measured", "guessed"
@@ -12,8 +12,8 @@ TABLE = "table"
 
 
 @dataclass
-class Document:
-    sheets: list[Sheet]
+class ParsedDocument:
+    layouts: list[PageLayout]
     # EXACT for a PDF, whose order is ours to find. MEASURED by an OCR engine, which has its own. GUESSED for bare text.
     geometry: str
     removed: list[Row] = field(default_factory=list)
@@ -26,10 +26,10 @@ class Document:
     def log(self, page: int, reason: str, text: str) -> None:
         self.removed.append({"page": page, "reason": reason, "text": text.replace(RAISED, "").replace(LOWERED, "")})
 
-    def remove(self, sheet: Sheet, reasons: dict[Line, str]) -> None:
+    def remove(self, layout: PageLayout, reasons: dict[Line, str]) -> None:
         for line, reason in reasons.items():
-            self.log(sheet.number, reason, line.text)
-        sheet.items = [item for item in sheet.items if item not in reasons]
+            self.log(layout.number, reason, line.text)
+        layout.items = [item for item in layout.items if item not in reasons]
 
 
 @dataclass(eq=False)

@@ -7,8 +7,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from jdococr.files import Row
-from jdococr.score.text import code_points, normalise
+from jdococr.metrics.text import code_points, normalise
+from jdococr.runtime.files import Row
 
 _SHINGLE, _HASHES, _BAND = 5, 128, 4
 _MARKUP = re.compile(r"\[\^\d+\]:?|</?sup>|[#|\\-]")

@@ -12,15 +12,15 @@ from jdococr.corpus.settings import CorpusConfig
 from jdococr.corpus.sources import Source, find_inputs, find_sources
 from jdococr.corpus.store import CORPUS, PRODUCTS, VIEW, Converted, Store
 from jdococr.errors import UserError
-from jdococr.files import Row
-from jdococr.jobs.bulk import Faults, each
-from jdococr.jobs.process import Needs
-from jdococr.jobs.workers import Workers
-from jdococr.outputs import Record
-from jdococr.progress import progress
+from jdococr.runtime.bulk import Failures, each
+from jdococr.runtime.files import Row
+from jdococr.runtime.outputs import JobRecord
+from jdococr.runtime.progress import progress
+from jdococr.runtime.workers.pool import WorkerPool
+from jdococr.runtime.workers.process import WorkerNeeds
 
 # PDFium is native code, and a broken file may crash or hang it.
-_WORKER = Needs(memory_bytes=1_000_000_000, timeout_s=1800)
+_WORKER = WorkerNeeds(memory_bytes=1_000_000_000, timeout_s=1800)
 # At once, so that short ones still fill the engine's batch.
 _DOCUMENTS_REFINED = 32
 
@@ -36,18 +36,18 @@ def corpus(config: CorpusConfig) -> Path:
         refiner = Refiner(config)
     settings: Row = {"by_folder": config.by_folder, "refiner": refiner.name if refiner else None}
     settings |= refiner.settings | {"refine": asdict(config.refine)} if refiner else {}
-    record = Record(
+    record = JobRecord(
         "corpus", f"{Path(config.paths[0]).absolute().stem}-corpus", settings, refiner.free if refiner else ()
     )
     record = record.for_inputs(config, config.paths)
-    folder, faults = record.folder(config), Faults()
+    folder, failures = record.folder(config), Failures()
     files = find_inputs(config.paths)
     with record.resume(folder, PRODUCTS), ExitStack() as stack:
         store = Store(folder)
         sources = find_sources(files, config.paths, config.by_folder, store.documents)
         # The largest go first, so that none is left to finish alone.
         if waiting := sorted(store.waiting(sources), key=lambda source: -source.document.size):
-            workers = stack.enter_context(Workers(_build, config, _WORKER))
+            workers = stack.enter_context(WorkerPool(_build, config, _WORKER))
             ask = stack.enter_context(refiner.asking()) if refiner else None
 
             def work(source: Source) -> Converted:
@@ -56,12 +56,12 @@ def corpus(config: CorpusConfig) -> Path:
             with progress("converting", len(sources), len(sources) - len(waiting), unit="documents") as bar:
                 for source, outcome in each(work, waiting, workers.capacity + _DOCUMENTS_REFINED * bool(ask)):
                     if isinstance(outcome, UserError):
-                        faults.add(source.document.name, outcome)
+                        failures.add(source.document.name, outcome)
                     else:
                         store.add(source, outcome)
                     bar.update()
         print(_summary(folder, store.publish(config.similarity)))
-        faults.settle(folder, len(sources) - len(faults.rows))
+        failures.settle(folder, len(sources) - len(failures.rows))
     return folder
 
 
@@ -69,17 +69,17 @@ def by_rules(source: Source) -> Converted:
     if source.document.error:
         raise UserError(source.document.error)
     document = read_files(source.files) if source.files else read_predictions(source.pages)
-    unread = {sheet.number: sheet.fault for sheet in document.sheets if sheet.fault}
-    has_text = sum(bool(sheet.items) for sheet in document.sheets)
+    unread = {layout.number: layout.error for layout in document.layouts if layout.error}
+    has_text = sum(bool(layout.items) for layout in document.layouts)
     if len(unread) > has_text:
         cause = Counter(unread.values()).most_common(1)[0][0]
         raise UserError(
-            f"{source.document.path}: {len(unread):,} of {len(document.sheets):,} pages give no text, since {cause}; "
+            f"{source.document.path}: {len(unread):,} of {len(document.layouts):,} pages give no text, since {cause}; "
             "read it with jdococr ocr, and give corpus that folder"
         )
     if not (markdown := convert(document)).strip():
         raise UserError(f"{source.document.path}: there is no text in it; if it is a scan, read it with jdococr ocr")
-    return Converted(markdown, len(document.sheets), unread, document.removed)
+    return Converted(markdown, len(document.layouts), unread, document.removed)
 
 
 def _build() -> Callable[[Source], Converted]:

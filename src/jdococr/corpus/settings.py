@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from jdococr.errors import require_at_least, require_share
-from jdococr.jobs.settings import BulkConfig
+from jdococr.inference.settings import EngineSettings
 from jdococr.models.settings import ModelSettings
-from jdococr.ocr.settings import EngineSettings
+from jdococr.runtime.settings import BulkConfig
 
 
 @dataclass

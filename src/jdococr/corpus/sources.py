@@ -9,12 +9,12 @@ from pathlib import Path
 
 from jdococr.corpus.readers.any import SUFFIXES
 from jdococr.errors import UserError
-from jdococr.files import digest, read_log, read_rows
-from jdococr.ocr.drafts import ERROR
-from jdococr.outputs import CONFIG
+from jdococr.metrics.scores import SCORES
 from jdococr.pages.documents import DOCUMENTS, Document, examine_all, find_files, name_documents
 from jdococr.pages.page import document_of, id_of, text_of
-from jdococr.score.scores import PREDICTIONS, SCORES
+from jdococr.pages.predictions import ERROR, PREDICTIONS
+from jdococr.runtime.files import digest, read_log, read_rows
+from jdococr.runtime.outputs import CONFIG
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,8 @@ def _predicted(log: Path) -> list[Source]:
             number = page_id.removeprefix(f"{name}/")
             text = None if row.get("finish") == ERROR else text_of(row, place, ("pred",))
             pages[name][int(number) if number != page_id and number.isdecimal() else len(pages[name]) + 1] = text
-    except UserError as fault:
-        return [Source(_made(log, None, str(fault)))]
+    except UserError as error:
+        return [Source(_made(log, None, str(error)))]
     # An unfinished job has pages with no row yet.
     counts = {row["name"]: row["pages"] for row in read_log(log.with_name(DOCUMENTS))}
     sources = []

@@ -11,10 +11,20 @@ import jinja2
 from jdococr.corpus.duplicates import Duplicates, fingerprints
 from jdococr.corpus.sources import Source
 from jdococr.errors import UserError
-from jdococr.files import FORMAT, Row, append_rows, read_text, repair_log, row_line, scan_log, whole_file, write_text
-from jdococr.jobs.bulk import ERRORS
+from jdococr.layout.page import PAGE_NUMBER, RUBY
 from jdococr.pages.documents import Document
-from jdococr.pages.layout.sheet import PAGE_NUMBER, RUBY
+from jdococr.runtime.bulk import ERRORS
+from jdococr.runtime.files import (
+    FORMAT,
+    Row,
+    append_rows,
+    atomic_file,
+    read_text,
+    repair_log,
+    row_line,
+    scan_log,
+    write_text,
+)
 
 CORPUS, REMOVED, VIEW, _LOG = "corpus.jsonl", "removed.jsonl", "index.html", ".converted.jsonl"
 PRODUCTS = (CORPUS, REMOVED, VIEW, ERRORS, _LOG)
@@ -70,7 +80,7 @@ class Store:
     def publish(self, similarity: float) -> Counter[str]:
         """Built from the Markdown files as they stand, so that a correction by hand goes into the corpus."""
         duplicates, counts, summaries, budget = Duplicates(similarity), Counter[str](), [], _SHOWN_IN_ALL
-        with whole_file(self.folder / CORPUS) as corpus, whole_file(self.folder / REMOVED) as removed:
+        with atomic_file(self.folder / CORPUS) as corpus, atomic_file(self.folder / REMOVED) as removed:
             for name, row in self._rows():
                 text = read_text(self._path(name))
                 entry = {"format": FORMAT, "id": name, "source": row["source"], "pages": row["pages"]}

@@ -8,10 +8,10 @@ from pathlib import Path
 from jdococr.crawl.settings import CrawlConfig
 from jdococr.crawl.wiki import Wiki
 from jdococr.errors import UserError, require_extra
-from jdococr.files import FORMAT, Row, append_rows, read_log, write_rows, write_text
-from jdococr.jobs.bulk import ERRORS, Faults, each
-from jdococr.outputs import Record
-from jdococr.progress import progress
+from jdococr.runtime.bulk import ERRORS, Failures, each
+from jdococr.runtime.files import FORMAT, Row, append_rows, read_log, write_rows, write_text
+from jdococr.runtime.outputs import JobRecord
+from jdococr.runtime.progress import progress
 
 ARTICLES = "articles.jsonl"
 log = logging.getLogger(__name__)
@@ -24,8 +24,8 @@ def crawl(config: CrawlConfig) -> Path:
     require_extra("crawl", "bs4", "jdococr crawl")
     from jdococr.crawl.article import as_markdown
 
-    record = Record("crawl", f"crawl-{config.paths[0]}", {"categories": sorted(config.paths), "url": config.url})
-    folder, wiki, faults = record.folder(config), Wiki(config.url, config.contact), Faults()
+    record = JobRecord("crawl", f"crawl-{config.paths[0]}", {"categories": sorted(config.paths), "url": config.url})
+    folder, wiki, failures = record.folder(config), Wiki(config.url, config.contact), Failures()
 
     if not config.contact and "wikipedia.org" in config.url:
         log.warning("Wikimedia slows down those it cannot reach; give contact= an address or a page of yours.")
@@ -53,12 +53,12 @@ def crawl(config: CrawlConfig) -> Path:
         with progress("fetching", len(members), len(members) - len(waiting), unit="articles") as bar:
             for member, row in each(fetch, waiting, 1):
                 if isinstance(row, UserError):
-                    faults.add(member["title"], f"{member['title']}: {row}")
+                    failures.add(member["title"], f"{member['title']}: {row}")
                 elif row:
                     append_rows(folder / ARTICLES, [row])
                     known.add(row["id"])
                 bar.update()
         more = " The categories may have more; raise max_articles= for them." * (len(members) == config.max_articles)
         print(f"{len(known):,} articles are in {folder}.{more}")
-        faults.settle(folder, len(members) - len(faults.rows))
+        failures.settle(folder, len(members) - len(failures.rows))
     return folder

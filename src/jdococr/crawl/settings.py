@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from jdococr.client import require_url
 from jdococr.errors import require_at_least
-from jdococr.outputs import JobConfig
+from jdococr.runtime.client import require_url
+from jdococr.runtime.outputs import JobConfig
 
 
 @dataclass

@@ -8,7 +8,7 @@ from importlib import metadata
 import httpx
 
 from jdococr.errors import Halt, UserError, first_line
-from jdococr.files import Row
+from jdococr.runtime.files import Row
 
 _ARTICLES, _CATEGORIES = 0, 14
 _ATTEMPTS, _LONGEST_WAIT_S = 6, 120
@@ -40,8 +40,8 @@ class Wiki:
 
     def article(self, page_id: int) -> Row:
         """Its `title`, `revid` and HTML `text`."""
-        wishes = {"pageid": page_id, "prop": "text|revid", "disableeditsection": 1, "disabletoc": 1}
-        return dict(self._ask({"action": "parse", **wishes})["parse"])
+        optional_params = {"pageid": page_id, "prop": "text|revid", "disableeditsection": 1, "disabletoc": 1}
+        return dict(self._ask({"action": "parse", **optional_params})["parse"])
 
     def _members(self, category: str) -> Iterator[Row]:
         query = {"action": "query", "list": "categorymembers", "cmtitle": category, "cmlimit": "max"}

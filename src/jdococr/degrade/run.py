@@ -10,14 +10,14 @@ from PIL import Image
 
 from jdococr.degrade.settings import DegradeConfig
 from jdococr.errors import UserError, require_choice, require_extra
-from jdococr.files import Row, digest, whole_file, write_rows
-from jdococr.host import cores
-from jdococr.jobs.bulk import ERRORS, Faults, each
-from jdococr.outputs import Record
 from jdococr.pages.images import grey_if_it_is, read_image
 from jdococr.pages.page import Page
 from jdococr.pages.sets import open_page_set
-from jdococr.progress import progress
+from jdococr.runtime.bulk import ERRORS, Failures, each
+from jdococr.runtime.files import Row, atomic_file, digest, write_rows
+from jdococr.runtime.host import cores
+from jdococr.runtime.outputs import JobRecord
+from jdococr.runtime.progress import progress
 
 # Under this name `train` knows the pages for a benchmark.
 SPLIT = "test"
@@ -37,9 +37,9 @@ def degrade(config: DegradeConfig) -> Path:
     benchmark = open_page_set(config.benchmark, "test")
     if not (pages := [page for page in benchmark.pages if page.image]):
         raise UserError(f"{config.benchmark.path}: no page has its image; for VJRODa, first run eval with fetch=true")
-    strengths, faults = sorted(set(config.strengths)), Faults()
+    strengths, failures = sorted(set(config.strengths)), Failures()
     settings = {"benchmark": digest([(page.id, page.frame, page.text) for page in pages])[:16], "seed": config.seed}
-    record = Record("degrade", f"{benchmark.name}-degraded", settings | {"defects": sorted(config.defects)})
+    record = JobRecord("degrade", f"{benchmark.name}-degraded", settings | {"defects": sorted(config.defects)})
     folder = record.folder(config)
 
     def copy(numbered: tuple[int, Page]) -> list[Row]:
@@ -48,19 +48,19 @@ def degrade(config: DegradeConfig) -> Path:
         if waiting := [strength for strength in strengths if not (folder / SPLIT / names[strength]).exists()]:
             image = grey_if_it_is(read_image(page))
             for strength in waiting:
-                with whole_file(folder / SPLIT / names[strength], sync=False) as file:
+                with atomic_file(folder / SPLIT / names[strength], sync=False) as file:
                     damaged = degraded(image, strength, config.defects, random.Random(f"{config.seed}/{page.id}"))
                     damaged.save(file, "PNG", compress_level=1)
         # The copies of a page are one document, so that an interval does not count them as independent.
-        facts = {"text": page.text, **page.facts, "document": page.document}
-        return [{"file_name": name, "id": f"{page.id}@{s}", **facts, "degradation": s} for s, name in names.items()]
+        metadata = {"text": page.text, **page.metadata, "document": page.document}
+        return [{"file_name": name, "id": f"{page.id}@{s}", **metadata, "degradation": s} for s, name in names.items()]
 
     with record.resume(folder, (SPLIT, ERRORS)):
         rows: list[Row] = []
         with progress("degrading", len(pages)) as bar:
             for (_, page), outcome in each(copy, enumerate(pages), cores()):
                 if isinstance(outcome, UserError):
-                    faults.add(page.id, outcome)
+                    failures.add(page.id, outcome)
                 else:
                     rows += outcome
                 bar.update()
@@ -70,11 +70,11 @@ def degrade(config: DegradeConfig) -> Path:
             f"{len(rows):,} pages are in {folder}{f', without {absent:,} that have no image' * bool(absent)}. "
             f"Score a model on benchmark.path={folder}, and its report has the CER at each degradation."
         )
-        faults.settle(folder, len(pages) - len(faults.rows))
+        failures.settle(folder, len(pages) - len(failures.rows))
     return folder
 
 
-def degraded(image: Image.Image, strength: int, defects: Sequence[str], chance: random.Random) -> Image.Image:
+def degraded(image: Image.Image, strength: int, defects: Sequence[str], rng: random.Random) -> Image.Image:
     from jdococr.synth.noise.copies import with_defects
 
     if not strength:
@@ -82,5 +82,5 @@ def degraded(image: Image.Image, strength: int, defects: Sequence[str], chance: 
     scale = min(1, math.sqrt(_PIXELS / (image.width * image.height)))
     pixels = np.asarray(image.resize((round(image.width * scale), round(image.height * scale)), reducing_gap=3))
     strengths = dict.fromkeys(defects, strength / _STRONGEST)
-    damaged = with_defects(pixels if pixels.ndim == 2 else np.ascontiguousarray(pixels[..., ::-1]), strengths, chance)
+    damaged = with_defects(pixels if pixels.ndim == 2 else np.ascontiguousarray(pixels[..., ::-1]), strengths, rng)
     return Image.fromarray(damaged if damaged.ndim == 2 else damaged[..., ::-1])

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from jdococr.errors import UserError, require_at_least
-from jdococr.outputs import JobConfig
 from jdococr.pages.sets import PageSetSettings
+from jdococr.runtime.outputs import JobConfig
 
 
 @dataclass

@@ -10,12 +10,12 @@ from pathlib import Path
 import httpx
 
 from jdococr.errors import UserError, first_line
-from jdococr.files import Row, digest, read_json, read_rows, whole_file, write_json
-from jdococr.jobs.bulk import each
+from jdococr.metrics.text import normalise, normalise_reference
 from jdococr.pages.page import Page, id_key, id_of
 from jdococr.pages.pdf import Pdf
-from jdococr.progress import progress
-from jdococr.score.text import normalise, normalise_reference
+from jdococr.runtime.bulk import each
+from jdococr.runtime.files import Row, atomic_file, digest, read_json, read_rows, write_json
+from jdococr.runtime.progress import progress
 
 URL_LIST, FETCHED = "url_list.jsonl", "fetched.json"
 DPI = 150
@@ -43,7 +43,7 @@ def fetch_images(folder: Path, pages: Sequence[Page], first_page: int | None) ->
     links = [link for link in links if not link.page.image]
     if not links:
         return
-    urls, faults = list(dict.fromkeys(link.url for link in links)), {}
+    urls, failures = list(dict.fromkeys(link.url for link in links)), {}
     with tempfile.TemporaryDirectory() as scratch, progress("fetching", len(urls), unit="PDFs") as bar:
         files = {}
         for url, outcome in each(partial(_download, Path(scratch)), urls, 4):
@@ -56,14 +56,16 @@ def fetch_images(folder: Path, pages: Sequence[Page], first_page: int | None) ->
         for (link, pdf), likeness in zip(alive, likenesses, strict=True):
             assert first_page is not None
             if (same := likeness[first_page]) is not None and same < _SAME_PAGE:
-                faults[link.page.id] = "the PDF no longer has the reference's text on that page"
+                failures[link.page.id] = "the PDF no longer has the reference's text on that page"
                 continue
-            with whole_file(folder / "images" / f"{link.page.id}.png") as file:
+            with atomic_file(folder / "images" / f"{link.page.id}.png") as file:
                 pdf.render(link.number + 1 - first_page).save(file, "PNG")
-    faults |= {link.page.id: dead[link.url] for link in links if link.url in dead}
-    write_json(folder / FETCHED, {"first_page": first_page, "dpi": DPI, "dead_links": len(dead), "unavailable": faults})
+    failures |= {link.page.id: dead[link.url] for link in links if link.url in dead}
+    write_json(
+        folder / FETCHED, {"first_page": first_page, "dpi": DPI, "dead_links": len(dead), "unavailable": failures}
+    )
     print(
-        f"Drew {len(links) - len(faults)} of {len(links)} pages, counting from {first_page}; "
+        f"Drew {len(links) - len(failures)} of {len(links)} pages, counting from {first_page}; "
         f"{len(dead)} of {len(urls)} links are dead. {folder / FETCHED} has the reasons."
     )
 
@@ -95,8 +97,8 @@ def _download(folder: Path, url: str) -> Pdf:
         raise UserError(f"{url}: {first_line(error)}") from None
     try:
         pdf.page_count()  # a site that has moved often answers with its front page
-    except UserError as fault:
-        raise UserError(str(fault).replace(str(pdf), url).partition(";")[0]) from None
+    except UserError as error:
+        raise UserError(str(error).replace(str(pdf), url).partition(";")[0]) from None
     return pdf
 
 

@@ -6,19 +6,20 @@ from dataclasses import asdict
 from pathlib import Path
 
 from jdococr.errors import UserError, and_more
-from jdococr.eval.pairs import PAIRS, write_pairs
+from jdococr.eval.pairs import write_pairs
 from jdococr.eval.settings import EvalConfig
-from jdococr.files import Row, append_rows, digest, read_json, read_log, write_rows
-from jdococr.jobs.bulk import ERRORS, Faults
-from jdococr.ocr.drafts import ERROR
-from jdococr.ocr.system import FREE, System, system_for
-from jdococr.outputs import Record
+from jdococr.inference.system import FREE, System, system_for
+from jdococr.metrics.scores import PAGES, REFERENCES, SCORES, save_scores, score_predictions
+from jdococr.metrics.tracking import log_scores
 from jdococr.pages.inspection import inspect_images
 from jdococr.pages.page import Page, id_key
+from jdococr.pages.pairs import PAIRS
+from jdococr.pages.predictions import ERROR, PREDICTIONS
 from jdococr.pages.sets import VJRODA, PageSet, open_page_set
-from jdococr.progress import progress
-from jdococr.score.scores import PAGES, PREDICTIONS, REFERENCES, SCORES, save_scores, score_predictions
-from jdococr.score.tracking import log_scores
+from jdococr.runtime.bulk import ERRORS, Failures
+from jdococr.runtime.files import Row, append_rows, digest, read_json, read_log, write_rows
+from jdococr.runtime.outputs import JobRecord
+from jdococr.runtime.progress import progress
 
 # The benchmark is known by its contents, so it may move.
 _FREE = ("benchmark.path", "benchmark.name", *FREE)
@@ -66,11 +67,11 @@ def evaluate(config: EvalConfig) -> Path:
         if config.pairs:
             print(f"{write_pairs(folder / PAIRS, scored.pages, rows):,} pairs are in {folder / PAIRS}")
         log_scores(config.wandb, folder, scored)
-        faults = Faults()
+        failures = Failures()
         for row in rows:
             if row["finish"] == ERROR:
-                faults.add(row["id"], row["error"])
-        faults.settle(folder, len(rows) - len(faults.rows))
+                failures.add(row["id"], row["error"])
+        failures.settle(folder, len(rows) - len(failures.rows))
     return folder
 
 
@@ -113,7 +114,7 @@ def _still_valid(rows: list[Row], checksums: dict[str, int]) -> list[Row]:
     return [r for r in rows if r["finish"] != ERROR and r.get("image_crc", -1) == checksums.get(id_key(r["id"]))]
 
 
-def _record(config: EvalConfig, system: System, benchmark: PageSet) -> Record:
+def _record(config: EvalConfig, system: System, benchmark: PageSet) -> JobRecord:
     contents = digest(sorted((id_key(page.id), page.frame or 0, page.text) for page in benchmark.pages))[:16]
     pages = {"benchmark": asdict(config.benchmark) | {"name": benchmark.name, "contents": contents}}
-    return Record("eval", f"{system.name}-on-{benchmark.name}", system.settings | pages, _FREE)
+    return JobRecord("eval", f"{system.name}-on-{benchmark.name}", system.settings | pages, _FREE)

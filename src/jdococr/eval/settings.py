@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 
 from jdococr.errors import require_choice
-from jdococr.jobs.settings import BulkConfig
+from jdococr.inference.settings import DecodeSettings, EngineSettings
+from jdococr.metrics.rules import RULES
 from jdococr.models.settings import ModelSettings
-from jdococr.ocr.settings import DecodeSettings, EngineSettings
 from jdococr.pages.sets import PageSetSettings
-from jdococr.score.rules import RULES
-from jdococr.wandb_runs import WandbSettings
+from jdococr.runtime.settings import BulkConfig
+from jdococr.runtime.wandb_runs import WandbSettings
 
 
 @dataclass

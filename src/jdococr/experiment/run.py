@@ -9,22 +9,22 @@ from pathlib import Path
 import yaml
 from filelock import FileLock
 
-from jdococr.bundled import CONF
 from jdococr.errors import UserError
-from jdococr.eval.pairs import PAIRS
 from jdococr.eval.run import evaluate
 from jdococr.eval.settings import EvalConfig
 from jdococr.experiment.settings import FOLDER, ExperimentConfig
 from jdococr.models.machine import Machine, release_memory
 from jdococr.models.settings import ModelSettings
+from jdococr.pages.pairs import PAIRS
 from jdococr.pages.sets import PageSetSettings, open_page_set
 from jdococr.report.run import report
 from jdococr.report.settings import ReportConfig
+from jdococr.runtime.bundled import CONF
 from jdococr.synth.run import synthesise
 from jdococr.train.checkpoints import CHECKPOINTS
-from jdococr.train.data import needs_hub, open_pages, require_apart
+from jdococr.train.data.sets import needs_hub, open_pages, require_apart
+from jdococr.train.distributed.ranks import Ranks, launched
 from jdococr.train.export import MODEL
-from jdococr.train.ranks import Ranks, launched
 from jdococr.train.run import train
 from jdococr.train.settings import UNTUNED, MixSettings, TrainConfig
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from jdococr.errors import UserError
-from jdococr.ocr.settings import DecodeSettings, EngineSettings
+from jdococr.inference.settings import DecodeSettings, EngineSettings
 from jdococr.pages.sets import PageSetSettings
 from jdococr.synth.settings import SynthConfig
 from jdococr.train.settings import TrainConfig

@@ -5,16 +5,16 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from jdococr.client import Client
 from jdococr.errors import UserError
 from jdococr.figures.classes import class_of
 from jdococr.figures.settings import FiguresConfig
 from jdococr.figures.texts import PageTexts
-from jdococr.files import Row, append_rows, digest, read_log, repair_log
-from jdococr.jobs.bulk import Faults, each
 from jdococr.pages.figures import PICTORIAL
 from jdococr.pages.images import picture_at, preview
-from jdococr.progress import progress
+from jdococr.runtime.bulk import Failures, each
+from jdococr.runtime.client import Client
+from jdococr.runtime.files import Row, append_rows, digest, read_log, repair_log
+from jdococr.runtime.progress import progress
 
 CAPTIONS = ".captions.jsonl"
 MAX_WORDS, MAX_CHARACTERS = 50, 100
@@ -37,7 +37,7 @@ class Captioner:
         self._client = Client(str(config.captions.url), config.captions.key_env)
         self._model = config.captions.model or self._client.only_model("captions.model")
 
-    def caption(self, figures: Sequence[Row], texts: PageTexts, folder: Path, faults: Faults) -> None:
+    def caption(self, figures: Sequence[Row], texts: PageTexts, folder: Path, failures: Failures) -> None:
         """Asks for the groups that have no caption from this model, language and text yet."""
         repair_log(log := folder / CAPTIONS)
         latest = {row["digest"]: row["asked"] for row in read_log(log)}
@@ -53,7 +53,7 @@ class Captioner:
         with progress("captioning", len(chosen), unit="figures") as bar:
             for figure, row in each(ask, chosen.values(), self._settings.concurrency):
                 if isinstance(row, UserError):
-                    faults.add(figure["id"], f"no caption for {figure['crop']}: {row}")
+                    failures.add(figure["id"], f"no caption for {figure['crop']}: {row}")
                 elif row:
                     append_rows(log, [row])
                 bar.update()
@@ -72,18 +72,22 @@ class Captioner:
     def _answer(self, prompt: str, crop: Path) -> Row:
         preview(picture_at(crop)).save(file := io.BytesIO(), "JPEG", quality=90)
         answer = self._client.chat(
-            self._model, prompt, file.getvalue(), max_tokens=_MAX_TOKENS, wishes={"logprobs": True, "temperature": 0}
+            self._model,
+            prompt,
+            file.getvalue(),
+            max_tokens=_MAX_TOKENS,
+            optional_params={"logprobs": True, "temperature": 0},
         )
         if not (said := " ".join(answer.text.split())):
             raise UserError(f"{self._model} said nothing; try another model")
         caption = _shortened(said, answer.whole)
-        facts = {
+        metadata = {
             "text": caption,
             "model": self._model,
             "experimental": True,
             "cut": caption != said or not answer.whole,
         }
-        return {"caption": facts | {"log_probabilities": answer.log_probabilities or None}}
+        return {"caption": metadata | {"log_probabilities": answer.log_probabilities or None}}
 
 
 def attach_captions(figures: Sequence[Row], min_confidence: float, folder: Path) -> None:

@@ -2,8 +2,8 @@
 
 import re
 
-from jdococr.files import Row
 from jdococr.pages.figures import MUSIC, OTHER
+from jdococr.runtime.files import Row
 
 # The paper's.
 _SURE_OF_MUSIC = 0.99

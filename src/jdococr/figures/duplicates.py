@@ -11,11 +11,11 @@ import numpy as np
 from jdococr.errors import Halt, UserError
 from jdococr.figures.grouping import leaders, with_neighbours
 from jdococr.figures.settings import EMBEDDER, FiguresConfig, is_sscd
-from jdococr.files import Row, append_rows, repair_log, scan_log
-from jdococr.jobs.bulk import each
-from jdococr.jobs.process import Needs
-from jdococr.jobs.workers import Workers
-from jdococr.progress import progress
+from jdococr.runtime.bulk import each
+from jdococr.runtime.files import Row, append_rows, repair_log, scan_log
+from jdococr.runtime.progress import progress
+from jdococr.runtime.workers.pool import WorkerPool
+from jdococr.runtime.workers.process import WorkerNeeds
 
 EMBEDDINGS = ".embeddings.jsonl"
 # The first is what SSCD's authors give for a precision of 0.9.
@@ -50,7 +50,7 @@ def _embeddings(figures: Sequence[Row], config: FiguresConfig, folder: Path) -> 
         return known
     batches = (waiting[start : start + _BATCH] for start in range(0, len(waiting), _BATCH))
     # One worker is enough, and takes the first GPU if there is one. Counting them here would mean importing torch.
-    workers = Workers(partial(_embedder, model), config, Needs(timeout_s=900, at_once=2, device=True), gpus=0)
+    workers = WorkerPool(partial(_embedder, model), config, WorkerNeeds(timeout_s=900, at_once=2, device=True), gpus=0)
 
     def embed(batch: list[Row]) -> np.ndarray:
         return workers([folder.absolute() / figure["crop"] for figure in batch])
@@ -65,11 +65,11 @@ def _embeddings(figures: Sequence[Row], config: FiguresConfig, folder: Path) -> 
                 append_rows(file, ({"model": model, "digest": digest, "vector": text} for digest, text in encoded))
                 known |= new
                 bar.update(len(batch))
-    except Halt as fault:
+    except Halt as error:
         if model != EMBEDDER:
             raise
         # A machine with no network still gets its figures, and nothing is grouped on the hash's word alone.
-        log.warning("Only identical crops are grouped, until the same command can fetch its model: %s", fault)
+        log.warning("Only identical crops are grouped, until the same command can fetch its model: %s", error)
     return known
 
 

@@ -11,10 +11,10 @@ from jdococr.figures.detect import Found, HubDetector, OwnDetector
 from jdococr.figures.hashing import perceptual_hash
 from jdococr.figures.networks import Classifier, as_batch, for_running, load_network, squared
 from jdococr.figures.settings import FiguresConfig
-from jdococr.files import Row
 from jdococr.pages.figures import CLASSES
 from jdococr.pages.images import reduced, top_of, upright_size
 from jdococr.pages.page import Page
+from jdococr.runtime.files import Row
 
 # Each figure's facts, and its crop as a file.
 Extracted = list[tuple[Row, bytes]]
@@ -45,9 +45,9 @@ class Extractor:
             crop, file = image.crop(box), io.BytesIO()
             crop.save(file, self._format, quality=95, compress_level=1)
             guess, confidence = self.classify(grey := crop.convert("L"))
-            facts = {"bbox": box, "page_size": size, "detection": round(score, 4), "guess": guess}
-            facts |= {"confidence": round(confidence, 4), "phash": f"{perceptual_hash(grey):016x}"}
-            extracted.append((facts | {"digest": hashlib.sha256(file.getvalue()).hexdigest()[:32]}, file.getvalue()))
+            metadata = {"bbox": box, "page_size": size, "detection": round(score, 4), "guess": guess}
+            metadata |= {"confidence": round(confidence, 4), "phash": f"{perceptual_hash(grey):016x}"}
+            extracted.append((metadata | {"digest": hashlib.sha256(file.getvalue()).hexdigest()[:32]}, file.getvalue()))
         return extracted
 
     def classify(self, crop: Image.Image) -> tuple[str, float]:

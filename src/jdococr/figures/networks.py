@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from jdococr.errors import UserError, first_line
-from jdococr.files import FORMAT, require_format, whole_file
 from jdococr.pages.figures import CLASSES
+from jdococr.runtime.files import FORMAT, atomic_file, require_format
 
 # The detector sees a page at about this many pixels, and answers for each cell of this side.
 PAGE_PIXELS, CELL_PX = 576 * 800, 16
@@ -115,7 +115,7 @@ def weights_of(kind: type[nn.Module], folder: Path) -> Path:
 def save_network(network: nn.Module, folder: Path) -> None:
     state = network.state_dict()
     halved = {name: (part.half() if part.ndim > 1 else part).cpu().contiguous() for name, part in state.items()}
-    with whole_file(weights_of(type(network), folder)) as file:
+    with atomic_file(weights_of(type(network), folder)) as file:
         file.write(save(halved, {"format": str(FORMAT)}))
 
 

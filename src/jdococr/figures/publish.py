@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jdococr.figures.classes import class_of
-from jdococr.files import FORMAT, Row, whole_file, write_rows, write_text
 from jdococr.pages.figures import FIGURES
+from jdococr.runtime.files import FORMAT, Row, atomic_file, write_rows, write_text
 
 GALLERY, PARQUET = "index.html", "figures.parquet"
 _COLUMNS = (
@@ -39,7 +39,7 @@ def _write_parquet(figures: Sequence[Row], folder: Path) -> None:
     # The path of a scan on this machine has no place in a file that is made to be shared.
     columns = {key: (kinds | {"caption": caption}).get(key, text) for key in _COLUMNS if key != "source"}
     schema = Features(columns | {"image": Image()}).arrow_schema
-    with whole_file(folder / PARQUET) as file, pyarrow.parquet.ParquetWriter(file, schema) as writer:
+    with atomic_file(folder / PARQUET) as file, pyarrow.parquet.ParquetWriter(file, schema) as writer:
         for start in range(0, len(figures), _ROWS_PER_GROUP):
             rows = [
                 figure | {"image": {"bytes": (folder / figure["crop"]).read_bytes(), "path": figure["crop"]}}

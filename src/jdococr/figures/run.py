@@ -9,29 +9,29 @@ from pathlib import Path
 
 from PIL import Image
 
-from jdococr.bundled import FINDER
 from jdococr.errors import UserError
 from jdococr.figures.captions import CAPTIONS, Captioner, attach_captions
 from jdococr.figures.duplicates import EMBEDDINGS, group
 from jdococr.figures.publish import GALLERY, PARQUET, publish
 from jdococr.figures.settings import FiguresConfig
 from jdococr.figures.texts import PageTexts, read_given
-from jdococr.files import Row
-from jdococr.jobs.bulk import ERRORS, Faults
-from jdococr.jobs.process import Needs
-from jdococr.jobs.workers import Workers
 from jdococr.ledger import LEDGER, Ledger
-from jdococr.outputs import Record
 from jdococr.pages.documents import DOCUMENTS, find_files
 from jdococr.pages.figures import FIGURES
 from jdococr.pages.page import Page
+from jdococr.runtime.bulk import ERRORS, Failures
+from jdococr.runtime.bundled import FINDER
+from jdococr.runtime.files import Row
+from jdococr.runtime.outputs import JobRecord
+from jdococr.runtime.workers.pool import WorkerPool
+from jdococr.runtime.workers.process import WorkerNeeds
 
 CROPS = "crops"
 # Of 16 MB.
 _KEPT_BLOCKS = 12
 _PRODUCTS = (FIGURES, CROPS, GALLERY, PARQUET, ERRORS, LEDGER, DOCUMENTS, EMBEDDINGS, CAPTIONS)
 # Decoding is the larger part, so our own detector runs beside it on each core. One from the hub takes a GPU.
-_OWN, _HUB = Needs(memory_bytes=1_500_000_000, timeout_s=300), Needs(timeout_s=900, at_once=4, device=True)
+_OWN, _HUB = WorkerNeeds(memory_bytes=1_500_000_000, timeout_s=300), WorkerNeeds(timeout_s=900, at_once=4, device=True)
 
 
 def figures(config: FiguresConfig) -> Path:
@@ -43,35 +43,35 @@ def figures(config: FiguresConfig) -> Path:
     captioner = Captioner(config) if config.captions.url else None
     settings: Row = {"weights": _checksum(weights), "detector": asdict(config.detector)}
     settings |= {"dpi": config.dpi, "image_format": config.image_format}
-    record = Record("figures", f"{Path(config.paths[0]).absolute().stem}-figures", settings)
+    record = JobRecord("figures", f"{Path(config.paths[0]).absolute().stem}-figures", settings)
     record = record.for_inputs(config, config.paths)
-    folder, faults = record.folder(config), Faults()
+    folder, failures = record.folder(config), Failures()
     # The folder may lie among the scans, and its crops are not pages.
     files = {file: root for file, root in files.items() if not file.is_relative_to(folder.absolute() / CROPS)}
     with record.resume(folder, _PRODUCTS):
         ledger = Ledger(folder, files)
         texts = PageTexts(given, ledger.documents)
-        found = list(_search(ledger, config, weights, faults))
+        found = list(_search(ledger, config, weights, failures))
         try:
             group(found, config, folder)
             if captioner:
-                captioner.caption(found, texts, folder, faults)
+                captioner.caption(found, texts, folder, failures)
         finally:  # a server that stops must not hold back the figures
             if all("duplicate_group" in figure for figure in found):
                 attach_captions(found, config.min_confidence, folder)
                 publish(found, config.min_confidence, folder, config.parquet)
         print(_summary(found, folder))
-        faults.settle(folder, ledger.done)
+        failures.settle(folder, ledger.done)
     return folder
 
 
-def _search(ledger: Ledger, config: FiguresConfig, weights: Path, faults: Faults) -> Iterator[Row]:
+def _search(ledger: Ledger, config: FiguresConfig, weights: Path, failures: Failures) -> Iterator[Row]:
     """Every figure in the folder, from this run or an earlier one."""
     suffix = config.image_format.replace("jpeg", "jpg")
-    with Workers(partial(_extractor, config, weights), config, _HUB if config.detector.path else _OWN) as workers:
-        for page, extracted in ledger.work("searching", workers, workers.capacity + 2, config.dpi, faults):
-            named = [(f"{page.id}-{number}", facts, data) for number, (facts, data) in enumerate(extracted, 1)]
-            own = [{"id": name, "crop": f"{CROPS}/{name}.{suffix}", **facts} for name, facts, _ in named]
+    with WorkerPool(partial(_extractor, config, weights), config, _HUB if config.detector.path else _OWN) as workers:
+        for page, extracted in ledger.work("searching", workers, workers.capacity + 2, config.dpi, failures):
+            named = [(f"{page.id}-{number}", metadata, data) for number, (metadata, data) in enumerate(extracted, 1)]
+            own = [{"id": name, "crop": f"{CROPS}/{name}.{suffix}", **metadata} for name, metadata, _ in named]
             ledger.add(page.id, {"figures": own}, {f"{CROPS}/{name}.{suffix}": data for name, _, data in named})
     for document, page_id, row in ledger.rows():
         yield from ({"page": page_id, "book": document.book, "source": document.path, **one} for one in row["figures"])

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jdococr.client import require_url
 from jdococr.errors import require_at_least, require_choice, require_share
-from jdococr.jobs.settings import BulkConfig
+from jdococr.runtime.client import require_url
+from jdococr.runtime.settings import BulkConfig
 
 EMBEDDER = "facebook/dinov2-small"
 

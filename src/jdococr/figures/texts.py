@@ -6,13 +6,13 @@ from itertools import islice
 from pathlib import Path
 
 from jdococr.errors import UserError
-from jdococr.files import read_rows, read_text
+from jdococr.layout.flow import in_reading_order
+from jdococr.layout.page import RUBY, Line
+from jdococr.layout.pdf import read_layout
 from jdococr.pages.documents import Document
-from jdococr.pages.layout.flow import in_reading_order
-from jdococr.pages.layout.reader import read_sheet
-from jdococr.pages.layout.sheet import RUBY, Line
 from jdococr.pages.page import TEXT_KEYS, id_key, id_of, text_of
 from jdococr.pages.pdf import Pdf
+from jdococr.runtime.files import read_rows, read_text
 
 _ENOUGH_CHARACTERS, _PAGES_SAMPLED = 20, 30
 
@@ -45,7 +45,7 @@ class PageTexts:
         document, number = self._pages[page]
         path = Path(document.path)
         if document.is_pdf and path.exists():
-            items = in_reading_order(read_sheet(Pdf(path, 72), number).items)
+            items = in_reading_order(read_layout(Pdf(path, 72), number).items)
             return "\n".join(item.text for item in items if isinstance(item, Line) and item.role != RUBY)
         beside = path.with_suffix(".txt")
         return "".join(read_text(beside).split("\f")[number - 1 : number]) if beside.is_file() else ""

@@ -10,11 +10,11 @@ from pathlib import Path, PurePosixPath
 from xml.etree import ElementTree
 
 from jdococr.errors import UserError, and_more, first_line, require_choice
-from jdococr.files import read_log, read_rows, read_text
 from jdococr.pages.figures import ANY_FIGURE, MEANINGS, NO_FIGURE, Mark, meaning_of
 from jdococr.pages.folders import Folder
 from jdococr.pages.images import picture_at
 from jdococr.pages.page import Page, loose_key
+from jdococr.runtime.files import read_log, read_rows, read_text
 from jdococr.synth.output.store import BOXES, METADATA
 
 _Area = tuple[str, Sequence[float]]

@@ -5,17 +5,17 @@ from pathlib import Path
 
 import torch
 
-from jdococr.bundled import FINDER
 from jdococr.errors import UserError
 from jdococr.figures.networks import Classifier, Detector, load_network, save_network, weights_of
-from jdococr.files import digest
-from jdococr.finder.books import BOOKS, make_books
-from jdococr.finder.fit import CHECKPOINT, METRICS, fit
+from jdococr.finder.books.generate import BOOKS, make_books
+from jdococr.finder.datasets import Classifying, Detecting
 from jdococr.finder.labels import read_labels
-from jdococr.finder.lessons import Classifying, Detecting
 from jdococr.finder.settings import FinderConfig
-from jdococr.outputs import Record
+from jdococr.finder.trainer import CHECKPOINT, METRICS, fit
 from jdococr.pages.figures import CLASSES
+from jdococr.runtime.bundled import FINDER
+from jdococr.runtime.files import digest
+from jdococr.runtime.outputs import JobRecord
 
 MODEL = "model"
 
@@ -32,7 +32,7 @@ def train_finder(config: FinderConfig) -> Path:
     classifier = Classifier() if scratch else load_network(Classifier, start)
     settings = {key: asdict(config)[key] for key in ("start", "books", "detector", "classifier", "seed")}
     settings["labels"] = digest([(page.page.id, list(map(astuple, page.marks))) for page in pages])[:16]
-    record = Record("finder", f"{Path(config.paths[0]).absolute().stem if pages else BOOKS}-finder", settings)
+    record = JobRecord("finder", f"{Path(config.paths[0]).absolute().stem if pages else BOOKS}-finder", settings)
     folder = record.folder(config)
     with record.resume(folder, (MODEL, BOOKS, METRICS, CHECKPOINT)):
         pages += make_books(config, folder)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from jdococr.errors import require_at_least, require_share
-from jdococr.jobs.settings import BulkConfig
+from jdococr.runtime.settings import BulkConfig
 
 
 @dataclass

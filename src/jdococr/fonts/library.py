@@ -7,11 +7,11 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from jdococr.bundled import bundled_font
 from jdococr.errors import UserError, nearest
-from jdococr.files import cache_folder
 from jdococr.fonts.font import Font, family_of
 from jdococr.pages.folders import Folder
+from jdococr.runtime.bundled import bundled_font
+from jdococr.runtime.files import cache_folder
 
 _SUFFIXES = (".ttf", ".otf", ".ttc")
 # These cover Japanese too, with the glyph forms of Chinese or Korean.

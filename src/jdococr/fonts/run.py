@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from jdococr.errors import Halt, UserError, and_more, first_line, require_choice, require_extra
-from jdococr.files import cache_folder, whole_file
 from jdococr.fonts.settings import FontsConfig
-from jdococr.jobs.bulk import each
-from jdococr.progress import progress
+from jdococr.runtime.bulk import each
+from jdococr.runtime.files import atomic_file, cache_folder
+from jdococr.runtime.progress import progress
 
 CATALOGUE = Path(__file__).with_name("catalogue.csv")
 
@@ -24,13 +24,13 @@ def fetch_fonts(config: FontsConfig) -> Path:
     for family in families:
         require_choice("only", family, list(entries))
     absent = [entries[family] for family in families if not (folder / f"{family}.ttf").exists()]
-    faults = []
+    failures = []
     with progress("fetching", len(families), len(families) - len(absent), unit="fonts") as bar:
-        for _, fault in each(partial(_fetch, config.registry, folder), absent, 4):
-            faults += [str(fault)] if fault else []
+        for _, error in each(partial(_fetch, config.registry, folder), absent, 4):
+            failures += [str(error)] if error else []
             bar.update()
-    if faults:
-        raise UserError(f"{len(faults)} of {len(families)} fonts were not fetched: {and_more(sorted(faults), 1)}")
+    if failures:
+        raise UserError(f"{len(failures)} of {len(families)} fonts were not fetched: {and_more(sorted(failures), 1)}")
     print(f"{len(families)} fonts are in {folder}")
     return folder
 
@@ -58,5 +58,5 @@ def _fetch(registry: str, folder: Path, entry: dict[str, str]) -> None:
     # Some are published only as WOFF, which HarfBuzz does not read.
     font = TTFont(io.BytesIO(data), recalcTimestamp=False)
     font.flavor = None
-    with whole_file(folder / f"{entry['family']}.ttf", shared=True) as file:
+    with atomic_file(folder / f"{entry['family']}.ttf", shared=True) as file:
         font.save(file)

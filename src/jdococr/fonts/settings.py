@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from jdococr.outputs import JobConfig
+from jdococr.runtime.outputs import JobConfig
 
 
 @dataclass

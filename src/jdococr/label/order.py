@@ -8,14 +8,14 @@ from itertools import pairwise
 import numpy as np
 
 from jdococr.label.reasons import Declined
-from jdococr.pages.layout.edges import BOTTOM, LEFT, MARGIN, RIGHT, TOP, outliers_of, zones_of
-from jdococr.pages.layout.flow import in_reading_order
-from jdococr.pages.layout.grids import are_within
-from jdococr.pages.layout.sheet import (
+from jdococr.layout.edges import BOTTOM, LEFT, MARGIN, RIGHT, TOP, outliers_of, zones_of
+from jdococr.layout.flow import in_reading_order
+from jdococr.layout.grids import are_within
+from jdococr.layout.page import (
     Box,
     Item,
     Line,
-    Sheet,
+    PageLayout,
     usual_size,
 )
 
@@ -26,27 +26,27 @@ _WIDE_GAP = 0.8
 _TELLING_CHARACTERS = 5
 
 
-def furniture(sheet: Sheet, vertical: bool) -> tuple[list[Line], list[Line]]:
+def furniture(layout: PageLayout, vertical: bool) -> tuple[list[Line], list[Line]]:
     """What stands apart at the edges, and comes before or after the text.
 
     One page cannot tell a running head from a first line that stands apart. Both come first, so the order is the
     same, and only what is smaller than the text, runs across it or is just a number is taken for one.
     """
-    size, sides = usual_size(sheet.lines), defaultdict[int, list[Line]](list)
-    for zone in zones_of(list(outliers_of(sheet, size)), size):
+    size, sides = usual_size(layout.lines), defaultdict[int, list[Line]](list)
+    for zone in zones_of(list(outliers_of(layout, size)), size):
         lines, side = [one.line for one in zone], zone[0].side
         text = "".join(line.text for line in lines)
         is_number, is_small = bool(_NUMBER.fullmatch(text)), all(line.size < 0.95 * size for line in lines)
-        if is_number and lines[0].box.y0 > (1 - MARGIN / 2) * sheet.height:  # in a corner, it is at the foot
+        if is_number and lines[0].box.y0 > (1 - MARGIN / 2) * layout.height:  # in a corner, it is at the foot
             side = BOTTOM
         if (side in (LEFT, RIGHT)) != vertical:
             apart = is_number or (is_small and len(text) == 1) or any(line.vertical != vertical for line in lines)
         else:
             apart = "。" not in text and (is_small or (is_number and not vertical))
         sides[side] += lines if apart else []
-    middle = sheet.width / 2
-    is_parted = sheet.width > sheet.height and not any(item.box.x0 < middle < item.box.x1 for item in sheet.items)
-    if is_parted and any(sides.values()) and len({item.box.x0 < middle for item in sheet.items}) > 1:
+    middle = layout.width / 2
+    is_parted = layout.width > layout.height and not any(item.box.x0 < middle < item.box.x1 for item in layout.items)
+    if is_parted and any(sides.values()) and len({item.box.x0 < middle for item in layout.items}) > 1:
         raise Declined("order", "it may be two pages side by side")
     if any(len({line.vertical for line in lines}) > 1 for lines in sides.values()):
         raise Declined("order", "what stands at its edge runs both ways")

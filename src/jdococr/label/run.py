@@ -7,23 +7,23 @@ from functools import partial
 from pathlib import Path
 
 from jdococr.errors import UserError
-from jdococr.files import FORMAT, Row, write_rows
-from jdococr.jobs.bulk import ERRORS, Faults
-from jdococr.jobs.process import Needs
-from jdococr.jobs.workers import Workers
 from jdococr.label.page import Outcome, labelled
 from jdococr.label.reasons import REASONS
 from jdococr.label.settings import LabelConfig
 from jdococr.ledger import LEDGER, Ledger
-from jdococr.outputs import Record
 from jdococr.pages.documents import DOCUMENTS, find_files
 from jdococr.pages.page import Page
 from jdococr.pages.pdf import Pdf
 from jdococr.pages.transcription import Policy
+from jdococr.runtime.bulk import ERRORS, Failures
+from jdococr.runtime.files import FORMAT, Row, write_rows
+from jdococr.runtime.outputs import JobRecord
+from jdococr.runtime.workers.pool import WorkerPool
+from jdococr.runtime.workers.process import WorkerNeeds
 
 METADATA, DECLINED, IMAGES = "metadata.jsonl", "declined.jsonl", "images"
 # PDFium is native code, and a broken file may crash or hang it.
-_WORKER = Needs(memory_bytes=1_000_000_000, timeout_s=300)
+_WORKER = WorkerNeeds(memory_bytes=1_000_000_000, timeout_s=300)
 
 
 def label(config: LabelConfig) -> Path:
@@ -34,13 +34,13 @@ def label(config: LabelConfig) -> Path:
     if other := next((file for file in files if file.suffix.lower() != ".pdf"), None):
         raise UserError(f"{other}: only a PDF has text of its own; read a scan with jdococr ocr")
     settings = {"dpi": config.dpi, "policy": asdict(config.policy)}
-    record = Record("label", f"{Path(config.paths[0]).absolute().stem}-pages", settings)
+    record = JobRecord("label", f"{Path(config.paths[0]).absolute().stem}-pages", settings)
     record = record.for_inputs(config, config.paths)
-    folder, faults = record.folder(config), Faults()
+    folder, failures = record.folder(config), Failures()
     with record.resume(folder, (METADATA, DECLINED, IMAGES, ERRORS, LEDGER, DOCUMENTS)):
         ledger = Ledger(folder, files)
-        with Workers(partial(_build, config.policy), config, _WORKER) as workers:
-            for page, outcome in ledger.work("labelling", workers, workers.capacity + 2, config.dpi, faults):
+        with WorkerPool(partial(_build, config.policy), config, _WORKER) as workers:
+            for page, outcome in ledger.work("labelling", workers, workers.capacity + 2, config.dpi, failures):
                 name = f"{IMAGES}/{page.id}.png"
                 ledger.add(page.id, outcome.row, {name: outcome.image} if outcome.image else {})
         rows = [(document.name, page, row) for document, page, row in ledger.rows()]
@@ -53,7 +53,7 @@ def label(config: LabelConfig) -> Path:
         write_rows(folder / METADATA, kept)
         write_rows(folder / DECLINED, declined)
         print(_summary(folder, len(kept), declined))
-        faults.settle(folder, ledger.done)
+        failures.settle(folder, ledger.done)
     return folder
 
 

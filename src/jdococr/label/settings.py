@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from jdococr.errors import require_at_least
-from jdococr.jobs.settings import BulkConfig
 from jdococr.pages.transcription import Policy
+from jdococr.runtime.settings import BulkConfig
 
 
 @dataclass

@@ -11,11 +11,11 @@ from functools import cache
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from jdococr.bundled import bundled_font
 from jdococr.fonts.jis import jis_characters
 from jdococr.label.reasons import Declined
 from jdococr.label.visibility import Layers
-from jdococr.pages.layout.glyphs import UPRIGHT, Glyph
+from jdococr.layout.glyphs import UPRIGHT, Glyph
+from jdococr.runtime.bundled import bundled_font
 
 _SIDE, _CELLS = 32, 8
 _WEIGHTS = np.exp(-(((np.arange(_SIDE) - (np.arange(_CELLS)[:, None] + 0.5) * _SIDE / _CELLS + 0.5) / 2.4) ** 2) / 2)

@@ -10,40 +10,27 @@ import numpy as np
 
 from jdococr.label.order import furniture, in_certain_order, within
 from jdococr.label.reasons import Declined
-from jdococr.pages.layout.flow import in_reading_order
-from jdococr.pages.layout.glyphs import SIDEWAYS, Glyph
-from jdococr.pages.layout.sheet import (
-    BODY,
-    FOOTER,
-    HEADER,
-    LOWERED,
-    RAISED,
-    RUBY,
-    Item,
-    Line,
-    Sheet,
-    Table,
-    glue,
-    mostly_vertical,
-)
-from jdococr.pages.transcription import Policy
+from jdococr.layout.flow import in_reading_order
+from jdococr.layout.glyphs import SIDEWAYS, Glyph
+from jdococr.layout.page import BODY, LOWERED, RAISED, RUBY, Item, Line, PageLayout, Table, glue, mostly_vertical
+from jdococr.pages.transcription import FOOTER, HEADER, Policy
 
 _GLOSS = re.compile(r"[\u3041-\u30ff\s]+|[・、•●○◦﹅﹆丶\s]+")
 _KANA = re.compile(r"[\u3041-\u30fa]")
 _MARKS = str.maketrans("", "", RAISED + LOWERED)
 
 
-def transcribed(sheet: Sheet, glyphs: Sequence[Glyph], policy: Policy) -> tuple[str, bool]:
+def transcribed(layout: PageLayout, glyphs: Sequence[Glyph], policy: Policy) -> tuple[str, bool]:
     """The label, and whether the page is vertical."""
     if any(glyph.turn > SIDEWAYS for glyph in glyphs):
         raise Declined("order", "some text is upside down or askew")
-    ruby = [line for line in sheet.lines if line.role == RUBY]
+    ruby = [line for line in layout.lines if line.role == RUBY]
     if odd := next((line for line in ruby if not _GLOSS.fullmatch(line.text)), None):
         raise Declined("order", f"{odd.text[:12]} is set like ruby")
-    sheet = replace(sheet, items=[item for item in sheet.items if item not in ruby])
-    vertical, centres = mostly_vertical(sheet.items), np.reshape([glyph.box.centre for glyph in glyphs], (-1, 2))
-    before, after = furniture(sheet, vertical)
-    body = [item for item in sheet.items if item not in before and item not in after]
+    layout = replace(layout, items=[item for item in layout.items if item not in ruby])
+    vertical, centres = mostly_vertical(layout.items), np.reshape([glyph.box.centre for glyph in glyphs], (-1, 2))
+    before, after = furniture(layout, vertical)
+    body = [item for item in layout.items if item not in before and item not in after]
     ordered = in_certain_order(body, vertical, centres)
     _require_whole([*before, *ordered, *after, *ruby], glyphs)
     lines = [item for item in ordered if isinstance(item, Line)]

@@ -9,9 +9,9 @@ import pypdfium2.raw as pdfium
 from PIL import Image
 
 from jdococr.label.reasons import Declined
-from jdococr.pages.layout.drawings import Drawings
-from jdococr.pages.layout.glyphs import Glyph, Place
-from jdococr.pages.layout.sheet import Box
+from jdococr.layout.drawings import Drawings
+from jdococr.layout.glyphs import Glyph, Place
+from jdococr.layout.page import Box
 
 # A difference in grey that counts as ink.
 _INK = 48

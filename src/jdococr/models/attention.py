@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from jdococr.models.internals import flash_varlen
+from jdococr.internals.torch import flash_varlen
 
 
 class Attention(Protocol):

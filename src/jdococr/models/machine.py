@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 
 from jdococr.errors import UserError, first_line
-from jdococr.host import host_memory_bytes
+from jdococr.runtime.host import host_memory_bytes
 
 GB = 10**9
 # From NVIDIA's data sheets: memory in GiB that CUDA can use, dense bf16 TFLOPS, and compute capability.

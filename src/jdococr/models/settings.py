@@ -13,7 +13,7 @@ RESOLUTION_KEYS = ("min_pixels", "max_pixels", "max_tiles", "max_tiles_per_side"
 
 
 @dataclass
-class Stock:
+class FamilyDefaults:
     """A family's own model and settings, from its file in `conf/model/`."""
 
     path: str = ""
@@ -51,7 +51,7 @@ class ModelSettings:
     trim: bool | None = None
     # sdpa or eager, wherever transformers' own attention runs. Packed training has its own.
     attention: str = "sdpa"
-    stock: Stock | None = None
+    stock: FamilyDefaults | None = None
 
     def __post_init__(self) -> None:
         require_choice("model.size", self.size, ("full", "tiny"))

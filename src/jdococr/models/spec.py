@@ -9,12 +9,12 @@ from pathlib import Path
 
 import yaml
 
-from jdococr.bundled import CONF
 from jdococr.errors import UserError, require_choice
-from jdococr.files import Row, digest, read_json, write_json
 from jdococr.models import hub
-from jdococr.models.settings import PROMPT, RESOLUTION_KEYS, ModelSettings, Stock
+from jdococr.models.settings import PROMPT, RESOLUTION_KEYS, FamilyDefaults, ModelSettings
 from jdococr.pages.sets import is_hub_id
+from jdococr.runtime.bundled import CONF
+from jdococr.runtime.files import Row, digest, read_json, write_json
 
 DEFAULT_FAMILY = "qwen3vl"
 # The families of the models that have none of their own: those that see, and those that do not.
@@ -88,11 +88,11 @@ def family_names() -> list[str]:
     return sorted(file.stem for file in (CONF / "model").glob("*.yaml"))
 
 
-def stock_of(family: str) -> Stock:
+def stock_of(family: str) -> FamilyDefaults:
     if family in UNLISTED:
-        return Stock()
+        return FamilyDefaults()
     require_choice("model.family", family, family_names())
-    return Stock(**yaml.safe_load((CONF / "model" / f"{family}.yaml").read_bytes())["stock"])
+    return FamilyDefaults(**yaml.safe_load((CONF / "model" / f"{family}.yaml").read_bytes())["stock"])
 
 
 def resolve(settings: ModelSettings) -> ModelSpec:
@@ -142,7 +142,7 @@ def resolve(settings: ModelSettings) -> ModelSpec:
     return spec
 
 
-def _typed_resolution(settings: ModelSettings, family: str, stock: Stock) -> dict[str, int]:
+def _typed_resolution(settings: ModelSettings, family: str, stock: FamilyDefaults) -> dict[str, int]:
     typed = {key: value for key in RESOLUTION_KEYS if (value := getattr(settings, key)) is not None}
     keys = ("min_pixels", "max_pixels") if family in UNLISTED else tuple(stock.resolution)
     for key in typed.keys() - keys:

@@ -7,12 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from jdococr.errors import UserError
-from jdococr.files import Row, append_rows, as_csv, scan_log, write_rows, write_text
-from jdococr.jobs.bulk import ERRORS
-from jdococr.ocr.drafts import ERROR, STOP
-from jdococr.ocr.reader import error_row
 from jdococr.pages.documents import DOCUMENTS, Document, remember_documents
-from jdococr.score.scores import PREDICTIONS
+from jdococr.pages.predictions import ERROR, PREDICTIONS, STOP, error_row
+from jdococr.runtime.bulk import ERRORS
+from jdococr.runtime.files import Row, append_rows, as_csv, scan_log, write_rows, write_text
 
 PROOFREAD = "proofread.csv"
 PRODUCTS = (PREDICTIONS, DOCUMENTS, PROOFREAD, ERRORS)

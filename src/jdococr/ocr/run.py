@@ -4,17 +4,16 @@ from collections import Counter
 from pathlib import Path
 
 from jdococr.errors import UserError
-from jdococr.files import Row, read_log
-from jdococr.jobs.bulk import Faults
+from jdococr.inference.system import FREE, system_for
 from jdococr.models.settings import ModelSettings
-from jdococr.ocr.drafts import ERROR, LENGTH, LOOP
 from jdococr.ocr.results import PRODUCTS, PROOFREAD, Results
 from jdococr.ocr.settings import OcrConfig
-from jdococr.ocr.system import FREE, system_for
-from jdococr.outputs import Record
 from jdococr.pages.documents import examine_all, find_files, known_documents, name_documents
-from jdococr.progress import progress
-from jdococr.score.scores import PREDICTIONS
+from jdococr.pages.predictions import ERROR, LENGTH, LOOP, PREDICTIONS
+from jdococr.runtime.bulk import Failures
+from jdococr.runtime.files import Row, read_log
+from jdococr.runtime.outputs import JobRecord
+from jdococr.runtime.progress import progress
 
 
 def read(*paths: str | Path, model: str | Path, out: str | Path | None = None) -> list[Row]:
@@ -30,7 +29,7 @@ def ocr(config: OcrConfig) -> Path:
     files = find_files(config.paths)
     system = system_for(config)
     settings = system.settings | {"dpi": config.dpi}
-    record = Record("ocr", f"{Path(config.paths[0]).absolute().stem}-by-{system.name}", settings, FREE)
+    record = JobRecord("ocr", f"{Path(config.paths[0]).absolute().stem}-by-{system.name}", settings, FREE)
     record = record.for_inputs(config, config.paths)
     folder = record.folder(config)
     with record.resume(folder, PRODUCTS):
@@ -48,16 +47,16 @@ def ocr(config: OcrConfig) -> Path:
 
 
 def _report(folder: Path, results: Results) -> None:
-    counts, faults = Counter[str](), Faults()
+    counts, failures = Counter[str](), Failures()
     for row in results.rows():
         counts.update([row["finish"], "recovered" if row["recovery"] and row["finish"] != LOOP else ""])
         if row["finish"] == ERROR:
-            faults.add(row["id"], row["error"])
+            failures.add(row["id"], row["error"])
     for name, error in results.unreachable.items():
-        faults.add(name, error)
+        failures.add(name, error)
     done = results.pages - counts[ERROR]
     print(
         f"{done:,} pages are in {folder}: {counts['recovered']:,} were finished after a loop, {counts[LOOP]:,} were "
         f"cut at one and {counts[LENGTH]:,} met the token limit. {folder / PROOFREAD} lists those to check first."
     )
-    faults.settle(folder, done)
+    failures.settle(folder, done)

@@ -11,12 +11,12 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from jdococr.errors import Halt, UserError, and_more, first_line
-from jdococr.files import FORMAT, read_log, write_rows
 from jdococr.pages.folders import IMAGE_SUFFIXES, Folder
 from jdococr.pages.images import frame_count, picture_at
 from jdococr.pages.page import Page, loose_key
 from jdococr.pages.pdf import Pdf
-from jdococr.progress import progress
+from jdococr.runtime.files import FORMAT, read_log, write_rows
+from jdococr.runtime.progress import progress
 
 DOCUMENTS = ".documents.jsonl"
 SUFFIXES = IMAGE_SUFFIXES | {".pdf"}
@@ -106,8 +106,8 @@ def examine(path: Path, known: Document | None, count_pages: bool = True) -> Doc
         return replace(document, checksum=checksum, pages=_page_count(path, document.is_pdf) if count_pages else 0)
     except Halt:
         raise
-    except (UserError, OSError) as fault:
-        return Document("", str(path), error=str(fault))
+    except (UserError, OSError) as error:
+        return Document("", str(path), error=str(error))
     except Exception as error:  # what a library raises on one odd file must not end the job
         return Document("", str(path), error=f"{path}: {type(error).__name__}: {first_line(error)}")
 
@@ -140,11 +140,11 @@ def name_documents(found: Sequence[Document], roots: dict[Path, Path], earlier: 
     taken = {loose_key(name) for name in names.values()}
     pending = {d.path: _candidates(Path(d.path), roots[Path(d.path)]) for d in found if d.path not in names}
     while pending:
-        wishes = {path: next(candidates) for path, candidates in pending.items()}
-        counts = Counter(map(loose_key, wishes.values()))
+        optional_params = {path: next(candidates) for path, candidates in pending.items()}
+        counts = Counter(map(loose_key, optional_params.values()))
         # `book/3.png` and the third page of `book.pdf` must not share an id, whichever came first.
         books, shelves = taken | counts.keys(), set(map(_shelf, taken))
-        for path, name in wishes.items():
+        for path, name in optional_params.items():
             key = loose_key(name)
             if counts[key] == 1 and key not in taken and key not in shelves and _shelf(key) not in books:
                 names[path] = name

@@ -9,19 +9,19 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from jdococr.errors import UserError, and_more
-from jdococr.files import Row, read_rows, read_text
 from jdococr.pages.page import (
     FILE_KEYS,
     TEXT_KEYS,
     Page,
     TextInput,
     clean_label,
-    facts_of,
     id_key,
     id_of,
     loose_key,
+    metadata_of,
     text_of,
 )
+from jdococr.runtime.files import Row, read_rows, read_text
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".jp2", ".j2k", ".webp", ".bmp", ".gif", ".ppm", ".pgm"}
 log = logging.getLogger(__name__)
@@ -78,7 +78,7 @@ class Folder:
         return self.root / names[0] if names else None
 
 
-def read_listed(listing: Path, *, with_images: bool = True, with_facts: bool = False) -> list[Page]:
+def read_listed(listing: Path, *, with_images: bool = True, with_metadata: bool = False) -> list[Page]:
     """The pages of a JSON Lines file. A row with no file name has the image that is named after its id.
 
     Predictions read as pages too, so that one engine can be scored against another.
@@ -102,7 +102,7 @@ def read_listed(listing: Path, *, with_images: bool = True, with_facts: bool = F
             page_id = stem_ids[name] + (f"/{frame}" if frame else "")
         image = (folder.find(name) if name else folder.find_image(page_id)) if with_images else None
         page = Page(page_id, clean_label(text_of(row, place, (*TEXT_KEYS, "pred"))), place, image, frame)
-        pages.append(replace(page, facts=facts_of(row)) if with_facts else page)
+        pages.append(replace(page, metadata=metadata_of(row)) if with_metadata else page)
     return pages
 
 

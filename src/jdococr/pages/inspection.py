@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from jdococr.pages.images import opened
 from jdococr.pages.page import Page, TextInput
-from jdococr.progress import progress
+from jdococr.runtime.progress import progress
 
 T = TypeVar("T")
 # These formats are one compressed stream, so that a change anywhere shows in its length or its last bytes.

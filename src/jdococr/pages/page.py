@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from typing import IO, Literal, Protocol
 
 from jdococr.errors import UserError
-from jdococr.files import Row
+from jdococr.runtime.files import Row
 
 # JSSODa's test set calls the text `passage`.
 TEXT_KEYS = ("text", "passage")
 FILE_KEYS = ("file_name", "image", "image_path")
-_NOT_FACTS = {"id", "format", "frame", "question", "pred", "input", *TEXT_KEYS, *FILE_KEYS}
-_NO_FACTS: Mapping[str, object] = {}
+_NOT_METADATA = {"id", "format", "frame", "question", "pred", "input", *TEXT_KEYS, *FILE_KEYS}
+_NO_METADATA: Mapping[str, object] = {}
 _SPLIT_KANA = re.compile("[\u3041-\u30ff][\u3099\u309a]")
 
 
@@ -49,16 +49,16 @@ class Page:
     # Which page of a PDF or a multi-page TIFF, counting from 1.
     frame: int | None = None
     # Its other columns, such as `is_vertical`, where they were asked for.
-    facts: Mapping[str, object] = field(default_factory=lambda: _NO_FACTS, compare=False)
+    metadata: Mapping[str, object] = field(default_factory=lambda: _NO_METADATA, compare=False)
 
     @property
     def document(self) -> str:
-        return document_of(self.id, self.facts)
+        return document_of(self.id, self.metadata)
 
 
-def document_of(page_id: str, facts: Mapping[str, object]) -> str:
+def document_of(page_id: str, metadata: Mapping[str, object]) -> str:
     """A PDF's pages have ids such as `book/3`. Any other page that names no document is one of its own."""
-    return id_key(str(facts.get("document", "")) or re.sub(r"/\d+$", "", page_id))
+    return id_key(str(metadata.get("document", "")) or re.sub(r"/\d+$", "", page_id))
 
 
 def id_key(page_id: str) -> str:
@@ -95,11 +95,11 @@ def text_of(row: Row, place: str, keys: tuple[str, ...] = TEXT_KEYS) -> str:
     return value.removeprefix("\ufeff")
 
 
-def facts_of(row: Row) -> Row:
+def metadata_of(row: Row) -> Row:
     def is_plain(value: object) -> bool:
         return math.isfinite(value) if isinstance(value, int | float) else isinstance(value, str) and len(value) <= 200
 
-    return {key: value for key, value in row.items() if key not in _NOT_FACTS and is_plain(value)}
+    return {key: value for key, value in row.items() if key not in _NOT_METADATA and is_plain(value)}
 
 
 def clean_label(text: str) -> str:

@@ -14,8 +14,8 @@ from typing import IO, Any, Literal
 
 from PIL import Image
 
-from jdococr.bundled import bundled_font
 from jdococr.errors import Halt, UserError, first_line
+from jdococr.runtime.bundled import bundled_font
 
 # A poster is drawn smaller than its dpi says. No model keeps as many pixels.
 MAX_RENDERED_PIXELS = 25_000_000

@@ -63,22 +63,22 @@ def is_hub_id(path: str) -> bool:
 
 
 def open_page_set(
-    settings: PageSetSettings, usual_split: str, *, with_images: bool = True, with_facts: bool = False
+    settings: PageSetSettings, usual_split: str, *, with_images: bool = True, with_metadata: bool = False
 ) -> PageSet:
     path = Path(str(settings.path)).expanduser()
     # A benchmark is sliced by its other columns. A training set's would only take memory.
-    name, with_facts = settings.name, with_facts or usual_split != "train"
+    name, with_metadata = settings.name, with_metadata or usual_split != "train"
     if settings.on_hub:
         from jdococr.pages.tables import read_hub
 
-        pages, split = read_hub(str(settings.path), settings.revision, settings.split, usual_split, with_facts)
+        pages, split = read_hub(str(settings.path), settings.revision, settings.split, usual_split, with_metadata)
     else:
         files = _index_files(path, settings.split, usual_split)
         if files and files[0].name.lower() == _VJRODA_TEXTS:
             name = VJRODA
         elif name == VJRODA:
             raise UserError(f"{path} has no {_VJRODA_TEXTS}; give the folder of your copy of VJRODa")
-        pages, split = _read_local(path, files, settings.split, usual_split, with_images, with_facts)
+        pages, split = _read_local(path, files, settings.split, usual_split, with_images, with_metadata)
         # `my_pages/test` is a split too.
         split = split or (split_of(PurePosixPath(path.name)) if path.name.isalpha() else None)
     if not pages:
@@ -110,7 +110,7 @@ def _index_files(path: Path, asked: str | None, usual: str) -> list[Path]:
 
 
 def _read_local(
-    path: Path, files: list[Path], asked: str | None, usual: str, with_images: bool, with_facts: bool
+    path: Path, files: list[Path], asked: str | None, usual: str, with_images: bool, with_metadata: bool
 ) -> tuple[list[Page], str | None]:
     if not files:
         folders = {split_of(PurePosixPath(child.name)): child for child in path.iterdir() if child.is_dir()}
@@ -122,6 +122,6 @@ def _read_local(
     if files[0].suffix.lower() == ".parquet":
         from jdococr.pages.tables import read_parquet  # `datasets` takes a second to import
 
-        return read_parquet(path, files, with_facts), split
-    listed = (read_listed(file, with_images=with_images, with_facts=with_facts) for file in files)
+        return read_parquet(path, files, with_metadata), split
+    listed = (read_listed(file, with_images=with_images, with_metadata=with_metadata) for file in files)
     return [page for pages in listed for page in pages], split

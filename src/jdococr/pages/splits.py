@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from pathlib import PurePath
 
 from jdococr.errors import UserError
-from jdococr.files import digest
 from jdococr.pages.page import Page
+from jdococr.runtime.files import digest
 
 _WORDS = {"train": "train", "test": "test"} | dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
 

@@ -16,7 +16,7 @@ import pyarrow
 from datasets.exceptions import DatasetGenerationError, DatasetsError
 
 from jdococr.errors import UserError, first_line
-from jdococr.pages.page import TEXT_KEYS, Page, clean_label, facts_of, id_of, text_of
+from jdococr.pages.page import TEXT_KEYS, Page, clean_label, id_of, metadata_of, text_of
 from jdococr.pages.splits import choose_split
 
 
@@ -42,17 +42,17 @@ class TableImage:
         return self.place
 
 
-def read_parquet(source: Path, files: Sequence[Path], with_facts: bool) -> list[Page]:
+def read_parquet(source: Path, files: Sequence[Path], with_metadata: bool) -> list[Page]:
     try:
         table = datasets.Dataset.from_parquet([glob.escape(str(file.absolute())) for file in files])
     except (DatasetGenerationError, pyarrow.ArrowException, ValueError) as error:
         cause = first_line(error.__cause__ or error)
         raise UserError(f"{source}: this cannot be read as Parquet ({cause}); copy or download it again") from None
-    return _pages(str(source), table, with_facts)
+    return _pages(str(source), table, with_metadata)
 
 
 def read_hub(
-    name: str, revision: str | None, asked: str | None, usual: str, with_facts: bool
+    name: str, revision: str | None, asked: str | None, usual: str, with_metadata: bool
 ) -> tuple[list[Page], str | None]:
     # `datasets` downloads every split unless it is told of only one. A cache for each lets it be found offline.
     cache = Path(datasets.config.HF_DATASETS_CACHE, "jdococr", re.sub(r"\W", "_", f"{asked or usual}-{revision}"))
@@ -68,17 +68,17 @@ def read_hub(
             f"{name} is not a folder here and the hub did not supply it ({first_line(error)}); "
             "check the name and the network, or give the path of a local copy"
         ) from None
-    return _pages(name, table, with_facts), str(found)
+    return _pages(name, table, with_metadata), str(found)
 
 
-def _pages(source: str, table: datasets.Dataset, with_facts: bool) -> list[Page]:
+def _pages(source: str, table: datasets.Dataset, with_metadata: bool) -> list[Page]:
     columns = {name.strip().lower(): name for name in table.column_names}
     if "image" not in columns or not columns.keys() & TEXT_KEYS:
         raise UserError(f"{source}: its columns are {', '.join(table.column_names)}; a page set needs image and text")
     plain = [
         key for key, name in columns.items() if isinstance(table.features[name], datasets.Value) and key != "image"
     ]
-    keys = [key for key in columns if key in ("id", *TEXT_KEYS) or (with_facts and key in plain)]
+    keys = [key for key in columns if key in ("id", *TEXT_KEYS) or (with_metadata and key in plain)]
     cells = {key: table.data.column(columns[key]).to_pylist() for key in keys}
     pages = []
     for index in range(len(table)):
@@ -87,5 +87,5 @@ def _pages(source: str, table: datasets.Dataset, with_facts: bool) -> list[Page]
         page_id = id_of(row, place) or str(index)
         image = TableImage(table, columns["image"], index, f"{place} (id '{page_id}')")
         page = Page(page_id, clean_label(text_of(row, place)), place, image)
-        pages.append(replace(page, facts=facts_of(row)) if with_facts else page)
+        pages.append(replace(page, metadata=metadata_of(row)) if with_metadata else page)
     return pages

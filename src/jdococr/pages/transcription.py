@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from jdococr.errors import require_choice
-from jdococr.pages.layout.sheet import FOOTER, HEADER
 
+HEADER, FOOTER = "header", "footer"
 # VJRODa's.
 _TAGS = re.compile(r"</?(?:header|footer|caption)>")
 _RUBY = re.compile(r"(?<=[々〆〇ヶ㐀-鿿豈-\ufaff\U00020000-\U0003ffff])《[ぁ-ヿ\s]+》|<(r[tp])>[^<]*</\1>")

@@ -9,10 +9,10 @@ from pathlib import Path
 from jdococr.corpus.refining.edits import KINDS, SPLIT_TABLE
 from jdococr.corpus.refining.pieces import pieces
 from jdococr.errors import UserError
-from jdococr.files import Row, digest, read_rows, read_text
 from jdococr.pages.documents import find_files
 from jdococr.pages.page import text_of
 from jdococr.refiner.noises import spoil
+from jdococr.runtime.files import Row, digest, read_rows, read_text
 
 CLEAN = "none"
 _TABLE_START = re.compile(r"^\|.*\|\n\|(?: ?:?-+:? ?\|)+\n(?:\|.*\|\n){2,3}", re.MULTILINE)
@@ -50,8 +50,8 @@ def make_pairs(
 
 
 class _Stock:
-    def __init__(self, documents: Sequence[str], characters: int, chance: random.Random) -> None:
-        self._chance = chance
+    def __init__(self, documents: Sequence[str], characters: int, rng: random.Random) -> None:
+        self._rng = rng
         cut = (text[start:end].strip() for text in documents for start, end in pieces(text, characters))
         self.prose = [piece for piece in cut if characters / 3 < len(piece) <= 1.5 * characters]
         # A table is longer than a short piece, so its first rows make one of their own.
@@ -72,24 +72,24 @@ class _Stock:
         if not self.prose:
             raise UserError(f"the documents make no pieces of about {characters} characters; give longer ones")
         for some in (self.prose, self._tables):
-            chance.shuffle(some)
+            rng.shuffle(some)
 
     def mixed(self) -> Iterator[Row]:
         tables = cycle(self._tables)
         for text in cycle(self.prose):
-            kind = self._chance.choice([kind for kind in KINDS if kind != SPLIT_TABLE or self._tables])
+            kind = self._rng.choice([kind for kind in KINDS if kind != SPLIT_TABLE or self._tables])
             noisy = text = next(tables) if kind == SPLIT_TABLE else text
-            if self._chance.random() > _CLEAN_SHARE:
+            if self._rng.random() > _CLEAN_SHARE:
                 for one in [
                     kind,
-                    *(other for other in KINDS[:3] if other != kind and self._chance.random() < _FURTHER),
+                    *(other for other in KINDS[:3] if other != kind and self._rng.random() < _FURTHER),
                 ]:
-                    noisy = spoil(noisy, one, self._chance, self._remarks)
+                    noisy = spoil(noisy, one, self._rng, self._remarks)
             yield {"input": noisy, "text": text}
 
     def with_only(self, kind: str) -> Iterator[Row]:
-        for text in self._tables if kind == SPLIT_TABLE else self._chance.sample(self.prose, len(self.prose)):
+        for text in self._tables if kind == SPLIT_TABLE else self._rng.sample(self.prose, len(self.prose)):
             if (
-                noisy := text if kind == CLEAN else spoil(text, kind, self._chance, self._remarks)
+                noisy := text if kind == CLEAN else spoil(text, kind, self._rng, self._remarks)
             ) != text or kind == CLEAN:
                 yield {"input": noisy, "text": text, "noise": kind}

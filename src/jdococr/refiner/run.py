@@ -10,14 +10,14 @@ from rapidfuzz.distance import Levenshtein
 from jdococr.corpus.refining.refine import INSTRUCTION, TRAINED_ON, Refiner, refine
 from jdococr.corpus.settings import CorpusConfig
 from jdococr.errors import UserError
-from jdococr.files import Row, digest, read_json, write_json, write_rows
 from jdococr.models.machine import release_memory
 from jdococr.models.settings import ModelSettings
-from jdococr.outputs import Record
 from jdococr.pages.sets import PageSetSettings
-from jdococr.progress import progress
 from jdococr.refiner.pairs import make_pairs, read_clean
 from jdococr.refiner.settings import RefinerConfig
+from jdococr.runtime.files import Row, digest, read_json, write_json, write_rows
+from jdococr.runtime.outputs import JobRecord
+from jdococr.runtime.progress import progress
 from jdococr.train.export import MODEL
 from jdococr.train.job import FREE
 from jdococr.train.run import train
@@ -37,7 +37,7 @@ def train_refiner(config: RefinerConfig) -> Path:
         "train": asdict(config.train),
         "seed": config.seed,
     }
-    record = Record("refiner", f"refiner-{Path(config.paths[0]).absolute().stem}", settings, FREE)
+    record = JobRecord("refiner", f"refiner-{Path(config.paths[0]).absolute().stem}", settings, FREE)
     folder = record.folder(config)
     with record.resume(folder, (PAIRS, TESTS, TRAINING, ERROR_RATES)):
         write_rows(folder / PAIRS, pairs)

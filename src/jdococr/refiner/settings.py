@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 
 from jdococr.errors import require_at_least
+from jdococr.inference.settings import EngineSettings
 from jdococr.models.settings import ModelSettings
-from jdococr.ocr.settings import EngineSettings
-from jdococr.outputs import JobConfig
+from jdococr.runtime.outputs import JobConfig
+from jdococr.runtime.wandb_runs import WandbSettings
 from jdococr.train.settings import TrainSettings
-from jdococr.wandb_runs import WandbSettings
 
 
 @dataclass

@@ -11,14 +11,15 @@ from pathlib import Path
 
 import numpy as np
 
-from jdococr.bundled import PUBLISHED
 from jdococr.errors import UserError, nearest
-from jdococr.files import Row, digest, read_json, read_log
-from jdococr.outputs import read_record
+from jdococr.metrics.intervals import Sample, holm
+from jdococr.metrics.kinds import KINDS
+from jdococr.metrics.scores import PAGES, SCORES, coverage
 from jdococr.pages.page import document_of
-from jdococr.score.intervals import Sample, holm
-from jdococr.score.kinds import KINDS
-from jdococr.score.scores import PAGES, PREDICTIONS, SCORES, coverage
+from jdococr.pages.predictions import PREDICTIONS
+from jdococr.runtime.bundled import PUBLISHED
+from jdococr.runtime.files import Row, digest, read_json, read_log
+from jdococr.runtime.outputs import read_record
 
 METRICS = {
     "cer": "CER",

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import jinja2
 
+from jdococr.metrics.kinds import KINDS
 from jdococr.report import tables
 from jdococr.report.board import Board
-from jdococr.report.tables import Table
-from jdococr.score.kinds import KINDS
+from jdococr.report.tables import ReportTable
 
 _ON_A_TERMINAL = (
     "#",
@@ -85,7 +85,7 @@ def as_text(board: Board) -> str:
     return "\n\n".join(blocks)
 
 
-def _tables(board: Board, with_details: bool) -> Iterator[tuple[int, Table]]:
+def _tables(board: Board, with_details: bool) -> Iterator[tuple[int, ReportTable]]:
     """Each after its level of heading."""
     for section in board.sections:
         yield from ((2, table) for table in tables.leaderboards(section))

@@ -4,12 +4,12 @@ import shutil
 from pathlib import Path
 
 from jdococr.errors import UserError
-from jdococr.files import as_csv, whole_folder, write_json, write_text
-from jdococr.outputs import Record, hold
 from jdococr.report.board import find_runs, rank
 from jdococr.report.render import as_html, as_latex, as_markdown, as_text
 from jdococr.report.settings import ReportConfig
 from jdococr.report.viewer import write_viewer
+from jdococr.runtime.files import as_csv, atomic_folder, write_json, write_text
+from jdococr.runtime.outputs import JobRecord, hold
 
 HTML, VIEWER = "index.html", "pages"
 MARKDOWN, CSV, JSON, LATEX = (f"leaderboard.{suffix}" for suffix in ("md", "csv", "json", "tex"))
@@ -21,7 +21,7 @@ def report(config: ReportConfig) -> Path:
     """Write the report afresh and return its folder."""
     runs = find_runs(config.paths or ["runs"])
     board = rank(runs, config.published, config.baseline)
-    record = Record("report", "report", {"paths": [str(run) for run in runs], "published": config.published})
+    record = JobRecord("report", "report", {"paths": [str(run) for run in runs], "published": config.published})
     folder = record.folder(config)
     with hold(folder):
         record.earlier(folder, (HTML, MARKDOWN, CSV, JSON, LATEX))
@@ -33,7 +33,7 @@ def report(config: ReportConfig) -> Path:
         write_text(folder / MARKDOWN, as_markdown(board))
         write_text(folder / LATEX, as_latex(board))
         shutil.rmtree(folder / VIEWER, ignore_errors=True)
-        with whole_folder(folder / VIEWER) as viewer:
+        with atomic_folder(folder / VIEWER) as viewer:
             (viewer / _OURS).touch()
             for number, section in enumerate(board.sections):
                 if section.detailed:

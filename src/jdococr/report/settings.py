@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from jdococr.errors import require_at_least
-from jdococr.outputs import JobConfig
+from jdococr.runtime.outputs import JobConfig
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jdococr.files import Row
+from jdococr.runtime.files import Row
 
 _MOST_VALUES = 12
 _NAMES = {"is_vertical": "direction", "num_columns": "columns", "noise_type": "noise"}

@@ -7,10 +7,10 @@ from statistics import fmean, stdev
 
 import numpy as np
 
-from jdococr.files import Row
+from jdococr.metrics.kinds import KINDS
 from jdococr.report.board import METRICS, Board, Run, Section
 from jdococr.report.slices import slices_of
-from jdococr.score.kinds import KINDS
+from jdococr.runtime.files import Row
 
 _PUBLISHED_NOTE = (
     "From the Synth-JDoc paper (Sasagawa, Kurita and Kawahara, arXiv 2608.28248), on all 100 pages and by the "
@@ -27,7 +27,7 @@ _CONFUSIONS = 8
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     title: str
     note: str
     heads: list[str]
@@ -37,7 +37,7 @@ class Table:
     heat: dict[tuple[int, int], float] = field(default_factory=dict)
 
 
-def leaderboards(section: Section) -> Iterator[Table]:
+def leaderboards(section: Section) -> Iterator[ReportTable]:
     for group in section.groups:
         rows = [run.row for run in group]
         note = f"Measured on the same references by the same rule (group {rows[0]['group']})."
@@ -62,7 +62,7 @@ def leaderboards(section: Section) -> Iterator[Table]:
         yield _table(title, note, columns, rows, ("Run", "Pages", "Model", "Trained on", "Decoding"))
 
 
-def comparisons(section: Section, published: list[Row]) -> Iterator[Table]:
+def comparisons(section: Section, published: list[Row]) -> Iterator[ReportTable]:
     """Each is left out where it would say nothing."""
     rows = [run.row for run in section.detailed if run is not section.baseline]
     if section.baseline and rows:
@@ -92,14 +92,14 @@ def comparisons(section: Section, published: list[Row]) -> Iterator[Table]:
                 [seeds[0]["variant"], str(len(seeds)), *(_spread(seeds, key) for key in METRICS)] for seeds in repeated
             ]
             heads = ["Variant", "Seeds", *METRICS.values()]
-            yield Table("Means over seeds", "With the standard deviation.", heads, [False, *[True] * 5], cells)
+            yield ReportTable("Means over seeds", "With the standard deviation.", heads, [False, *[True] * 5], cells)
         if any(run.row["model"] for run in group):
             yield from _by_model_and_data(
                 list(variants.values()), published if group[0].row["benchmark"] == "vjroda" else []
             )
 
 
-def causes(section: Section) -> Table | None:
+def causes(section: Section) -> ReportTable | None:
     note = "The five kinds add up to the CER. The order-free CER is the CER less what was only misordered."
     columns = {"Run": _text("run"), "CER": _number("cer")} | {kind.title(): _number(f"cer_{kind}") for kind in KINDS}
     rows = [run.row for run in section.detailed]
@@ -108,7 +108,7 @@ def causes(section: Section) -> Table | None:
     )
 
 
-def details(section: Section) -> Iterator[Table]:
+def details(section: Section) -> Iterator[ReportTable]:
     if not (runs := section.detailed):
         return
     cers = [run.cers for run in runs]
@@ -124,7 +124,7 @@ def details(section: Section) -> Iterator[Table]:
         [run.row["run"], "  ".join(f"{a}→{b} {n:,}" for a, b, n in run.scores["confusions"][:_CONFUSIONS])]
         for run in runs
     ]
-    yield Table(
+    yield ReportTable(
         "Confusions",
         "The reference's character, what was read, and how often.",
         ["Run", "Most often"],
@@ -133,7 +133,7 @@ def details(section: Section) -> Iterator[Table]:
     )
 
 
-def published_table(board: Board) -> Iterator[Table]:
+def published_table(board: Board) -> Iterator[ReportTable]:
     if board.published:
         columns = {"Model": _text("model"), "Trained on": _text("trained_on")}
         columns |= {head: _number(key, "g") for key, head in METRICS.items()}
@@ -142,7 +142,7 @@ def published_table(board: Board) -> Iterator[Table]:
         )
 
 
-def _by_model_and_data(variants: list[list[Row]], published: list[Row]) -> Iterator[Table]:
+def _by_model_and_data(variants: list[list[Row]], published: list[Row]) -> Iterator[ReportTable]:
     """The paper's two tables. Two variants of one model on the same data get a row each."""
     ours = [(seeds[0]["model"], _data_name(seeds[0]["trained_on"]), seeds) for seeds in variants]
     taken = Counter((model, data) for model, data, _ in ours)
@@ -166,7 +166,7 @@ def _by_model_and_data(variants: list[list[Row]], published: list[Row]) -> Itera
         if columns := [data for data in wanted if data in used]:
             names = sorted((name for name in grid if grid[name].keys() & set(columns)), key=str.casefold)
             rows = [[name, *(grid[name].get(data, "") for data in columns)] for name in names]
-            yield Table(title, note, ["Model", *columns], [False, *[True] * len(columns)], rows)
+            yield ReportTable(title, note, ["Model", *columns], [False, *[True] * len(columns)], rows)
 
 
 def _data_name(name: str) -> str:
@@ -175,18 +175,18 @@ def _data_name(name: str) -> str:
 
 def _table(
     title: str, note: str, columns: dict[str, Callable[[Row], str]], rows: list[Row], words: Sequence[str]
-) -> Table:
+) -> ReportTable:
     """A column that is empty for every run is left out."""
     filled = {head: cells for head, cell in columns.items() if any(cells := [cell(row) for row in rows])}
     body = [list(cells) for cells in zip(*filled.values(), strict=True)]
-    return Table(title, note, list(filled), [head not in words for head in filled], body)
+    return ReportTable(title, note, list(filled), [head not in words for head in filled], body)
 
 
-def _shaded(title: str, note: str, heads: list[str], runs: list[Run], values: list[list[float]]) -> Table:
+def _shaded(title: str, note: str, heads: list[str], runs: list[Run], values: list[list[float]]) -> ReportTable:
     rows = [[run.row["run"], *(f"{value:.2f}" for value in own)] for run, own in zip(runs, values, strict=True)]
     top = max((value for own in values for value in own), default=0) or 1
     heat = {(y, x + 1): float(np.sqrt(value / top)) for y, own in enumerate(values) for x, value in enumerate(own)}
-    return Table(title, note, ["Run", *heads], [False, *[True] * len(heads)], rows, heat)
+    return ReportTable(title, note, ["Run", *heads], [False, *[True] * len(heads)], rows, heat)
 
 
 def _text(key: str) -> Callable[[Row], str]:

@@ -8,14 +8,15 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from jdococr.errors import UserError
-from jdococr.files import Row, read_json, read_rows
-from jdococr.jobs.bulk import each
+from jdococr.metrics.rules import RULES
+from jdococr.metrics.scores import REFERENCES
 from jdococr.pages.images import preview
 from jdococr.pages.page import Page, id_key
+from jdococr.pages.predictions import PREDICTIONS
 from jdococr.pages.sets import PageSetSettings, open_page_set
 from jdococr.report.board import Run, Section
-from jdococr.score.rules import RULES
-from jdococr.score.scores import PREDICTIONS, REFERENCES
+from jdococr.runtime.bulk import each
+from jdococr.runtime.files import Row, read_json, read_rows
 
 _PAGES_PER_FILE = 8
 # Browsers show these as they are.
@@ -75,8 +76,8 @@ def _images(runs: list[Run], worst: list[int], folder: Path) -> dict[int, str]:
     def copy(place: int) -> None:
         preview(pages[place]).save(folder / f"{place}.jpg", quality=85)
 
-    for place, fault in each(copy, [place for place in worst if place in pages], 4):
-        images |= {} if fault else {place: f"{place}.jpg"}
+    for place, error in each(copy, [place for place in worst if place in pages], 4):
+        images |= {} if error else {place: f"{place}.jpg"}
     return images
 
 
@@ -87,8 +88,8 @@ def _pages_with_images(runs: list[Run]) -> dict[str, Page]:
             settings = PageSetSettings(path=source["path"], split=source["split"], revision=source["revision"])
             if pages := {id_key(page.id): page for page in open_page_set(settings, "test").pages if page.image}:
                 return pages
-        except UserError as fault:
-            log.warning("The viewer has no images from there: %s", fault)
+        except UserError as error:
+            log.warning("The viewer has no images from there: %s", error)
     return {}
 
 

@@ -3,14 +3,15 @@
 from pathlib import Path
 
 from jdococr.errors import UserError
-from jdococr.files import Row, read_json, read_rows, write_rows
-from jdococr.outputs import Record, hold, read_record
+from jdococr.metrics.scores import PAGES, REFERENCES, SCORES, references_of, save_scores, score_predictions
+from jdococr.metrics.tracking import log_scores
 from jdococr.pages.page import id_of, require_unique, text_of
+from jdococr.pages.predictions import PREDICTIONS
 from jdococr.pages.sets import PageSet, PageSetSettings, open_page_set
-from jdococr.score.scores import PAGES, PREDICTIONS, REFERENCES, SCORES, references_of, save_scores, score_predictions
+from jdococr.runtime.files import Row, read_json, read_rows, write_rows
+from jdococr.runtime.outputs import JobRecord, hold, read_record
 from jdococr.score.settings import ScoreConfig
 from jdococr.score.texts import read_text_files
-from jdococr.score.tracking import log_scores
 
 
 def score(config: ScoreConfig) -> Path:
@@ -39,7 +40,7 @@ def score(config: ScoreConfig) -> Path:
     }
     name = run.absolute().name if run else files[0].absolute().stem
     by_paper = config.rule == "paper"
-    record = Record(
+    record = JobRecord(
         "score",
         f"{name}-{'scored' if by_paper else config.rule}",
         settings | ({} if by_paper else {"rule": config.rule}),
@@ -79,7 +80,7 @@ def read_predictions(files: list[Path], benchmark: PageSet) -> list[Row]:
     return rows
 
 
-def _require_replaceable(record: Record, folder: Path) -> None:
+def _require_replaceable(record: JobRecord, folder: Path) -> None:
     """Our copy of someone's predictions may be replaced; their only copy, once scored in place, may not."""
     earlier = record.earlier(folder, (PREDICTIONS, SCORES, PAGES, REFERENCES))
     if earlier and str((folder / PREDICTIONS).resolve()) in earlier["paths"]:

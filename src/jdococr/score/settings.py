@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from jdococr.errors import require_at_least, require_choice
-from jdococr.outputs import JobConfig
-from jdococr.score.rules import RULES
-from jdococr.wandb_runs import WandbSettings
+from jdococr.metrics.rules import RULES
+from jdococr.runtime.outputs import JobConfig
+from jdococr.runtime.wandb_runs import WandbSettings
 
 
 @dataclass

@@ -2,10 +2,10 @@
 
 from pathlib import Path, PurePosixPath
 
-from jdococr.files import Row, read_text
 from jdococr.pages.folders import IMAGE_SUFFIXES, Folder
 from jdococr.pages.page import id_key, loose_key
 from jdococr.pages.sets import PageSet
+from jdococr.runtime.files import Row, read_text
 
 
 def read_text_files(root: Path, benchmark: PageSet) -> list[tuple[str, Row]]:

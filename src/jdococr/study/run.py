@@ -8,13 +8,13 @@ from pathlib import Path
 from jdococr.corpus.refining.pieces import pieces
 from jdococr.corpus.store import CORPUS
 from jdococr.errors import UserError, first_line, require_extra
-from jdococr.files import Row, digest, read_json, scan_log, write_json, write_rows, write_text
 from jdococr.models.load import load_encoder, load_model
 from jdococr.models.machine import Machine, release_memory
 from jdococr.models.settings import ModelSettings
 from jdococr.models.spec import resolve
-from jdococr.outputs import Record
 from jdococr.pages.sets import PageSetSettings
+from jdococr.runtime.files import Row, digest, read_json, scan_log, write_json, write_rows, write_text
+from jdococr.runtime.outputs import JobRecord
 from jdococr.study.settings import StudyConfig
 from jdococr.study.tasks import write_tasks
 from jdococr.study.wins import PRETRAINED, REFINED, RULES, wins_table
@@ -43,7 +43,7 @@ def study(config: StudyConfig) -> Path:
         "texts": digest(texts)[:16],
         "limit": config.limit,
     }
-    record = Record("study", spec.base_name, settings, FREE)
+    record = JobRecord("study", spec.base_name, settings, FREE)
     folder = record.folder(replace(config, out=str(root), sweep=""))
     with record.resume(folder, (RESULTS, _TASKS, _TEXTS, _TRAINING)):
         prints = write_tasks(config, folder / _TASKS)
@@ -64,8 +64,8 @@ def study(config: StudyConfig) -> Path:
             scores = _accuracies(
                 ModelSettings(path=str(job / MODEL)) if job else start, tasks, folder / _TASKS, config.limit
             )
-            facts = {"model": spec.base_name, "condition": condition, "seed": seed}
-            rows += [facts | {"task": task, "questions": prints[task], "accuracy": scores[task]} for task in tasks]
+            metadata = {"model": spec.base_name, "condition": condition, "seed": seed}
+            rows += [metadata | {"task": task, "questions": prints[task], "accuracy": scores[task]} for task in tasks]
             write_json(folder / RESULTS, {"rows": rows})
             for name in (CHECKPOINTS, *[MODEL] * (not config.keep_models)) if job else ():
                 shutil.rmtree(Path(str(job), name), ignore_errors=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from jdococr.errors import UserError, require_at_least
 from jdococr.models.settings import ModelSettings
-from jdococr.outputs import JobConfig
+from jdococr.runtime.outputs import JobConfig
 from jdococr.train.settings import TrainSettings
 
 PAPERS_TASKS = [

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import yaml
 
-from jdococr.bundled import TASKS
 from jdococr.errors import UserError, first_line, require_choice
-from jdococr.files import Row, digest, read_text, write_rows, write_text
 from jdococr.pages.folders import Folder
+from jdococr.runtime.bundled import TASKS
+from jdococr.runtime.files import Row, digest, read_text, write_rows, write_text
 from jdococr.study.settings import PAPERS_TASKS, StudyConfig
 
 _JMMLU = "jmmlu_"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean, stdev
 
 from jdococr.corpus.rules.markdown import table
-from jdococr.files import Row
+from jdococr.runtime.files import Row
 
 PRETRAINED, RULES, REFINED = CONDITIONS = ("pretrained", "rules only", "rules and refiner")
 

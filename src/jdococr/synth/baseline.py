@@ -13,13 +13,13 @@ from google import genai
 from google.genai import errors, types
 from PIL import Image
 
-from jdococr.client import Refused
 from jdococr.errors import Halt, UserError, first_line
+from jdococr.runtime.client import Refused
 from jdococr.synth.elements.answers import answer_file, cached
 from jdococr.synth.elements.page import Elements
 from jdococr.synth.elements.roles import require_picture
-from jdococr.synth.output.store import Printed
-from jdococr.synth.plan import Plan
+from jdococr.synth.output.store import EncodedPage
+from jdococr.synth.plan import PagePlan
 from jdococr.synth.settings import SynthConfig
 
 _ATTEMPTS = 8
@@ -35,16 +35,16 @@ class Baseline:
         # Google's adjustable filters are off unless they are asked for.
         self._threshold = "BLOCK_MEDIUM_AND_ABOVE" if config.models.safety else "OFF"
 
-    def is_paid_for(self, plan: Plan, elements: Elements) -> bool:
+    def is_paid_for(self, plan: PagePlan, elements: Elements) -> bool:
         return answer_file(self._request(plan, elements)).exists()
 
-    def __call__(self, order: tuple[Plan, Elements]) -> Printed:
+    def __call__(self, order: tuple[PagePlan, Elements]) -> EncodedPage:
         """Raises `Refused` if Google's filter declines the page."""
         request = self._request(*order)
         path = cached(request, lambda: require_picture(self._picture(self._ask(request)), self._settings.model))
-        return Printed(self._encoded(path), self._image_format, order[1].label())
+        return EncodedPage(self._encoded(path), self._image_format, order[1].label())
 
-    def _request(self, plan: Plan, elements: Elements) -> dict[str, Any]:
+    def _request(self, plan: PagePlan, elements: Elements) -> dict[str, Any]:
         direction = "縦書き（行は右から左へ、段は上から下へ）" if plan.vertical else "横書き"
         parts = [f"［題名］\n{elements.title}"] if elements.title else []
         parts += [
@@ -60,7 +60,7 @@ class Baseline:
             "response_modalities": ["TEXT", "IMAGE"],
             "image_config": {"aspect_ratio": "3:4", "image_size": self._settings.size},
             "safety_settings": [{"category": f"HARM_CATEGORY_{harm}", "threshold": self._threshold} for harm in _HARMS],
-            "seed": plan.chance("baseline").getrandbits(31),
+            "seed": plan.rng("baseline").getrandbits(31),
         }
         return {"model": self._settings.model, "contents": prompt, "config": config}
 

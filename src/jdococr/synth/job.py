@@ -7,38 +7,38 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from jdococr.client import Refused
 from jdococr.errors import UserError, require_extra
-from jdococr.files import Row, digest
 from jdococr.fonts.library import find_fonts
-from jdococr.jobs.bulk import ERRORS, Faults, each
-from jdococr.jobs.process import Needs
-from jdococr.jobs.workers import Workers
-from jdococr.outputs import Record
-from jdococr.progress import progress
+from jdococr.runtime.bulk import ERRORS, Failures, each
+from jdococr.runtime.client import Refused
+from jdococr.runtime.files import Row, digest
+from jdococr.runtime.outputs import JobRecord
+from jdococr.runtime.progress import progress
+from jdococr.runtime.workers.pool import WorkerPool
+from jdococr.runtime.workers.process import WorkerNeeds
 from jdococr.synth.elements.composer import Composer
 from jdococr.synth.elements.page import Elements
 from jdococr.synth.layout.browser import find_chromium
 from jdococr.synth.output import exclusions
-from jdococr.synth.output.sheet import SHEET, SHEET_PARTS, write_sheet
-from jdococr.synth.output.store import PRODUCTS, Listing, Printed, Store
-from jdococr.synth.plan import Earlier, Plan, Planner
-from jdococr.synth.press import Press
-from jdococr.synth.real.press import RealPress
+from jdococr.synth.output.contact_sheet import SHEET, SHEET_PARTS, write_sheet
+from jdococr.synth.output.store import PRODUCTS, EncodedPage, Listing, Store
+from jdococr.synth.plan import Earlier, PagePlan, Planner
+from jdococr.synth.real.renderer import RealRenderer
+from jdococr.synth.renderer import Renderer
 from jdococr.synth.settings import SynthConfig
 from jdococr.synth.texts.sources import read_texts
 
 PARQUET = "parquet"
 # Python, Playwright's driver, and a Chromium that has loaded every font.
-_WORKER = Needs(memory_bytes=1_500_000_000, timeout_s=180)
-_Renderer = Callable[[tuple[Plan, Elements]], Printed]
+_WORKER = WorkerNeeds(memory_bytes=1_500_000_000, timeout_s=180)
+_Renderer = Callable[[tuple[PagePlan, Elements]], EncodedPage]
 
 
-class Job:
+class SynthJob:
     def __init__(self, config: SynthConfig) -> None:
-        self.config, self.faults = config, Faults()
+        self.config, self.failures = config, Failures()
         self.composer = Composer(config)
-        self.planner = Planner(read_texts(config, self.faults), config)
+        self.planner = Planner(read_texts(config, self.failures), config)
         self.in_browser = config.preset.renderer == "chromium"
         self.library = find_fonts(config.fonts) if self.in_browser else None
         if not self.in_browser:
@@ -66,7 +66,7 @@ class Job:
 
                 write_parquet(listing, PARQUET)
             print(self._summary(listing))
-            self.faults.settle(folder, done)
+            self.failures.settle(folder, done)
         return folder
 
     def _make(self, store: Store, earlier: Mapping[str, Earlier]) -> int:
@@ -77,7 +77,7 @@ class Job:
         composing = threading.Semaphore(self.config.models.concurrency)
         with self._renderer(earlier) as (render, at_once), progress("making", self.planner.pages, done) as bar:
 
-            def make(plan: Plan) -> tuple[Printed | None, list[str]]:
+            def make(plan: PagePlan) -> tuple[EncodedPage | None, list[str]]:
                 with composing:
                     elements, rejections = self.composer.compose(plan)
                 try:
@@ -87,7 +87,7 @@ class Job:
 
             for plan, outcome in each(make, self.planner.remaining(earlier), at_once):
                 if isinstance(outcome, UserError):
-                    self.faults.add(plan.id, outcome)
+                    self.failures.add(plan.id, outcome)
                 else:
                     store.add(plan, *outcome)
                     done += 1
@@ -99,8 +99,8 @@ class Job:
         """The renderer, and how many pages keep it busy."""
         config = self.config
         if self.library:
-            build = partial((RealPress if config.preset.real else Press).with_browser, config, self.library)
-            with Workers(build, config, _WORKER) as workers:
+            build = partial((RealRenderer if config.preset.real else Renderer).with_browser, config, self.library)
+            with WorkerPool(build, config, _WORKER) as workers:
                 yield workers, workers.capacity + (config.models.concurrency if self.composer.models else 2)
             return
         from jdococr.synth.baseline import Baseline
@@ -118,7 +118,7 @@ class Job:
                 )
         yield baseline, config.models.concurrency
 
-    def _record(self) -> Record:
+    def _record(self) -> JobRecord:
         """Only what decides the pages, so that the folder is the same however the work was shared out."""
         config = self.config
         settings: Row = {"preset": asdict(config.preset), "splits": asdict(config.splits), **self.composer.record()}
@@ -137,7 +137,7 @@ class Job:
         sources = [*config.paths, *filter(None, [config.nouns])]
         if config.names_its_own_folder:
             settings |= {"texts": sources, "pages": config.pages, "table": asdict(config.table)}
-        return Record("synth", f"{Path(sources[0]).stem}-{config.preset.name}", settings)
+        return JobRecord("synth", f"{Path(sources[0]).stem}-{config.preset.name}", settings)
 
     def _summary(self, listing: Listing) -> str:
         folder = listing.store.folder

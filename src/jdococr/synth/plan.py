@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, count, cycle, islice
 
 from jdococr.errors import UserError
-from jdococr.files import digest
+from jdococr.runtime.files import digest
 from jdococr.synth.settings import SplitSettings, SynthConfig
 from jdococr.synth.texts.text import Text, passages_of
 
@@ -18,7 +18,7 @@ _MORE_PASSAGES = 5
 
 
 @dataclass(frozen=True)
-class Plan:
+class PagePlan:
     seed: int
     index: int
     text: Text
@@ -37,7 +37,7 @@ class Plan:
     def id(self) -> str:
         return f"{self.index:06}"
 
-    def chance(self, purpose: str) -> random.Random:
+    def rng(self, purpose: str) -> random.Random:
         """A stream of its own for each purpose, so that no choice moves another."""
         return random.Random(f"{self.seed}/{self.index}/{purpose}")
 
@@ -74,7 +74,7 @@ class Planner:
                 "texts and pages may only be added, so choose another out="
             )
 
-    def remaining(self, earlier: Mapping[str, Earlier]) -> Iterator[Plan]:
+    def remaining(self, earlier: Mapping[str, Earlier]) -> Iterator[PagePlan]:
         """Pages that were made keep their numbers and splits, and the others take the free numbers in order."""
         kept = {self._groups[text.document]: earlier[key].split for text, key in self._uses() if key in earlier}
         taken = {page.index for page in earlier.values()}
@@ -88,9 +88,9 @@ class Planner:
                 plan = self._plan(page.index if page else next(free), text, key, splits[text.document])
                 yield self._with_more(plan, pools[plan.split]) if self._config.preset.real else plan
 
-    def _with_more(self, plan: Plan, pool: list[Text]) -> Plan:
+    def _with_more(self, plan: PagePlan, pool: list[Text]) -> PagePlan:
         own, following = self._places[id(plan.text)]
-        drawn = plan.chance("others").sample(pool, min(_MORE_PASSAGES, len(pool)))
+        drawn = plan.rng("others").sample(pool, min(_MORE_PASSAGES, len(pool)))
         others = tuple(text for text in drawn if text.document != plan.text.document)
         return replace(plan, rest=tuple(own[following : following + _MORE_PASSAGES]), others=others)
 
@@ -100,7 +100,7 @@ class Planner:
             uses[fingerprint] += 1
             yield passage, f"{fingerprint}/{uses[fingerprint]}"
 
-    def _plan(self, index: int, text: Text, key: str, split: str | None) -> Plan:
+    def _plan(self, index: int, text: Text, key: str, split: str | None) -> PagePlan:
         seed, preset = self._config.seed, self._config.preset
         directions = {"vertical": [True], "horizontal": [False], "both": [False, True]}[preset.direction]
         layouts = [(way, n) for way in directions for n in range(preset.min_columns, preset.max_columns + 1)]
@@ -111,7 +111,7 @@ class Planner:
             (kind for kind, limit in zip((SCAN, AUGRAPHY, COPIED), limits, strict=True) if draw < limit), CLEAN
         )
         titled = _spread(seed, index, "title", 4) < preset.title_share
-        return Plan(seed, index, text, key, split, vertical, columns, titled, noise)
+        return PagePlan(seed, index, text, key, split, vertical, columns, titled, noise)
 
 
 def _spread(seed: int, index: int, purpose: str, block: int) -> float:
@@ -119,8 +119,8 @@ def _spread(seed: int, index: int, purpose: str, block: int) -> float:
 
     So shares come out exactly, and asking for more pages changes none of the first.
     """
-    chance = random.Random(f"{seed}/{purpose}/{index // block}")
-    return (chance.sample(range(block), block)[index % block] + chance.random()) / block
+    rng = random.Random(f"{seed}/{purpose}/{index // block}")
+    return (rng.sample(range(block), block)[index % block] + rng.random()) / block
 
 
 def _in_rounds(passages: list[list[Text]]) -> Iterator[Text]:

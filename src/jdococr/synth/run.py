@@ -10,6 +10,6 @@ def synthesise(config: SynthConfig) -> Path:
     """Make the pages that are not there yet, list them all, and return the page set's folder."""
     for module in ("playwright", "augraphy", "uharfbuzz"):
         require_extra("synth", module, "jdococr synth")
-    from jdococr.synth.job import Job
+    from jdococr.synth.job import SynthJob
 
-    return Job(config).run()
+    return SynthJob(config).run()

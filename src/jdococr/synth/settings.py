@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from jdococr.client import require_url
 from jdococr.errors import UserError, require_at_least, require_choice, require_share
-from jdococr.jobs.settings import BulkConfig
 from jdococr.pages.transcription import Policy
+from jdococr.runtime.client import require_url
+from jdococr.runtime.settings import BulkConfig
 
 MAX_COLUMNS = 4
 # JSSODa's longest page.

@@ -12,15 +12,15 @@ import torch
 from safetensors import SafetensorError
 
 from jdococr.errors import UserError, first_line
-from jdococr.files import Row, partial_name, read_json, whole_folder, write_json
-from jdococr.host import free_disk_bytes
 from jdococr.models.machine import GB
 from jdococr.models.spec import EXPORT_FILE
-from jdococr.train.learner import Learner, parameter_groups
+from jdococr.runtime.files import Row, atomic_folder, partial_name, read_json, write_json
+from jdococr.runtime.host import free_disk_bytes
+from jdococr.train.distributed.ranks import Ranks
+from jdococr.train.distributed.shards import read_shards
+from jdococr.train.engine import TrainEngine, parameter_groups
 from jdococr.train.memory import Placement
-from jdococr.train.ranks import Ranks
 from jdococr.train.settings import TrainSettings
-from jdococr.train.shards import read_shards
 
 CHECKPOINTS = "checkpoints"
 _RECORD = "checkpoint.json"
@@ -42,18 +42,18 @@ class Checkpoints:
         steps = self.steps()
         return f"The checkpoint of step {steps[-1]:,} is kept" if steps else "There is no checkpoint yet"
 
-    def load(self, step: int, learner: Learner, settings: TrainSettings) -> None:
+    def load(self, step: int, engine: TrainEngine, settings: TrainSettings) -> None:
         """It may have been written by any number of processes, under either ZeRO stage."""
         path = self._path(step)
         record = read_json(path / _RECORD)
-        names = [name for group in parameter_groups(learner.objective.model, settings).values() for name in group]
+        names = [name for group in parameter_groups(engine.objective.model, settings).values() for name in group]
         try:
             saved = read_shards(path, record["processes"], record["zero_stage"], names)
         except (OSError, RuntimeError, UnpicklingError) as error:
             raise UserError(f"{path} cannot be read ({first_line(error)}); copy it again, or delete it") from None
-        learner.restore(saved)
+        engine.restore(saved)
 
-    def save(self, step: int, learner: Learner, ranks: Ranks, keep: int) -> None:
+    def save(self, step: int, engine: TrainEngine, ranks: Ranks, keep: int) -> None:
         """A checkpoint gets its name only once every rank's part is on the disk, and older ones go only then."""
         path = self._path(step)
 
@@ -75,7 +75,7 @@ class Checkpoints:
         ranks.first(begin)
         # The others are at a barrier of DeepSpeed's own, so a rank that fails here cannot tell them. It just ends.
         with self.writing(path):
-            learner.save(self._scratch)
+            engine.save(self._scratch)
         ranks.gather(None)
         ranks.first(finish)
 
@@ -92,7 +92,7 @@ class Checkpoints:
 
     def copy_best(self, folder: Path) -> None:
         (cer, step), best = self._bests()[0]
-        with self.writing(folder), whole_folder(folder) as partial:
+        with self.writing(folder), atomic_folder(folder) as partial:
             shutil.copytree(best, partial, dirs_exist_ok=True)
         print(f"The export is the model of step {-step:,}, whose validation CER was the lowest: {cer:.2f}.")
 
@@ -126,7 +126,7 @@ class Checkpoints:
 
     def _bests(self) -> list[tuple[tuple[float, int], Path]]:
         found = ((read_json(file)["training"], file.parent) for file in self.folder.glob(f"best-*/{EXPORT_FILE}"))
-        return sorted(((facts["validation_cer"], -facts["steps"]), path) for facts, path in found)
+        return sorted(((metadata["validation_cer"], -metadata["steps"]), path) for metadata, path in found)
 
     def _path(self, step: int) -> Path:
         return self.folder / f"step-{step}"

@@ -5,9 +5,9 @@ from pathlib import Path
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from jdococr.files import Row, whole_folder
 from jdococr.models.encoder import Encoder
 from jdococr.models.settings import MAX_NEW_TOKENS
+from jdococr.runtime.files import Row, atomic_folder
 
 MODEL = "model"
 
@@ -20,7 +20,7 @@ def export(
     trained_on: str,
     training: Row | None = None,
 ) -> None:
-    with whole_folder(folder) as partial:
+    with atomic_folder(folder) as partial:
         model.generation_config = encoder.greedy(MAX_NEW_TOKENS)
         model.save_pretrained(partial, state_dict=weights, max_shard_size="5GB")
         encoder.processor.save_pretrained(partial)

@@ -2,9 +2,9 @@
 
 from statistics import fmean
 
-from jdococr.host import free_disk_bytes
 from jdococr.models.machine import GB
-from jdococr.train.job import Job
+from jdococr.runtime.host import free_disk_bytes
+from jdococr.train.job import TrainJob
 
 # The share of a device's peak that the time assumes. It is a typical figure, not one measured for this job.
 _ASSUMED_UTILISATION = 0.4
@@ -13,7 +13,7 @@ _SAMPLED_STEPS = 50
 _MOST_GPUS_IN_A_MACHINE = 8
 
 
-def forecast(job: Job) -> str:
+def forecast(job: TrainJob) -> str:
     plan, placement, settings = job.plan, job.placement, job.config.train
     memory, parameters = plan.memory, plan.memory.cost.parameters
     steps = [plan.share_out(step) for step in range(1, min(plan.steps, _SAMPLED_STEPS) + 1)]
@@ -58,7 +58,7 @@ def forecast(job: Job) -> str:
     return "\n".join(f"{name + ':':9}{text}" for name, text in lines.items())
 
 
-def _times(job: Job, micro_batches: float) -> dict[str, str]:
+def _times(job: TrainJob, micro_batches: float) -> dict[str, str]:
     """Between machines the network may take longer than the arithmetic, which runs at the same time."""
     plan, placement, gbps = job.plan, job.placement, job.config.train.network_gbps
     if not (peak := placement.machine.peak_flops(placement.dtype)):

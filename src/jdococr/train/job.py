@@ -4,26 +4,26 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from jdococr.errors import UserError
-from jdococr.files import Row, digest
 from jdococr.models.cost import ModelCost, PageSize
 from jdococr.models.encoder import Encoder
 from jdococr.models.load import load_encoder, skeleton
 from jdococr.models.machine import Machine
 from jdococr.models.packed import why_not_packed
 from jdococr.models.spec import resolve
-from jdococr.outputs import Record
+from jdococr.runtime.files import Row, digest
+from jdococr.runtime.outputs import JobRecord
 from jdococr.train.checkpoints import CHECKPOINTS, Checkpoints
-from jdococr.train.compiling import should_compile
-from jdococr.train.data import JobPages, needs_hub, open_pages
-from jdococr.train.loader import PassEncoder
+from jdococr.train.data.loader import PassEncoder
+from jdococr.train.data.order import Order
+from jdococr.train.data.plan import PLAIN_PAGES_PER_PASS, TrainPlan
+from jdococr.train.data.preflight import as_pairs, require_within, survey
+from jdococr.train.data.sets import JobPages, needs_hub, open_pages
+from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.loss import Objective, PackedLoss, PlainLoss
 from jdococr.train.memory import PassMemory, Placement
-from jdococr.train.order import Order
-from jdococr.train.packing_check import why_tiny_model_differs
-from jdococr.train.plan import PLAIN_PAGES_PER_PASS, Plan
-from jdococr.train.ranks import Ranks
 from jdococr.train.settings import UNTUNED, TrainConfig
-from jdococr.train.survey import as_pairs, require_within, survey
+from jdococr.train.speedups.compiling import should_compile
+from jdococr.train.speedups.packing_check import why_tiny_model_differs
 from jdococr.train.trainable import choose_trainable, trainable_parts
 
 _HOW = ("save_steps", "keep_checkpoints", "packing", "zero_stage", "processes", "workers", "checkpointing", "compile")
@@ -38,12 +38,12 @@ FREE = (
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainJob:
     config: TrainConfig
     encoder: Encoder
     data: JobPages
-    plan: Plan
-    record: Record
+    plan: TrainPlan
+    record: JobRecord
     # Why the pages are not packed although train.packing asks for it, if that is known before the weights load.
     obstacle_to_packing: str | None = None
 
@@ -68,11 +68,11 @@ class Job:
         """Whether only a comparison on the weights stands between this job and packing."""
         return self.config.train.packing and not self.plan.memory.packing and not self.obstacle_to_packing
 
-    def packed(self) -> "Job":
+    def packed(self) -> "TrainJob":
         memory = replace(self.plan.memory, packing=True, compiled=bool(self.config.train.compile))
         return replace(self, plan=replace(self.plan, memory=memory, pages_per_pass=None))
 
-    def uncompiled(self) -> "Job":
+    def uncompiled(self) -> "TrainJob":
         return replace(self, plan=replace(self.plan, memory=replace(self.plan.memory, compiled=False)))
 
     def source(self, first_leads: list[float] | None = None) -> PassEncoder:
@@ -80,7 +80,7 @@ class Job:
         return replace(source, rejected=self.data.rejected, first_leads=first_leads, preference=self.config.preference)
 
 
-def prepare(config: TrainConfig, machine: Machine, ranks: Ranks, processes: int, on_machine: int) -> Job:
+def prepare(config: TrainConfig, machine: Machine, ranks: Ranks, processes: int, on_machine: int) -> TrainJob:
     """`ranks` prepare the job and `processes` will run it: the bare command prepares with one on each machine."""
     settings = config.train
     placement = Placement(machine, processes, on_machine, settings.zero_stage, machine.dtype(settings.precision))
@@ -91,7 +91,7 @@ def prepare(config: TrainConfig, machine: Machine, ranks: Ranks, processes: int,
     order = Order(tuple(len(one.pages) for one in data.sets), config.seed, settings.shuffle, tuple(config.mix.weights))
     # Another model's pixels may not stack with those of a page of another shape.
     pages_per_pass = None if memory.packing else PLAIN_PAGES_PER_PASS if encoder.family.is_known else 1
-    plan = Plan(sizes, settings, order, memory, pages_per_pass, by_page=bool(data.rejected))
+    plan = TrainPlan(sizes, settings, order, memory, pages_per_pass, by_page=bool(data.rejected))
     if should_compile(plan):
         plan = replace(plan, memory=replace(memory, compiled=True))
     ranks.together(lambda: _require_room(config, encoder, data, found.sizes, plan))
@@ -110,7 +110,7 @@ def prepare(config: TrainConfig, machine: Machine, ranks: Ranks, processes: int,
         "seed": config.seed,
     }
     name = f"{encoder.spec.short_name}-{data.name}"
-    return Job(config, encoder, data, plan, Record("train", name, record, FREE), obstacle)
+    return TrainJob(config, encoder, data, plan, JobRecord("train", name, record, FREE), obstacle)
 
 
 def _open(config: TrainConfig, placement: Placement) -> tuple[Encoder, PassMemory, JobPages, str | None]:
@@ -137,7 +137,9 @@ def _open(config: TrainConfig, placement: Placement) -> tuple[Encoder, PassMemor
     return encoder, PassMemory(placement, cost, packing), local or open_pages(config), obstacle
 
 
-def _require_room(config: TrainConfig, encoder: Encoder, data: JobPages, sizes: list[PageSize], plan: Plan) -> None:
+def _require_room(
+    config: TrainConfig, encoder: Encoder, data: JobPages, sizes: list[PageSize], plan: TrainPlan
+) -> None:
     settings, placement, parameters = config.train, plan.memory.placement, plan.memory.cost.parameters
     require_within(encoder.context_tokens, "the model's context", data.pages, sizes)
     if settings.max_page_tokens:

@@ -7,23 +7,25 @@ from collections.abc import Iterable, Iterator
 import torch
 
 from jdococr.errors import UserError
-from jdococr.files import Row
 from jdococr.models.batches import Inputs, to_device
-from jdococr.train.learner import Learner
-from jdococr.train.plan import Pass, Plan
-from jdococr.train.ranks import Ranks
+from jdococr.runtime.files import Row
+from jdococr.train.data.plan import MicroBatch, TrainPlan
+from jdococr.train.distributed.ranks import Ranks
+from jdococr.train.engine import TrainEngine
 
 
-def run_steps(learner: Learner, passes: Iterable[tuple[Pass, Inputs]], plan: Plan, ranks: Ranks) -> Iterator[Row]:
+def run_steps(
+    engine: TrainEngine, passes: Iterable[tuple[MicroBatch, Inputs]], plan: TrainPlan, ranks: Ranks
+) -> Iterator[Row]:
     """Train, and yield each step's row of `metrics.jsonl`. The host waits for the device only as a step ends."""
     losses: list[torch.Tensor] = []
     started = time.perf_counter()
     for work, inputs in passes:
         if not losses:  # so that a model with dropout, too, resumes as if it had never stopped
             torch.manual_seed(hash((plan.order.seed, work.step, ranks.rank)))
-        learner.objective.recompute(work.checkpointed_share)
+        engine.objective.recompute(work.checkpointed_share)
         try:
-            losses.append(learner.accumulate(to_device(inputs, ranks.device), work.weight, work.ends_step))
+            losses.append(engine.accumulate(to_device(inputs, ranks.device), work.weight, work.ends_step))
         except torch.OutOfMemoryError:
             tokens = sum(plan.sizes[page].tokens for page in work.pages)
             raise UserError(
@@ -33,7 +35,7 @@ def run_steps(learner: Learner, passes: Iterable[tuple[Pass, Inputs]], plan: Pla
         if not work.ends_step:
             continue
         lr = plan.settings.lr * plan.schedule(work.step)
-        grad_norm = learner.update(plan.schedule(work.step))
+        grad_norm = engine.update(plan.schedule(work.step))
         loss = ranks.add_up(torch.stack(losses).sum().item())
         if not (math.isfinite(loss) and 0 <= grad_norm < math.inf):  # ZeRO reports a broken norm as -1
             raise UserError(

@@ -18,8 +18,8 @@ from jdococr.models.encoder import Encoder
 from jdococr.models.example import Example
 from jdococr.models.family import Compiler
 from jdococr.models.packed import make_packed, pack, packed_states
+from jdococr.train.dpo import Pairs
 from jdococr.train.memory import tokens_per_loss_chunk
-from jdococr.train.preference import Pairs
 
 _IGNORED = -100
 

@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import NoReturn
 
 from jdococr.errors import UserError
-from jdococr.models.internals import use_expandable_segments
+from jdococr.internals.torch import use_expandable_segments
 from jdococr.models.machine import Machine
 from jdococr.train.checkpoints import CHECKPOINTS
+from jdococr.train.distributed.launch import spawn
+from jdococr.train.distributed.preemption import Preemption
+from jdococr.train.distributed.ranks import Ranks, launched
 from jdococr.train.export import MODEL
-from jdococr.train.fit import fit, fit_spawned
 from jdococr.train.forecast import forecast
-from jdococr.train.job import Job, prepare
-from jdococr.train.launch import spawn
-from jdococr.train.notice import Notice
-from jdococr.train.ranks import Ranks, launched
+from jdococr.train.job import TrainJob, prepare
 from jdococr.train.settings import TrainConfig
 from jdococr.train.tracking import METRICS
+from jdococr.train.trainer import fit, fit_spawned
 
 
 def train(config: TrainConfig) -> Path:
@@ -51,25 +51,25 @@ def train(config: TrainConfig) -> Path:
     return job.folder
 
 
-def _run(job: Job, ranks: Ranks) -> None:
+def _run(job: TrainJob, ranks: Ranks) -> None:
     done_steps = ranks.first(job.checkpoints.resumable_step)
-    with Notice() as notice:
+    with Preemption() as preemption:
         ranks.say(forecast(job) + (f"\nResuming after step {done_steps:,}." if done_steps else ""))
         if launched() or job.placement.ranks == 1:
-            fit(job, done_steps, ranks, notice)
+            fit(job, done_steps, ranks, preemption)
         else:
             work = partial(fit_spawned, job, done_steps)
-            ranks.together(lambda: spawn(work, job.placement.ranks_on_machine, ranks, notice))
-        number = max(ranks.gather(notice.received))
+            ranks.together(lambda: spawn(work, job.placement.ranks_on_machine, ranks, preemption))
+        number = max(ranks.gather(preemption.received))
         if number or not ranks.first((job.folder / MODEL).exists):
-            _stop(job, ranks, notice, signal.Signals(number or signal.SIGTERM))
+            _stop(job, ranks, preemption, signal.Signals(number or signal.SIGTERM))
 
 
-def _stop(job: Job, ranks: Ranks, notice: Notice, number: signal.Signals) -> NoReturn:
+def _stop(job: TrainJob, ranks: Ranks, preemption: Preemption, number: signal.Signals) -> NoReturn:
     """The process ends as the signal meant it to, and so no further job of a sweep starts."""
     ranks.say(f"Stopped by {number.name}. {job.checkpoints.what_is_kept()}; the same command goes on.")
     try:
-        notice.pass_on(number)
+        preemption.pass_on(number)
     finally:
         with suppress(RuntimeError):  # Slurm may end the job as soon as one node is gone, before it is requeued
             ranks.gather(None)

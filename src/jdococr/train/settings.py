@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from jdococr.bundled import CONF
 from jdococr.errors import UserError, require_at_least, require_choice, require_extra, require_share
 from jdococr.models.settings import MAX_NEW_TOKENS, PRECISIONS, ModelSettings
-from jdococr.outputs import JobConfig
 from jdococr.pages.sets import PageSetSettings
-from jdococr.wandb_runs import WandbSettings
+from jdococr.runtime.bundled import CONF
+from jdococr.runtime.outputs import JobConfig
+from jdococr.runtime.wandb_runs import WandbSettings
 
 # As `data=`, no training at all.
 UNTUNED = "untuned"

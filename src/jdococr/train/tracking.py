@@ -5,17 +5,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from jdococr.files import Row, append_rows, read_log, write_rows
-from jdococr.progress import progress
-from jdococr.train.plan import Plan
-from jdococr.wandb_runs import at_no_cost
+from jdococr.runtime.files import Row, append_rows, read_log, write_rows
+from jdococr.runtime.progress import progress
+from jdococr.runtime.wandb_runs import at_no_cost
+from jdococr.train.data.plan import TrainPlan
 
 METRICS = "metrics.jsonl"
 Report = Callable[[Row], None]
 
 
 @contextmanager
-def tracking(folder: Path, plan: Plan, done_steps: int, wandb: Any) -> Iterator[Report]:
+def tracking(folder: Path, plan: TrainPlan, done_steps: int, wandb: Any) -> Iterator[Report]:
     """Rows after `done_steps` were lost with the weights that made them, and go."""
     write_rows(folder / METRICS, [row for row in read_log(folder / METRICS) if row["step"] <= done_steps])
     with progress("training", plan.pages_before(plan.steps + 1), plan.pages_before(done_steps + 1)) as bar:

@@ -3,40 +3,40 @@
 from contextlib import closing
 
 from jdococr.errors import UserError
-from jdococr.files import Row
-from jdococr.jobs.bulk import each
+from jdococr.inference.reader import PageReader
+from jdococr.inference.scheduler import Scheduler
+from jdococr.inference.settings import DecodeSettings
+from jdococr.metrics.scores import score_predictions
 from jdococr.models.load import twin
 from jdococr.models.machine import release_memory
-from jdococr.ocr.batcher import Batcher
-from jdococr.ocr.reader import PageReader
-from jdococr.ocr.settings import DecodeSettings
-from jdococr.score.scores import score_predictions
-from jdococr.train.job import Job
-from jdococr.train.learner import Learner
-from jdococr.train.ranks import Ranks
+from jdococr.runtime.bulk import each
+from jdococr.runtime.files import Row
+from jdococr.train.distributed.ranks import Ranks
+from jdococr.train.engine import TrainEngine
+from jdococr.train.job import TrainJob
 from jdococr.train.trainable import merged
 
 CER = "validation_cer"
 _TIMES = 10
 
 
-def is_due(job: Job, step: int) -> bool:
+def is_due(job: TrainJob, step: int) -> bool:
     every = job.config.validation.steps or -(-job.plan.steps // _TIMES)
     return bool(job.data.validation) and (step % every == 0 or step == job.plan.steps)
 
 
-def validate(job: Job, learner: Learner, ranks: Ranks) -> Row:
+def validate(job: TrainJob, engine: TrainEngine, ranks: Ranks) -> Row:
     """Each rank reads its share with whole weights of its own, so under ZeRO-3 none waits for another's tokens."""
     pages = job.data.validation
     assert pages
 
     def read() -> list[Row]:
-        trained = learner.objective.model
-        model = twin(job.encoder, trained, merged(trained, learner.weights(everywhere=True)))
-        with closing(Batcher(model, job.encoder, job.encoder.spec.repetition_penalty, None)) as engine:
-            reader = PageReader(engine, DecodeSettings(max_new_tokens=job.config.validation.max_new_tokens))
+        trained = engine.objective.model
+        model = twin(job.encoder, trained, merged(trained, engine.weights(everywhere=True)))
+        with closing(Scheduler(model, job.encoder, job.encoder.spec.repetition_penalty, None)) as scheduler:
+            reader = PageReader(scheduler, DecodeSettings(max_new_tokens=job.config.validation.max_new_tokens))
             rows = []
-            for page, row in each(reader, pages.pages[ranks.rank :: ranks.count], engine.capacity):
+            for page, row in each(reader, pages.pages[ranks.rank :: ranks.count], scheduler.capacity):
                 if isinstance(row, UserError):
                     raise UserError(f"validation page '{page.id}': {row}")
                 rows.append(row)

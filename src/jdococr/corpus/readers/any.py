@@ -6,47 +6,47 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-from jdococr.corpus.document import EXACT, GUESSED, MEASURED, Document
+from jdococr.corpus.document import EXACT, GUESSED, MEASURED, ParsedDocument
 from jdococr.corpus.readers.azure import is_azure, read_azure
 from jdococr.corpus.readers.measured import measure_columns
 from jdococr.corpus.readers.ndlocr import read_ndlocr
 from jdococr.corpus.readers.plain import read_plain
 from jdococr.corpus.readers.yomitoku import is_yomitoku, read_yomitoku
 from jdococr.errors import UserError, first_line
-from jdococr.files import read_text
-from jdococr.pages.layout.reader import read_sheet
-from jdococr.pages.layout.sheet import Sheet
+from jdococr.layout.page import PageLayout
+from jdococr.layout.pdf import read_layout
 from jdococr.pages.pdf import Pdf
+from jdococr.runtime.files import read_text
 
 SUFFIXES = {".pdf", ".json", ".xml", ".txt"}
 # A file is read whole.
 MAX_FILE_BYTES = 2**30
 
 
-def read_files(paths: Sequence[Path]) -> Document:
+def read_files(paths: Sequence[Path]) -> ParsedDocument:
     """Several are the parts of one document, in order."""
     parts = list(map(_read, paths))
     if len({part.geometry for part in parts}) > 1:
         raise UserError(f"{paths[0].parent} has files of several kinds, which make no one document; keep one kind")
-    sheets = [sheet for part in parts for sheet in part.sheets]
+    layouts = [layout for part in parts for layout in part.layouts]
     if len(parts) > 1:
-        sheets = [replace(sheet, number=number) for number, sheet in enumerate(sheets, 1)]
-    return Document(sheets, parts[0].geometry)
+        layouts = [replace(layout, number=number) for number, layout in enumerate(layouts, 1)]
+    return ParsedDocument(layouts, parts[0].geometry)
 
 
-def read_predictions(pages: Sequence[str | None]) -> Document:
+def read_predictions(pages: Sequence[str | None]) -> ParsedDocument:
     """None is a page that was not read."""
-    sheets = read_plain([page or "" for page in pages])
-    for sheet, page in zip(sheets, pages, strict=True):
-        sheet.fault = "jdococr ocr has not read it" if page is None else None
-    return Document(sheets, GUESSED)
+    layouts = read_plain([page or "" for page in pages])
+    for layout, page in zip(layouts, pages, strict=True):
+        layout.error = "jdococr ocr has not read it" if page is None else None
+    return ParsedDocument(layouts, GUESSED)
 
 
-def _read(path: Path) -> Document:
+def _read(path: Path) -> ParsedDocument:
     suffix = path.suffix.lower()
     if suffix == ".pdf":
         pdf = Pdf(path, 72)
-        return Document([read_sheet(pdf, number) for number in range(1, pdf.page_count() + 1)], EXACT)
+        return ParsedDocument([read_layout(pdf, number) for number in range(1, pdf.page_count() + 1)], EXACT)
     if suffix not in SUFFIXES:
         raise UserError(f"{path}: corpus takes PDFs and OCR output; read scans with jdococr ocr first")
     if path.stat().st_size > MAX_FILE_BYTES:
@@ -55,23 +55,23 @@ def _read(path: Path) -> Document:
     if suffix == ".txt":
         return read_predictions(text.removesuffix("\f").split("\f"))
     try:
-        sheets = _measured(path, text)
+        layouts = _measured(path, text)
     except (json.JSONDecodeError, ElementTree.ParseError) as error:
         raise UserError(f"{path}: this is damaged or cut short ({first_line(error)}); save it again") from None
     except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
         raise UserError(
             f"{path}: a field is missing or odd ({first_line(error)}); save the whole result again"
         ) from None
-    for sheet in sheets:
-        sheet.items = [item for item in sheet.items if getattr(item, "text", True)]
-        measure_columns(sheet)
-    return Document(sheets, MEASURED)
+    for layout in layouts:
+        layout.items = [item for item in layout.items if getattr(item, "text", True)]
+        measure_columns(layout)
+    return ParsedDocument(layouts, MEASURED)
 
 
-def _measured(path: Path, text: str) -> list[Sheet]:
+def _measured(path: Path, text: str) -> list[PageLayout]:
     if path.suffix.lower() == ".xml":
-        if sheets := read_ndlocr(ElementTree.fromstring(text.lstrip())):
-            return sheets
+        if layouts := read_ndlocr(ElementTree.fromstring(text.lstrip())):
+            return layouts
     elif is_azure(result := json.loads(text)):
         return read_azure(result)
     elif is_yomitoku(result):

@@ -6,18 +6,8 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from jdococr.corpus.readers.measured import grid, line_in
-from jdococr.pages.layout.sheet import (
-    BODY,
-    CAPTION,
-    FOOTER,
-    HEADER,
-    HEADING,
-    NOTE,
-    PAGE_NUMBER,
-    Box,
-    Sheet,
-    Table,
-)
+from jdococr.layout.page import BODY, CAPTION, HEADING, NOTE, PAGE_NUMBER, Box, PageLayout, Table
+from jdococr.pages.transcription import FOOTER, HEADER
 
 _ROLES = {"title": HEADING, "sectionheading": HEADING, "pageheader": HEADER, "pagefooter": FOOTER}
 _ROLES |= {"pagenumber": PAGE_NUMBER, "footnote": NOTE}
@@ -36,17 +26,18 @@ class _Placed(NamedTuple):
     item: Any
 
 
-def read_azure(result: dict[str, Any]) -> list[Sheet]:
+def read_azure(result: dict[str, Any]) -> list[PageLayout]:
     result = _respelt(result)
     result = result.get("analyzeresult", result)
     pages, figures, tables = result["pages"], result.get("figures", []), result.get("tables", [])
     if not all("width" in page for page in pages):
         raise ValueError("its pages have no size, as those of an Office file have none; analyse it as a PDF")
-    sheets = {
-        page["pagenumber"]: Sheet(page["pagenumber"], float(page["width"]), float(page["height"])) for page in pages
+    layouts = {
+        page["pagenumber"]: PageLayout(page["pagenumber"], float(page["width"]), float(page["height"]))
+        for page in pages
     }
     for region in (region for figure in figures for region in figure.get("boundingregions", ())):
-        sheets[region["pagenumber"]].figures.append(_shape(region)[0])
+        layouts[region["pagenumber"]].figures.append(_shape(region)[0])
     found = ((line, page["pagenumber"]) for page in pages for line in page.get("lines", ()))
     lines = sorted(
         (_Placed(_start(line), page, line_in(_text(line), *_shape(line))) for line, page in found), key=_BY_START
@@ -61,8 +52,8 @@ def read_azure(result: dict[str, Any]) -> list[Sheet]:
             own = _lines_of(paragraph, lines)
             placed += [_Placed(start, page, replace(line, role=role, paragraph=number)) for _, page, line in own]
     for _, page, item in sorted(placed + lines * ("paragraphs" not in result), key=_BY_START):
-        sheets[page].items.append(item)
-    return list(sheets.values())
+        layouts[page].items.append(item)
+    return list(layouts.values())
 
 
 def _table(table: dict[str, Any], lines: list[_Placed]) -> _Placed:

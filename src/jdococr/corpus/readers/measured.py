@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from jdococr.pages.layout.sheet import WIDE, Box, Line, Sheet, joined, mostly_vertical
+from jdococr.layout.page import WIDE, Box, Line, PageLayout, joined, mostly_vertical
 
 
 def line_in(text: str, box: Box, corners: Sequence[tuple[float, float]] = ()) -> Line:
@@ -21,9 +21,9 @@ def grid(cells: Iterable[tuple[int, int, str]]) -> list[list[str]]:
     return [[texts.get((row, column), "") for column in columns] for row in rows] or [[""]]
 
 
-def measure_columns(sheet: Sheet) -> None:
+def measure_columns(layout: PageLayout) -> None:
     """The engine has given the order. Lines that follow each other there, each under the last, are one column."""
-    lines, column, columns = sheet.lines, 0, []
+    lines, column, columns = layout.lines, 0, []
     for line in lines:  # a line of one or two characters does not show which way it runs
         line.vertical = line.vertical or (
             len(line.text) < 3 and line.box.height >= 0.8 * line.box.width and mostly_vertical(lines)

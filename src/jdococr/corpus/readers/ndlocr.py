@@ -4,8 +4,9 @@ from dataclasses import replace
 from xml.etree.ElementTree import Element
 
 from jdococr.corpus.readers.measured import line_in
-from jdococr.pages.layout.grids import gapped
-from jdococr.pages.layout.sheet import BODY, CAPTION, HEADER, HEADING, NOTE, PAGE_NUMBER, RUBY, Box, Item, Line, Sheet
+from jdococr.layout.grids import gapped
+from jdococr.layout.page import BODY, CAPTION, HEADING, NOTE, PAGE_NUMBER, RUBY, Box, Item, Line, PageLayout
+from jdococr.pages.transcription import HEADER
 
 _ROLES = {"タイトル本文": HEADING, "キャプション": CAPTION, "頭注": NOTE, "注釈": NOTE}
 _ROLES |= {"柱": HEADER, "ノンブル": PAGE_NUMBER, "ルビ": RUBY}
@@ -13,14 +14,14 @@ _FIGURES = ("図版", "組織図")
 _TABLE = "表組"
 
 
-def read_ndlocr(root: Element) -> list[Sheet]:
-    return [_sheet(page, number) for number, page in enumerate(root.iterfind(".//{*}PAGE"), 1)]
+def read_ndlocr(root: Element) -> list[PageLayout]:
+    return [_layout(page, number) for number, page in enumerate(root.iterfind(".//{*}PAGE"), 1)]
 
 
-def _sheet(page: Element, number: int) -> Sheet:
-    sheet = Sheet(number, float(page.attrib["WIDTH"]), float(page.attrib["HEIGHT"]))
+def _layout(page: Element, number: int) -> PageLayout:
+    layout = PageLayout(number, float(page.attrib["WIDTH"]), float(page.attrib["HEIGHT"]))
     regions = [(block.get("TYPE", ""), _box(block)) for block in page.iterfind(".//{*}BLOCK")]
-    sheet.figures = [box for kind, box in regions if kind in _FIGURES]
+    layout.figures = [box for kind, box in regions if kind in _FIGURES]
     written = [one for one in page.iter() if one.get("STRING", "").strip() and one.tag.endswith(("LINE", "BLOCK"))]
     if all("ORDER" in one.attrib for one in written if one.tag.endswith("LINE")):
         # Its order of lines may stray from one block of text to another and back.
@@ -41,8 +42,8 @@ def _sheet(page: Element, number: int) -> Sheet:
         ):
             items[items.index(inside[0])] = table
             items = [item for item in items if item not in inside]
-    sheet.items = items
-    return sheet
+    layout.items = items
+    return layout
 
 
 def _order(element: Element) -> float:

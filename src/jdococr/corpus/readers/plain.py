@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from jdococr.corpus.rules import patterns
-from jdococr.pages.layout.sheet import BODY, HEADING, WIDE, Box, Item, Line, Sheet, Table
+from jdococr.layout.page import BODY, HEADING, WIDE, Box, Item, Line, PageLayout, Table
 from jdococr.pages.transcription import without_tags
 
 # In ems.
@@ -14,16 +14,16 @@ _HEADING = re.compile(r"(#{1,6})\s+(.+)")
 _TABLE_RULE = re.compile(r"[|:\s-]+")
 
 
-def read_plain(pages: Sequence[str]) -> list[Sheet]:
+def read_plain(pages: Sequence[str]) -> list[PageLayout]:
     # Lines that stop in mid-sentence were stopped by the column's end. Without such, a line is a paragraph.
     lines = [line.strip() for page in pages for line in page.split("\n") if line.strip()]
     widths = sorted(width for line in lines if (width := _width(line)) >= 12 and not patterns.SENTENCE_END.search(line))
     is_wrapped = len(widths) > 0.3 * len(lines)
     measure = widths[len(widths) // 2] if is_wrapped else 30
-    return [_sheet(page, number, measure, is_wrapped) for number, page in enumerate(pages, 1)]
+    return [_layout(page, number, measure, is_wrapped) for number, page in enumerate(pages, 1)]
 
 
-def _sheet(page: str, number: int, measure: float, is_wrapped: bool) -> Sheet:
+def _layout(page: str, number: int, measure: float, is_wrapped: bool) -> PageLayout:
     items: list[Item] = []
     y = 0.25 * _HEIGHT
     for in_table, group in groupby(
@@ -46,7 +46,7 @@ def _sheet(page: str, number: int, measure: float, is_wrapped: bool) -> Sheet:
             if not isinstance(item, Line) or item.room < 3:
                 break
             item.box = item.box._replace(y0=start + place * step, y1=start + place * step + 1)
-    return Sheet(number, _HEIGHT, _HEIGHT, items)
+    return PageLayout(number, _HEIGHT, _HEIGHT, items)
 
 
 def _line(text: str, y: float, measure: float, is_wrapped: bool) -> Line:

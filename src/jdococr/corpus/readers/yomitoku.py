@@ -6,7 +6,8 @@ from statistics import median
 from typing import Any
 
 from jdococr.corpus.readers.measured import grid, line_in
-from jdococr.pages.layout.sheet import BODY, CAPTION, FOOTER, HEADER, HEADING, Box, Item, Line, Sheet, Table
+from jdococr.layout.page import BODY, CAPTION, HEADING, Box, Item, Line, PageLayout, Table
+from jdococr.pages.transcription import FOOTER, HEADER
 
 _ROLES = {"section_headings": HEADING, "page_header": HEADER, "page_footer": FOOTER, "caption": CAPTION}
 
@@ -15,14 +16,14 @@ def is_yomitoku(result: Any) -> bool:
     return all(isinstance(page, dict) and {"paragraphs", "words"} <= page.keys() for page in _pages(result) or [None])
 
 
-def read_yomitoku(result: Any) -> list[Sheet]:
-    sheets = [_sheet(page, number) for number, page in enumerate(_pages(result), 1)]
+def read_yomitoku(result: Any) -> list[PageLayout]:
+    layouts = [_layout(page, number) for number, page in enumerate(_pages(result), 1)]
     # It does not state a page's size. Pages of about one size get that of the fullest, so that their feet line up.
-    sizes = [(sheet.width, sheet.height) for sheet in sheets]
-    for sheet in sheets:
-        alike = [size for size in set(sizes) if size[0] < 1.3 * sheet.width and size[1] < 1.3 * sheet.height]
-        sheet.width, sheet.height = (max(size[axis] for size in alike) for axis in (0, 1))
-    return sheets
+    sizes = [(layout.width, layout.height) for layout in layouts]
+    for layout in layouts:
+        alike = [size for size in set(sizes) if size[0] < 1.3 * layout.width and size[1] < 1.3 * layout.height]
+        layout.width, layout.height = (max(size[axis] for size in alike) for axis in (0, 1))
+    return layouts
 
 
 def _pages(result: Any) -> list[Any]:
@@ -30,7 +31,7 @@ def _pages(result: Any) -> list[Any]:
     return pages if isinstance(pages, list) else [pages]
 
 
-def _sheet(page: dict[str, Any], number: int) -> Sheet:
+def _layout(page: dict[str, Any], number: int) -> PageLayout:
     words = [
         line_in(word["content"], Box.around(Box(*p, *p) for p in word["points"]), word["points"])
         for word in page["words"]
@@ -57,7 +58,7 @@ def _sheet(page: dict[str, Any], number: int) -> Sheet:
     items = [item for _, some in sorted(placed, key=lambda pair: pair[0]) for item in some]
     figures = [Box(*figure["box"]) for figure in page.get("figures") or ()]
     reach = Box.around([Box(0, 0, 1, 1), *figures, *(item.box for item in items)])
-    return Sheet(number, 1.04 * reach.x1, 1.03 * reach.y1, items, figures)
+    return PageLayout(number, 1.04 * reach.x1, 1.03 * reach.y1, items, figures)
 
 
 def _lines(paragraph: dict[str, Any], words: list[Line]) -> list[Line]:

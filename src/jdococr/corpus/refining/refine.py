@@ -13,12 +13,12 @@ from jdococr.corpus.refining.pieces import pieces
 from jdococr.corpus.settings import CorpusConfig, RefineSettings
 from jdococr.corpus.store import Converted
 from jdococr.errors import Halt
-from jdococr.files import Row, read_json
+from jdococr.inference.settings import DecodeSettings, EngineSettings
+from jdococr.inference.system import FREE, system_for
 from jdococr.models.settings import ModelSettings
 from jdococr.models.spec import TEXT, resolve
-from jdococr.ocr.settings import DecodeSettings, EngineSettings
-from jdococr.ocr.system import FREE, system_for
 from jdococr.pages.page import Page, TextInput
+from jdococr.runtime.files import Row, read_json
 
 INSTRUCTION = "Copy this OCR text without its stray line breaks, table splits, noise characters and mixed-in notes."
 # Beside the weights, the length of the pieces that they were trained on.
@@ -44,8 +44,8 @@ class Refiner:
         spec = resolve(config.model) if config.model.path else None
         if spec and spec.family != TEXT:
             raise Halt(f"{spec.path} reads images; the refiner is a language model, such as jdococr refiner trains")
-        facts = Path(str(spec.path), TRAINED_ON) if spec else None
-        trained = read_json(facts)["characters"] if facts and facts.exists() else None
+        metadata = Path(str(spec.path), TRAINED_ON) if spec else None
+        trained = read_json(metadata)["characters"] if metadata and metadata.exists() else None
         self.limits = replace(config.refine, characters=config.refine.characters or trained or CHARACTERS)
         model = replace(config.model, prompt=config.model.prompt or (None if trained else INSTRUCTION))
         decode = DecodeSettings(max_new_tokens=9 * (self.limits.characters or 0), repetition_penalty=1.0)

@@ -1,6 +1,6 @@
 """The rules, in their order."""
 
-from jdococr.corpus.document import Document
+from jdococr.corpus.document import ParsedDocument
 from jdococr.corpus.rules.figures import drop_figure_text
 from jdococr.corpus.rules.furniture import drop_furniture
 from jdococr.corpus.rules.headings import mark_headings
@@ -8,12 +8,12 @@ from jdococr.corpus.rules.markdown import as_markdown
 from jdococr.corpus.rules.notes import order_and_mark_notes
 from jdococr.corpus.rules.paragraphs import blocks_of
 from jdococr.corpus.rules.tables import with_tables_joined
-from jdococr.pages.layout.sheet import BODY, RUBY, usual_size
+from jdococr.layout.page import BODY, RUBY, usual_size
 
 
-def convert(document: Document) -> str:
+def convert(document: ParsedDocument) -> str:
     """What is left out is added to `document.removed`."""
-    lines = [line for sheet in document.sheets for line in sheet.lines if line.role != RUBY]
+    lines = [line for layout in document.layouts for line in layout.lines if line.role != RUBY]
     # Labels in figures and cells of forms are many, and short. The text is in the long lines.
     body_size = usual_size([line for line in lines if line.role == BODY and len(line.text) >= 15] or lines)
     drop_figure_text(document, body_size)

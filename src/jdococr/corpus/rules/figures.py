@@ -2,46 +2,46 @@
 
 from dataclasses import replace
 
-from jdococr.corpus.document import EXACT, Document
+from jdococr.corpus.document import EXACT, ParsedDocument
 from jdococr.corpus.rules import patterns
-from jdococr.pages.layout.sheet import BODY, CAPTION, RUBY, WATERMARK, Box, Line, Sheet, Table
+from jdococr.layout.page import BODY, CAPTION, RUBY, WATERMARK, Box, Line, PageLayout, Table
 
 FIGURE = "in a figure"
 # The paper's: a character goes if so much of it is in a figure.
 _OVERLAP = 0.3
 
 
-def drop_figure_text(document: Document, body_size: float) -> None:
-    for sheet in document.sheets:
-        document.remove(sheet, {line: line.role for line in sheet.lines if line.role in (RUBY, WATERMARK)})
-        _drop_false_tables(sheet, document)
+def drop_figure_text(document: ParsedDocument, body_size: float) -> None:
+    for layout in document.layouts:
+        document.remove(layout, {line: line.role for line in layout.lines if line.role in (RUBY, WATERMARK)})
+        _drop_false_tables(layout, document)
         gone = {}
-        for line in sheet.lines if sheet.figures else ():
-            figures = [figure for figure in sheet.figures if line.box.share_in(figure.grown(body_size))]
+        for line in layout.lines if layout.figures else ():
+            figures = [figure for figure in layout.figures if line.box.share_in(figure.grown(body_size))]
             if not figures or line.role == CAPTION or patterns.CAPTION.match(line.text):
                 continue
             if document.geometry == EXACT:
-                if _is_label(line, figures, sheet.lines, body_size):
+                if _is_label(line, figures, layout.lines, body_size):
                     gone[line] = FIGURE
                 continue
             inside = [any(cell.share_in(figure) >= _OVERLAP for figure in figures) for cell in _cells(line)]
             if all(inside):
                 gone[line] = FIGURE
             elif any(inside):
-                document.log(sheet.number, FIGURE, "".join(c for c, out in zip(line.text, inside, strict=True) if out))
+                document.log(layout.number, FIGURE, "".join(c for c, out in zip(line.text, inside, strict=True) if out))
                 kept = "".join(c for c, out in zip(line.text, inside, strict=True) if not out)
-                sheet.items[sheet.items.index(line)] = replace(line, text=kept)
-        document.remove(sheet, gone)
+                layout.items[layout.items.index(line)] = replace(line, text=kept)
+        document.remove(layout, gone)
 
 
-def _drop_false_tables(sheet: Sheet, document: Document) -> None:
+def _drop_false_tables(layout: PageLayout, document: ParsedDocument) -> None:
     """In a PDF, a chart's outlined bars or its legend look like a row or two of a table."""
-    for item in list(sheet.items) if document.geometry == EXACT else ():
+    for item in list(layout.items) if document.geometry == EXACT else ():
         if isinstance(item, Table) and len(item.rows) <= 2:
-            around = (figure for figure in sheet.figures if item.box.share_in(figure) > 0.9)
+            around = (figure for figure in layout.figures if item.box.share_in(figure) > 0.9)
             if any(figure.share_in(item.box) < 0.3 for figure in around):
-                document.log(sheet.number, FIGURE, " ".join(filter(None, (cell for row in item.rows for cell in row))))
-                sheet.items.remove(item)
+                document.log(layout.number, FIGURE, " ".join(filter(None, (cell for row in item.rows for cell in row))))
+                layout.items.remove(item)
 
 
 def _is_label(line: Line, figures: list[Box], lines: list[Line], body_size: float) -> bool:

@@ -12,10 +12,11 @@ from statistics import median
 
 import numpy as np
 
-from jdococr.corpus.document import EXACT, GUESSED, Document
+from jdococr.corpus.document import EXACT, GUESSED, ParsedDocument
 from jdococr.corpus.rules import patterns
-from jdococr.pages.layout.edges import MARGIN, SIDES, Outlier, depth, outliers_of, zones_of
-from jdococr.pages.layout.sheet import FOOTER, HEADER, PAGE_NUMBER, Line, Sheet
+from jdococr.layout.edges import MARGIN, SIDES, Outlier, depth, outliers_of, zones_of
+from jdococr.layout.page import PAGE_NUMBER, Line, PageLayout
+from jdococr.pages.transcription import FOOTER, HEADER
 
 _NAMES = (HEADER, FOOTER, "side tab", "side tab")
 _LABELLED = (HEADER, FOOTER, PAGE_NUMBER)
@@ -25,17 +26,17 @@ _OFTEN = 0.4
 _MAX_EXAMPLES = 4000
 
 
-def drop_furniture(document: Document, body_size: float) -> None:
-    outliers = [one for sheet in document.sheets for one in outliers_of(sheet, body_size)]
+def drop_furniture(document: ParsedDocument, body_size: float) -> None:
+    outliers = [one for layout in document.layouts for one in outliers_of(layout, body_size)]
     sides = {one.line: one.side for one in _seeds(outliers, document, body_size)}
-    for sheet in document.sheets:
-        for line in sheet.lines:
+    for layout in document.layouts:
+        for line in layout.lines:
             if line.role in _LABELLED:
-                sides[line] = min(SIDES, key=lambda side: depth(line.box, sheet, side)[1])
+                sides[line] = min(SIDES, key=lambda side: depth(line.box, layout, side)[1])
     if sides and document.geometry != GUESSED:
         sides |= _more_like(sides, {one.line for one in outliers}, document, body_size)
-    for sheet in document.sheets:
-        document.remove(sheet, {line: _name(line, sides[line]) for line in sheet.lines if line in sides})
+    for layout in document.layouts:
+        document.remove(layout, {line: _name(line, sides[line]) for line in layout.lines if line in sides})
 
 
 def _name(line: Line, side: int) -> str:
@@ -44,10 +45,10 @@ def _name(line: Line, side: int) -> str:
     return PAGE_NUMBER if _is_number(line) else _NAMES[side]
 
 
-def _seeds(outliers: list[Outlier], document: Document, body_size: float) -> Iterator[Outlier]:
+def _seeds(outliers: list[Outlier], document: ParsedDocument, body_size: float) -> Iterator[Outlier]:
     alike = Counter(key for key, _ in {(_key(one.line), one.page) for one in outliers})
     same = Counter(text for text, _ in {(one.line.text, one.page) for one in outliers})
-    apart, count = {one.line for one in outliers}, len(document.sheets)
+    apart, count = {one.line for one in outliers}, len(document.layouts)
 
     def is_modest(line: Line) -> bool:
         """Larger type that only looks alike is headings, such as 問1 and 問2, each at the top of its page."""
@@ -59,7 +60,7 @@ def _seeds(outliers: list[Outlier], document: Document, body_size: float) -> Ite
         keys = {key for one in zone if alike[key := _key(one.line)] > 1}
         distance = median(one.distance for one in zone)
         # Where the text itself often reaches, a line that happens to stand apart is text too.
-        reached = sum(_text_reaches(sheet, zone[0].side, distance, apart, keys) for sheet in document.sheets)
+        reached = sum(_text_reaches(layout, zone[0].side, distance, apart, keys) for layout in document.layouts)
         if reached > max(1, pages / 2) or (pages == 1 and (reached or _has_neighbours(zone, body_size))):
             continue
         numbers = [one for one in zone if _is_number(one.line) and one.line.size < 2 * body_size]
@@ -73,8 +74,8 @@ def _seeds(outliers: list[Outlier], document: Document, body_size: float) -> Ite
             yield from (one for one in zone if one.line.size <= 1.02 * body_size)
 
 
-def _text_reaches(sheet: Sheet, side: int, distance: float, apart: set[Line], keys: set[str]) -> bool:
-    near = (item for item in sheet.items if item not in apart and depth(item.box, sheet, side)[0] < distance)
+def _text_reaches(layout: PageLayout, side: int, distance: float, apart: set[Line], keys: set[str]) -> bool:
+    near = (item for item in layout.items if item not in apart and depth(item.box, layout, side)[0] < distance)
     return any(not isinstance(item, Line) or _key(item) not in keys for item in near)
 
 
@@ -84,17 +85,17 @@ def _has_neighbours(zone: list[Outlier], body_size: float) -> bool:
     return any(max(both) > 0 and min(both) > -3 * body_size for both in shared)
 
 
-def _more_like(seeds: dict[Line, int], apart: set[Line], document: Document, body_size: float) -> dict[Line, int]:
+def _more_like(seeds: dict[Line, int], apart: set[Line], document: ParsedDocument, body_size: float) -> dict[Line, int]:
     """A chapter of one page has a head that repeats nowhere, and an OCR engine misses some of what it labels."""
-    placed = [(line, sheet) for sheet in document.sheets for line in sheet.lines]
+    placed = [(line, layout) for layout in document.layouts for line in layout.lines]
     lines = [line for line, _ in placed]
     sizes, labels = np.array([line.size for line in lines]), np.array([seeds.get(line, -1) for line in lines])
     found: dict[Line, int] = {}
     for side in set(seeds.values()):
         extents = np.array(
-            [depth(line.box, sheet, side)[0] + depth(line.box, sheet, side ^ 1)[1] for line, sheet in placed]
+            [depth(line.box, layout, side)[0] + depth(line.box, layout, side ^ 1)[1] for line, layout in placed]
         )
-        places = np.array([depth(line.box, sheet, side) for line, sheet in placed]) / extents[:, None]
+        places = np.array([depth(line.box, layout, side) for line, layout in placed]) / extents[:, None]
         ours = labels == side
         reach, largest = np.quantile(places[ours, 1], 0.9), sizes[ours].max()
         keys, types = {_key(line) for line in seeds if seeds[line] == side}, set(sizes[ours]) - {body_size}

@@ -7,16 +7,16 @@ from statistics import fmean
 
 import numpy as np
 
-from jdococr.corpus.document import EXACT, GUESSED, Block, Document
+from jdococr.corpus.document import EXACT, GUESSED, Block, ParsedDocument
 from jdococr.corpus.rules import patterns
 from jdococr.corpus.rules.levels import depth_of, set_levels
-from jdococr.pages.layout.sheet import BODY, HEADING, WIDE
+from jdococr.layout.page import BODY, HEADING, WIDE
 
 _MAX_LINES, _MAX_EMS = 3, 70
 _LEADER = re.compile(r"(?:[.・…‥·] ?){4}")
 
 
-def mark_headings(blocks: list[Block], document: Document, body_size: float) -> None:
+def mark_headings(blocks: list[Block], document: ParsedDocument, body_size: float) -> None:
     text = [block for block in blocks if block.role in (BODY, HEADING)]
     weights = Counter[int]()
     for block in text:

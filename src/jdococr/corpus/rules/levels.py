@@ -6,9 +6,9 @@ from collections import Counter
 from itertools import takewhile
 from typing import NamedTuple
 
-from jdococr.corpus.document import MEASURED, Block, Document
+from jdococr.corpus.document import MEASURED, Block, ParsedDocument
 from jdococr.corpus.rules import patterns
-from jdococr.pages.layout.sheet import BODY
+from jdococr.layout.page import BODY
 
 # An engine's boxes are too rough to tell more sizes apart.
 _DEEPEST, _DEEPEST_MEASURED = 6, 3
@@ -25,7 +25,7 @@ class _Style(NamedTuple):
     depth: int
 
 
-def set_levels(headings: list[Block], document: Document) -> None:
+def set_levels(headings: list[Block], document: ParsedDocument) -> None:
     styles = _styles(headings, document.slack)
     # An author or a date under the title is large too, and stands away from the margin as no later heading does.
     later = {styles[block] for block in headings if block.page > headings[0].page and _is_inset(block)}

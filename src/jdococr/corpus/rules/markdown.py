@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from jdococr.corpus.document import Block
 from jdococr.corpus.rules import patterns
-from jdococr.pages.layout.sheet import HEADING, LOWERED, NOTE, RAISED
+from jdococr.layout.page import HEADING, LOWERED, NOTE, RAISED
 
 _ALWAYS = re.compile(r"\\(?=[!-/:-@\[-`{-~]|$)|<(?=[A-Za-z/!?])|&(?=#?\w+;)|\[(?=\^)|\](?=[(:])")
 # These do something only in pairs. Within a word, an underscore does nothing at all.

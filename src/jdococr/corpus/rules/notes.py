@@ -2,37 +2,37 @@
 
 from collections.abc import Sequence
 
-from jdococr.corpus.document import EXACT, GUESSED, Document
+from jdococr.corpus.document import EXACT, GUESSED, ParsedDocument
 from jdococr.corpus.rules import patterns
-from jdococr.pages.layout.flow import in_reading_order
-from jdococr.pages.layout.sheet import BODY, NOTE, Box, Item, Line, Sheet, mostly_vertical
+from jdococr.layout.flow import in_reading_order
+from jdococr.layout.page import BODY, NOTE, Box, Item, Line, PageLayout, mostly_vertical
 
 # Of the text's size.
 _SMALL = 0.95
 
 
-def order_and_mark_notes(document: Document, body_size: float) -> None:
+def order_and_mark_notes(document: ParsedDocument, body_size: float) -> None:
     small = (_SMALL if document.geometry == EXACT else 0.85) * body_size
     unfinished = False
-    for sheet in document.sheets:
+    for layout in document.layouts:
         if document.geometry == EXACT:
-            beside = _in_the_margin(sheet, small)
-            sheet.items = in_reading_order([item for item in sheet.items if item not in beside], sheet.figures)
+            beside = _in_the_margin(layout, small)
+            layout.items = in_reading_order([item for item in layout.items if item not in beside], layout.figures)
             for line in beside:
                 line.role = NOTE
-            sheet.items += in_reading_order(list(beside))
-        _mark_footnotes(sheet, small, unfinished, document.geometry == GUESSED)
-        notes = [line for line in sheet.lines if line.role == NOTE]
+            layout.items += in_reading_order(list(beside))
+        _mark_footnotes(layout, small, unfinished, document.geometry == GUESSED)
+        notes = [line for line in layout.lines if line.role == NOTE]
         unfinished = bool(notes) and not patterns.SENTENCE_END.search(notes[-1].text)
 
 
-def _in_the_margin(sheet: Sheet, small: float) -> dict[Line, None]:
+def _in_the_margin(layout: PageLayout, small: float) -> dict[Line, None]:
     """Small type beyond either end of every line of the text."""
-    vertical = mostly_vertical(item for item in sheet.items if not isinstance(item, Line) or item.size >= small)
-    text = [item.box.turned(vertical) for item in sheet.items if not isinstance(item, Line) or item.size >= small]
+    vertical = mostly_vertical(item for item in layout.items if not isinstance(item, Line) or item.size >= small)
+    text = [item.box.turned(vertical) for item in layout.items if not isinstance(item, Line) or item.size >= small]
     if not text or (frame := Box.around(text)).width < 10 * small:
         return {}
-    pieces = [line for line in sheet.lines if line.size < small]
+    pieces = [line for line in layout.lines if line.size < small]
     outside = [line for line in pieces if line.box.turned(vertical).common(frame)[0] < -0.4 * line.size]
     # A line of small type may come in pieces, one of which reaches past the text.
     within = [line for line in pieces if line not in outside]
@@ -51,10 +51,10 @@ def _same_line(line: Line, other: Line) -> bool:
     )
 
 
-def _mark_footnotes(sheet: Sheet, small: float, unfinished: bool, plain_text: bool) -> None:
+def _mark_footnotes(layout: PageLayout, small: float, unfinished: bool, plain_text: bool) -> None:
     """Small type that nothing larger follows in its column, from a label or a rule onwards."""
-    lines, under_way = sheet.lines, False
-    larger = [item for item in sheet.items if not isinstance(item, Line) or item.size >= small]
+    lines, under_way = layout.lines, False
+    larger = [item for item in layout.items if not isinstance(item, Line) or item.size >= small]
     for index, line in enumerate(lines):
         label = patterns.NOTE_LABEL.match(line.text)
         if plain_text:  # sizes are not known, so only an unmistakable label at the page's end will do
@@ -67,12 +67,12 @@ def _mark_footnotes(sheet: Sheet, small: float, unfinished: bool, plain_text: bo
             or line.size >= small
             or not larger
             or not _is_at_the_foot(line, larger)
-            or any(line.box.share_in(figure) > 0.7 for figure in sheet.figures)
+            or any(line.box.share_in(figure) > 0.7 for figure in layout.figures)
         ):
             under_way = False
             continue
         else:
-            under_way = under_way or bool(label) or unfinished or _is_under_a_rule(line, sheet.rules)
+            under_way = under_way or bool(label) or unfinished or _is_under_a_rule(line, layout.rules)
         if under_way and not patterns.CAPTION.match(line.text):
             line.role = NOTE
 

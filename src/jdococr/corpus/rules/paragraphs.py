@@ -4,38 +4,38 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from jdococr.corpus.document import TABLE, Block, Document
+from jdococr.corpus.document import TABLE, Block, ParsedDocument
 from jdococr.corpus.rules import patterns
 from jdococr.corpus.rules.setting import Setting
-from jdococr.pages.layout.sheet import BODY, CAPTION, NOTE, Line, Table, glue
+from jdococr.layout.page import BODY, CAPTION, NOTE, Line, Table, glue
 
 _HYPHENATED = re.compile(r"[A-Za-z]{2,}-[a-z]{2,}")
 # A sentence may wait so long for figures and tables to pass.
 _MAX_PAGES_BETWEEN = 3
 
 
-def blocks_of(document: Document, body_size: float) -> list[Block]:
+def blocks_of(document: ParsedDocument, body_size: float) -> list[Block]:
     """Notes come last."""
     setting = Setting(document, body_size)
     text: list[Block] = []
     notes: list[Block] = []
     # The paragraph that may have been interrupted, and the page of each block's last line.
     waiting, pages = None, dict[Block, int]()
-    for sheet in document.sheets:
-        for item in sheet.items:
+    for layout in document.layouts:
+        for item in layout.items:
             if isinstance(item, Table):
-                text.append(Block(TABLE, sheet.number, table=item))
+                text.append(Block(TABLE, layout.number, table=item))
                 continue
             blocks = notes if item.role == NOTE else text
-            if blocks and blocks[-1].lines and _goes_on(blocks[-1], item, pages[blocks[-1]] != sheet.number, setting):
+            if blocks and blocks[-1].lines and _goes_on(blocks[-1], item, pages[blocks[-1]] != layout.number, setting):
                 block = blocks[-1]
-            elif waiting and sheet.number - pages[waiting] <= _MAX_PAGES_BETWEEN and _resumes(waiting, item, setting):
+            elif waiting and layout.number - pages[waiting] <= _MAX_PAGES_BETWEEN and _resumes(waiting, item, setting):
                 block = waiting
             else:
                 is_caption = item.role == BODY and patterns.CAPTION.match(item.text)
-                blocks.append(block := Block(CAPTION if is_caption else item.role, sheet.number))
+                blocks.append(block := Block(CAPTION if is_caption else item.role, layout.number))
             block.lines.append(item)
-            pages[block] = sheet.number
+            pages[block] = layout.number
             if block.role not in (NOTE, CAPTION) and item.size > (1 - setting.slack) * body_size:
                 waiting = block if block.role == BODY else None
     compounds = {word.lower() for block in pages for line in block.lines for word in _HYPHENATED.findall(line.text)}

@@ -2,7 +2,7 @@
 
 import re
 
-from jdococr.pages.layout.sheet import LOWERED, RAISED
+from jdococr.layout.page import LOWERED, RAISED
 
 _NUMBER = "[0-9０-９]+"
 _KANJI_NUMBER = "[〇一二三四五六七八九十百千]+"

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
-from jdococr.corpus.document import EXACT, Document
+from jdococr.corpus.document import EXACT, ParsedDocument
 from jdococr.corpus.rules import patterns
-from jdococr.pages.layout.sheet import WIDE, Line
+from jdococr.layout.page import WIDE, Line
 
 # Rules against starting a line with punctuation push a character or two onto the next.
 _PUSHED = 2.2
@@ -16,13 +16,13 @@ _UNBREAKABLE = re.compile(r"[「『（(]*.[!-~\u00c0-\u024f]*[、。，．）」
 
 
 class Setting:
-    def __init__(self, document: Document, body_size: float) -> None:
+    def __init__(self, document: ParsedDocument, body_size: float) -> None:
         self.body_size, self.slack = body_size, document.slack
         # From one line to the next, and the step beyond which space has been put in.
         self.pitch = _pitch(document, body_size)
         self.spaced = (1.2 if document.geometry == EXACT else 1.45) * self.pitch
         # The lines that reach the end of their column.
-        self.full = {line for sheet in document.sheets for line in _full(sheet.lines)}
+        self.full = {line for layout in document.layouts for line in _full(layout.lines)}
         if document.geometry == EXACT:
             self.full -= set(_only_the_longest(document, self.full))
 
@@ -58,12 +58,12 @@ def _full(lines: list[Line]) -> Iterator[Line]:
             yield from (one, other)
 
 
-def _only_the_longest(document: Document, full: set[Line]) -> Iterator[Line]:
+def _only_the_longest(document: ParsedDocument, full: set[Line]) -> Iterator[Line]:
     """On a page of short lines the longest sets the column's end, far short of where the other pages have it."""
     measures = Counter(round(line.indent + line.span.width) for line in full)
     usual = max(sorted(measures), key=measures.__getitem__, default=0)
-    for sheet in document.sheets:
-        own = [line for line in sheet.lines if line in full]
+    for layout in document.layouts:
+        own = [line for line in layout.lines if line in full]
         ends = [line.span.x1 for line in own]
         for line, end in zip(own, ends, strict=True):
             if sum(abs(other - end) < line.size for other in ends) == 1:
@@ -72,10 +72,10 @@ def _only_the_longest(document: Document, full: set[Line]) -> Iterator[Line]:
                     yield line
 
 
-def _pitch(document: Document, body_size: float) -> float:
+def _pitch(document: ParsedDocument, body_size: float) -> float:
     steps = []
-    for sheet in document.sheets:
-        for one, other in pairwise(sheet.lines):
+    for layout in document.layouts:
+        for one, other in pairwise(layout.lines):
             step, is_text = (
                 (other.span.y0 - one.span.y0) / one.size,
                 abs(one.size / body_size - 1) < 0.05 + document.slack,

@@ -2,21 +2,21 @@
 
 import re
 
-from jdococr.corpus.document import Block, Document
-from jdococr.pages.layout.sheet import Table, joined
+from jdococr.corpus.document import Block, ParsedDocument
+from jdococr.layout.page import Table, joined
 
 _CONTINUED = re.compile(r".{0,40}(?:続き|つづき|続く|つづく|continued|cont\.|cont'd)\W*", re.IGNORECASE)
 
 
-def with_tables_joined(blocks: list[Block], document: Document) -> list[Block]:
+def with_tables_joined(blocks: list[Block], document: ParsedDocument) -> list[Block]:
     kept: list[Block] = []
     # The table that could go on, its latest part and that part's page, and the words that have said so since.
     whole: Table | None = None
     part, page, notices = whole, 0, list[Block]()
     for block in blocks:
         if whole and part and block.table and _follows(part, page, block.table, block.page):
-            for notice in notices:
-                document.log(notice.page, "a table's continuation", notice.text)
+            for preemption in notices:
+                document.log(preemption.page, "a table's continuation", preemption.text)
             del kept[len(kept) - len(notices) :]
             _append(whole, block.table, block.page, document)
         elif whole and len(notices) < 2 and _CONTINUED.fullmatch(block.text):
@@ -36,7 +36,7 @@ def _follows(last: Table, last_page: int, table: Table, page: int) -> bool:
     return len(last.rows[0]) == len(table.rows[0]) and (page == last_page + 1 or in_next_column)
 
 
-def _append(whole: Table, part: Table, page: int, document: Document) -> None:
+def _append(whole: Table, part: Table, page: int, document: ParsedDocument) -> None:
     pairs = zip(whole.rows, part.rows, strict=False)
     repeated = next((count for count, (old, new) in enumerate(pairs) if old != new), 1)
     for row in part.rows[:repeated]:

@@ -6,7 +6,7 @@ from jdococr.errors import UserError
 from jdococr.models.families.other import Other
 
 
-class Text(Other):
+class TextFamily(Other):
     """Its processor is its tokenizer."""
 
     is_known = True
@@ -22,4 +22,4 @@ class Text(Other):
         raise UserError(f"a '{config.model_type}' model takes no images; give a chat model that takes images and text")
 
 
-FAMILY = Text()
+FAMILY = TextFamily()

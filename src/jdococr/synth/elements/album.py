@@ -4,10 +4,10 @@ import random
 from pathlib import Path, PurePosixPath
 
 from jdococr.errors import UserError
-from jdococr.files import digest, read_rows, read_text
 from jdococr.pages.figures import FIGURES, PICTORIAL
 from jdococr.pages.folders import Folder
 from jdococr.pages.images import picture_at, upright_size
+from jdococr.runtime.files import digest, read_rows, read_text
 from jdococr.synth.elements.page import MAX_CAPTION_CHARACTERS
 from jdococr.synth.texts.text import one_line
 
@@ -43,9 +43,9 @@ class Album:
         """A damaged picture may be replaced without starting again."""
         return digest([str(name) for name in self._names])[:16]
 
-    def pick(self, chance: random.Random) -> tuple[Path, float, str]:
+    def pick(self, rng: random.Random) -> tuple[Path, float, str]:
         """A picture, its aspect, and its caption, which may be empty."""
-        name = chance.choice(self._names)
+        name = rng.choice(self._names)
         path = self._folder.root / name
         width, height = upright_size(picture_at(path))
         beside = self._folder.find(name.with_suffix(".txt"))

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from jdococr.client import Refused
-from jdococr.files import cache_folder, digest, whole_file
+from jdococr.runtime.client import Refused
+from jdococr.runtime.files import atomic_file, cache_folder, digest
 
 
 def answer_file(request: object) -> Path:
@@ -20,7 +20,7 @@ def cached(request: object, ask: Callable[[], bytes]) -> Path:
             answer = ask()
         except Refused:
             answer = b""
-        with whole_file(path, shared=True) as file:
+        with atomic_file(path, shared=True) as file:
             file.write(answer)
     if not path.stat().st_size:
         raise Refused("the model's server declined the request")

@@ -51,9 +51,9 @@ def keywords(text: str) -> list[str]:
 class Numbering:
     """One style for all the captions of a page."""
 
-    def __init__(self, chance: random.Random) -> None:
-        self._prefix, self._numerals = chance.choice(_PREFIXES)
-        self._number = 0 if chance.random() < 0.7 else chance.randint(1, 20)
+    def __init__(self, rng: random.Random) -> None:
+        self._prefix, self._numerals = rng.choice(_PREFIXES)
+        self._number = 0 if rng.random() < 0.7 else rng.randint(1, 20)
 
     def next(self, caption: str) -> str:
         self._number += 1
@@ -65,12 +65,12 @@ class Numbering:
         return self._prefix.format(number) + caption
 
 
-def caption_from(paragraph: str, kind: str, long: bool, chance: random.Random) -> str:
+def caption_from(paragraph: str, kind: str, long: bool, rng: random.Random) -> str:
     """Words of the paragraph in stock phrases. Copying its sentences would teach a model to repeat itself."""
     words = keywords(paragraph)
-    chance.shuffle(words)
+    rng.shuffle(words)
     phrases = [phrase for phrase in _TITLES[kind] if phrase.count("{}") <= len(words)]
-    title = chance.choice(phrases).format(*words)
+    title = rng.choice(phrases).format(*words)
     if not long:
         return title
-    return f"{title}。" + "".join(sentence.format(chance.choice(words)) for sentence in chance.sample(_SENTENCES, 2))
+    return f"{title}。" + "".join(sentence.format(rng.choice(words)) for sentence in rng.sample(_SENTENCES, 2))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jdococr.errors import UserError
-from jdococr.files import Row
+from jdococr.runtime.files import Row
 from jdococr.synth.elements.album import Album
 from jdococr.synth.elements.captions import Numbering, caption_from
 from jdococr.synth.elements.diffusion import LocalPainter
@@ -15,7 +15,7 @@ from jdococr.synth.elements.page import MAX_CAPTION_CHARACTERS, PICTURE_SIZES, D
 from jdococr.synth.elements.roles import ServedModel, served_model
 from jdococr.synth.elements.safety import Filter, Rejected
 from jdococr.synth.elements.slots import figure_slots
-from jdococr.synth.plan import Plan
+from jdococr.synth.plan import PagePlan
 from jdococr.synth.settings import SynthConfig
 from jdococr.synth.texts.markdown import read_markdown
 from jdococr.synth.texts.text import Text, one_line, passages_of, tidy, whole_sentences
@@ -38,12 +38,12 @@ _SHORT_CHARACTERS = 60
 
 @dataclass
 class _Draft:
-    plan: Plan
+    plan: PagePlan
     # The stage of each attempt that the filter rejected.
     rejections: list[str] = field(default_factory=list)
 
     def seed(self, stage: str, attempt: int) -> int:
-        return self.plan.chance(f"{stage}/{attempt}").getrandbits(31)
+        return self.plan.rng(f"{stage}/{attempt}").getrandbits(31)
 
 
 class Composer:
@@ -70,7 +70,7 @@ class Composer:
         models = " ".join(f"{role}={name}" for role, name in (self.models | limits).items()) if self.models else None
         return {"figures": self._album and self._album.fingerprint, "models": models}
 
-    def compose(self, plan: Plan) -> tuple[Elements | None, list[str]]:
+    def compose(self, plan: PagePlan) -> tuple[Elements | None, list[str]]:
         """The elements, or None if no safe text could be had, and the stages at which something was rejected."""
         draft, text = _Draft(plan), plan.text
         try:
@@ -81,8 +81,8 @@ class Composer:
         if plan.titled and not title and self._writer:
             with suppress(Rejected):
                 title = self._say(draft, "title", self._writer, _TITLE.format("\n\n".join(text.paragraphs)))
-        slots = figure_slots(text.paragraphs, self._config.preset.max_figures, plan.chance("slots"))
-        numbering = Numbering(plan.chance("numbering"))
+        slots = figure_slots(text.paragraphs, self._config.preset.max_figures, plan.rng("slots"))
+        numbering = Numbering(plan.rng("numbering"))
         blocks: list[str | Figure] = []
         for slot in range(len(text.paragraphs) + 1):
             if slot in slots:
@@ -106,20 +106,20 @@ class Composer:
         return passages_of(replace(text, paragraphs=tuple(paragraphs)), self._config.max_characters)[0]
 
     def _figure(self, draft: _Draft, slot: int, paragraph: str) -> Figure:
-        chance = draft.plan.chance(f"figure/{slot}")
-        long = chance.random() < _LONG_CAPTION_SHARE
-        width, height = chance.choice(PICTURE_SIZES)[:: chance.choice([1, -1])]
+        rng = draft.plan.rng(f"figure/{slot}")
+        long = rng.random() < _LONG_CAPTION_SHARE
+        width, height = rng.choice(PICTURE_SIZES)[:: rng.choice([1, -1])]
         if self._album:
-            picture, aspect, caption = self._album.pick(chance)
+            picture, aspect, caption = self._album.pick(rng)
         elif self._painter:
             picture, aspect, caption = self._painted(draft, slot, paragraph, width, height), width / height, ""
         else:
-            drawing = Drawing(chance.choice(list(KINDS)), chance.getrandbits(32))
-            return Figure(drawing, width / height, caption_from(paragraph, drawing.kind, long, chance))
+            drawing = Drawing(rng.choice(list(KINDS)), rng.getrandbits(32))
+            return Figure(drawing, width / height, caption_from(paragraph, drawing.kind, long, rng))
         if not caption and self._captioner:
             prompt = _LONG_CAPTION if long else _SHORT_CAPTION
             caption = self._say(draft, f"caption/{slot}", self._captioner, prompt, picture, long=long)
-        return Figure(picture, aspect, caption or caption_from(paragraph, "picture", long, chance))
+        return Figure(picture, aspect, caption or caption_from(paragraph, "picture", long, rng))
 
     def _painted(self, draft: _Draft, slot: int, paragraph: str, width: int, height: int) -> Path:
         painter, prompter, prompt = self._painter, self._prompter, _NO_WRITING.format(paragraph)

@@ -20,9 +20,9 @@ class LocalPainter(ServedModel):
         import torch
 
         with self._one_at_a_time:
-            chance = torch.Generator().manual_seed(seed)
+            rng = torch.Generator().manual_seed(seed)
             try:
-                (image,) = self._pipeline(prompt, width=width, height=height, generator=chance, **PAINTING).images
+                (image,) = self._pipeline(prompt, width=width, height=height, generator=rng, **PAINTING).images
             except torch.OutOfMemoryError:
                 raise Halt(f"the GPU ran out of memory for {self.name}; free it, or set models.painter.url=") from None
         file = io.BytesIO()

@@ -17,11 +17,11 @@ _AXIS, _GRID, _WHITE = (70, 70, 70), (215, 215, 215), (255, 255, 255)
 class _Canvas:
     """Coordinates run from 0 to 1, right and down."""
 
-    def __init__(self, width: int, height: int, chance: Generator) -> None:
+    def __init__(self, width: int, height: int, rng: Generator) -> None:
         self.pixels = np.full((height, width, 3), 255, np.uint8)
         self.size = np.array([width - 1, height - 1])
-        hue, step, saturation = chance.random(), chance.uniform(0.07, 0.3), chance.choice([0, 0.35, 0.55, 0.7])
-        values = chance.permutation(np.linspace(0.45, 0.9, 6))
+        hue, step, saturation = rng.random(), rng.uniform(0.07, 0.3), rng.choice([0, 0.35, 0.55, 0.7])
+        values = rng.permutation(np.linspace(0.45, 0.9, 6))
         self.colours = [_hsv(hue + step * index, saturation, value) for index, value in enumerate(values)]
 
     def fill(self, points: object, colour: Colour) -> None:
@@ -39,8 +39,8 @@ class _Canvas:
         angles = np.linspace(start, end, 48) * 2 * np.pi
         return np.stack([np.sin(angles), -np.cos(angles)], 1) * radius * self.size.min() / self.size + (x, y)
 
-    def axes(self, chance: Generator) -> None:
-        for y in np.linspace(0.08, 0.9, chance.integers(4, 8))[:-1]:
+    def axes(self, rng: Generator) -> None:
+        for y in np.linspace(0.08, 0.9, rng.integers(4, 8))[:-1]:
             self.stroke([(0.08, y), (0.96, y)], _GRID)
         self.stroke([(0.08, 0.05), (0.08, 0.9), (0.96, 0.9)], _AXIS)
 
@@ -55,66 +55,66 @@ def _hsv(hue: float, saturation: float, value: float) -> Colour:
     return tuple(round(255 * part) for part in reversed(colorsys.hsv_to_rgb(hue % 1, saturation, value)))
 
 
-def _terrain(chance: Generator, width: int, height: int, octaves: int = 5) -> np.ndarray:
-    layers = (chance.standard_normal((2 + 2**n, 2 + 2**n)).astype(np.float32) * 0.55**n for n in range(1, octaves + 1))
+def _terrain(rng: Generator, width: int, height: int, octaves: int = 5) -> np.ndarray:
+    layers = (rng.standard_normal((2 + 2**n, 2 + 2**n)).astype(np.float32) * 0.55**n for n in range(1, octaves + 1))
     return np.sum([cv2.resize(layer, (width, height), interpolation=cv2.INTER_CUBIC) for layer in layers], axis=0)
 
 
-def _bars(canvas: _Canvas, chance: Generator) -> None:
-    canvas.axes(chance)
-    groups, series, stacked = int(chance.integers(3, 10)), int(chance.integers(1, 4)), chance.random() < 0.4
+def _bars(canvas: _Canvas, rng: Generator) -> None:
+    canvas.axes(rng)
+    groups, series, stacked = int(rng.integers(3, 10)), int(rng.integers(1, 4)), rng.random() < 0.4
     pitch = 0.84 / groups
     for group in range(groups):
         x, y = 0.12 + group * pitch, 0.895
         for colour in canvas.colours[:series]:
-            width, height = 0.7 * pitch, chance.uniform(0.15, 0.8)
+            width, height = 0.7 * pitch, rng.uniform(0.15, 0.8)
             width, height = (width, height / series) if stacked else (width / series, height)
             canvas.box(x, y - height, x + width, y, colour)
             x, y = (x, y - height) if stacked else (x + width, y)
 
 
-def _lines(canvas: _Canvas, chance: Generator) -> None:
-    canvas.axes(chance)
-    xs = np.linspace(0.12, 0.93, chance.integers(6, 24))
-    for colour in canvas.colours[: chance.integers(1, 5)]:
-        walk = chance.standard_normal(len(xs)).cumsum()
-        top = chance.uniform(0.1, 0.5)
-        points = np.stack([xs, top + (walk - walk.min()) / np.ptp(walk) * chance.uniform(0.2, 0.85 - top)], 1)
+def _lines(canvas: _Canvas, rng: Generator) -> None:
+    canvas.axes(rng)
+    xs = np.linspace(0.12, 0.93, rng.integers(6, 24))
+    for colour in canvas.colours[: rng.integers(1, 5)]:
+        walk = rng.standard_normal(len(xs)).cumsum()
+        top = rng.uniform(0.1, 0.5)
+        points = np.stack([xs, top + (walk - walk.min()) / np.ptp(walk) * rng.uniform(0.2, 0.85 - top)], 1)
         canvas.stroke(points, colour, 2)
         for x, y in points if len(xs) < 14 else ():
             canvas.fill(canvas.arc(x, y, 0.016), colour)
 
 
-def _pie(canvas: _Canvas, chance: Generator) -> None:
-    shares = np.sort(chance.dirichlet([2] * int(chance.integers(3, 7))))[::-1]
+def _pie(canvas: _Canvas, rng: Generator) -> None:
+    shares = np.sort(rng.dirichlet([2] * int(rng.integers(3, 7))))[::-1]
     for (start, end), colour in zip(pairwise([0, *shares.cumsum()]), canvas.colours, strict=False):
         wedge = [(0.5, 0.5), *canvas.arc(0.5, 0.5, 0.46, start, end)]
         canvas.fill(wedge, colour)
         canvas.stroke(wedge, _WHITE, 1, closed=True)
-    if chance.random() < 0.4:
+    if rng.random() < 0.4:
         canvas.fill(canvas.arc(0.5, 0.5, 0.22), _WHITE)
 
 
-def _scatter(canvas: _Canvas, chance: Generator) -> None:
-    canvas.axes(chance)
-    for colour in canvas.colours[: chance.integers(1, 4)]:
-        xs = chance.uniform(0.12, 0.93, chance.integers(15, 50))
-        ys = chance.uniform(0.35, 0.6) + chance.uniform(-0.7, 0.7) * (xs - 0.5) + chance.normal(0, 0.07, len(xs))
+def _scatter(canvas: _Canvas, rng: Generator) -> None:
+    canvas.axes(rng)
+    for colour in canvas.colours[: rng.integers(1, 4)]:
+        xs = rng.uniform(0.12, 0.93, rng.integers(15, 50))
+        ys = rng.uniform(0.35, 0.6) + rng.uniform(-0.7, 0.7) * (xs - 0.5) + rng.normal(0, 0.07, len(xs))
         for x, y in zip(xs, ys.clip(0.07, 0.87), strict=True):
             canvas.fill(canvas.arc(x, y, 0.013), colour)
 
 
-def _diagram(canvas: _Canvas, chance: Generator) -> None:
+def _diagram(canvas: _Canvas, rng: Generator) -> None:
     across = 1 if canvas.size[0] > canvas.size[1] else -1
     ranks = [
-        [(x, y)[::across] for y in np.linspace(0, 1, chance.integers(1, 4) + 2)[1:-1]]
-        for x in np.linspace(0.12, 0.88, chance.integers(3, 5))
+        [(x, y)[::across] for y in np.linspace(0, 1, rng.integers(1, 4) + 2)[1:-1]]
+        for x in np.linspace(0.12, 0.88, rng.integers(3, 5))
     ]
     for rank, following in pairwise(ranks):
         for index in range(max(len(rank), len(following))):
             canvas.stroke([rank[index % len(rank)], following[index % len(following)]], _AXIS, 2)
     for rank, colour in zip(ranks, canvas.colours, strict=False):
-        round_nodes = chance.random() < 0.4
+        round_nodes = rng.random() < 0.4
         for x, y in rank:
             corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * 0.08 + (x, y)
             outline = canvas.arc(x, y, 0.1) if round_nodes else corners
@@ -122,50 +122,48 @@ def _diagram(canvas: _Canvas, chance: Generator) -> None:
             canvas.stroke(outline, _AXIS, 1, closed=True)
 
 
-def _map(canvas: _Canvas, chance: Generator) -> None:
-    heights = _terrain(chance, *(canvas.size + 1).tolist())
-    levels = np.digitize(heights, np.quantile(heights[::4, ::4], [chance.uniform(0.15, 0.45), 0.6, 0.8, 0.93]))
-    land = [_hsv(0.3 - 0.07 * level, chance.uniform(0.2, 0.35), 0.92 - 0.06 * level) for level in range(4)]
+def _map(canvas: _Canvas, rng: Generator) -> None:
+    heights = _terrain(rng, *(canvas.size + 1).tolist())
+    levels = np.digitize(heights, np.quantile(heights[::4, ::4], [rng.uniform(0.15, 0.45), 0.6, 0.8, 0.93]))
+    land = [_hsv(0.3 - 0.07 * level, rng.uniform(0.2, 0.35), 0.92 - 0.06 * level) for level in range(4)]
     canvas.pixels[:] = np.array([_hsv(0.56, 0.3, 0.95), *land], np.uint8)[levels]
     coasts, _ = cv2.findContours((levels > 0).astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     cv2.drawContours(canvas.pixels, coasts, -1, _AXIS, 1, cv2.LINE_AA)
     towns = np.argwhere(levels > 0)[:, ::-1]
-    route = sorted((chance.choice(towns, 4) / canvas.size).tolist())
+    route = sorted((rng.choice(towns, 4) / canvas.size).tolist())
     canvas.stroke(route, _hsv(0, 0.7, 0.7), 1)
     for x, y in route:
         canvas.fill(canvas.arc(x, y, 0.018), _hsv(0, 0.7, 0.7))
 
 
-def _landscape(canvas: _Canvas, chance: Generator) -> None:
-    hue = chance.choice([0.05, 0.58, 0.62])
+def _landscape(canvas: _Canvas, rng: Generator) -> None:
+    hue = rng.choice([0.05, 0.58, 0.62])
     canvas.sky(_hsv(hue, 0.55, 0.85), _hsv(0.11, 0.2, 1))
-    canvas.fill(canvas.arc(chance.uniform(0.1, 0.9), chance.uniform(0.12, 0.3), 0.07), _hsv(0.13, 0.2, 1))
+    canvas.fill(canvas.arc(rng.uniform(0.1, 0.9), rng.uniform(0.12, 0.3), 0.07), _hsv(0.13, 0.2, 1))
     xs = np.linspace(0, 1, 120)
-    for depth in np.linspace(0, 1, chance.integers(3, 6)):
-        ridge = 0.42 + 0.42 * depth + 0.13 * (1.2 - depth) * _terrain(chance, len(xs), 1)[0]
+    for depth in np.linspace(0, 1, rng.integers(3, 6)):
+        ridge = 0.42 + 0.42 * depth + 0.13 * (1.2 - depth) * _terrain(rng, len(xs), 1)[0]
         colour = _hsv(0.58 - 0.28 * depth, 0.2 + 0.4 * depth, 0.75 - 0.48 * depth)
         canvas.fill([(0, 1), *zip(xs, ridge, strict=True), (1, 1)], colour)
-    grain = chance.integers(0, 12, canvas.pixels.shape[:2], np.uint8)
+    grain = rng.integers(0, 12, canvas.pixels.shape[:2], np.uint8)
     canvas.pixels = cv2.subtract(canvas.pixels, cv2.cvtColor(grain, cv2.COLOR_GRAY2BGR))
 
 
-def _town(canvas: _Canvas, chance: Generator) -> None:
-    night = chance.random() < 0.35
+def _town(canvas: _Canvas, rng: Generator) -> None:
+    night = rng.random() < 0.35
     canvas.sky(_hsv(0.62, 0.55, 0.3 if night else 0.9), _hsv(0.08, 0.25, 0.6 if night else 1))
     for tallest, value in ((0.2, 0.65), (0.45, 0.42)):
         x = -0.02
         while x < 1:
-            width, top = chance.uniform(0.08, 0.2), chance.uniform(tallest, 0.75)
-            canvas.box(
-                x, top, x + width, 1, _hsv(chance.random(), 0.12, value * chance.uniform(0.7, 1.1) / (1 + night))
-            )
+            width, top = rng.uniform(0.08, 0.2), rng.uniform(tallest, 0.75)
+            canvas.box(x, top, x + width, 1, _hsv(rng.random(), 0.12, value * rng.uniform(0.7, 1.1) / (1 + night)))
             for y in np.arange(top + 0.04, 0.9, 0.07):
                 for left in np.arange(x + 0.018, x + width - 0.028, 0.036):
-                    if chance.random() < 0.75:
+                    if rng.random() < 0.75:
                         canvas.box(
                             left, y, left + 0.016, y + 0.03, _hsv(0.13, 0.5, 1) if night else _hsv(0.55, 0.2, 0.9)
                         )
-            x += width + chance.uniform(0, 0.03)
+            x += width + rng.uniform(0, 0.03)
     canvas.box(0, 0.94, 1, 1, _AXIS)
 
 
@@ -183,7 +181,7 @@ KINDS: dict[str, Callable[[_Canvas, Generator], None]] = {
 
 def draw(drawing: Drawing, width: int, height: int) -> np.ndarray:
     """In OpenCV's order of colours."""
-    chance = np.random.default_rng(drawing.seed)
-    canvas = _Canvas(width, height, chance)
-    KINDS[drawing.kind](canvas, chance)
+    rng = np.random.default_rng(drawing.seed)
+    canvas = _Canvas(width, height, rng)
+    KINDS[drawing.kind](canvas, rng)
     return canvas.pixels

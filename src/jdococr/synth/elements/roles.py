@@ -9,9 +9,9 @@ from typing import Any
 
 from PIL import Image
 
-from jdococr.client import Answer, Client
 from jdococr.errors import Halt, UserError, and_more
 from jdococr.pages.images import picture_at, read_image
+from jdococr.runtime.client import Answer, Client
 from jdococr.synth.elements.answers import cached
 from jdococr.synth.settings import ModelRoles, Served
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from jdococr.client import Refused
 from jdococr.errors import UserError
-from jdococr.files import digest, read_lines
+from jdococr.runtime.client import Refused
+from jdococr.runtime.files import digest, read_lines
 from jdococr.synth.elements.roles import ServedModel, served_model
 from jdococr.synth.settings import ModelRoles
 

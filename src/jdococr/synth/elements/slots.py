@@ -7,10 +7,10 @@ from collections.abc import Sequence
 _CHARACTERS_PER_FIGURE = 100
 
 
-def figure_slots(paragraphs: Sequence[str], most: int, chance: random.Random) -> dict[int, int]:
+def figure_slots(paragraphs: Sequence[str], most: int, rng: random.Random) -> dict[int, int]:
     """The paragraph for each slot, where slot n is just before paragraph n, at the least squared distance in all."""
     limit = min(most, len(paragraphs) // 2, 1 + sum(map(len, paragraphs)) // _CHARACTERS_PER_FIGURE)
-    slots = sorted(chance.sample(range(len(paragraphs) + 1), chance.randint(0, limit)))
+    slots = sorted(rng.sample(range(len(paragraphs) + 1), rng.randint(0, limit)))
     if not slots:
         return {}
     from scipy.optimize import linear_sum_assignment  # slow to import, and workers never need it

@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from jdococr.files import Row
-from jdococr.synth.layout.markup import Block, characters_of
+from jdococr.runtime.files import Row
+from jdococr.synth.layout.markup import TextBlock, characters_of
 
 
 @dataclass(frozen=True)
-class Line:
-    block: Block
+class LineBoxes:
+    block: TextBlock
     # Its characters are those from `start` up to `end`.
     start: int
     end: int
@@ -21,13 +21,13 @@ class Line:
 @dataclass(frozen=True)
 class Boxes:
     characters: tuple[str, ...]
-    lines: tuple[Line, ...]
+    lines: tuple[LineBoxes, ...]
     # Four corners for each character and each figure, clockwise from the top left.
     character_corners: np.ndarray
     figure_corners: np.ndarray
 
     @classmethod
-    def measured(cls, blocks: Sequence[Block], cells: np.ndarray, pictures: np.ndarray) -> "Boxes":
+    def measured(cls, blocks: Sequence[TextBlock], cells: np.ndarray, pictures: np.ndarray) -> "Boxes":
         characters: list[str] = []
         rectangles, lines, rest = [], [], iter(cells.tolist())
         for block in blocks:
@@ -41,7 +41,7 @@ class Boxes:
                 width = (x1 - x0) / len(parts)
                 rectangles += [(x0 + width * n, y0, x0 + width * (n + 1), y1) for n in range(len(parts))]
                 characters += parts
-            lines += [Line(block, *ends) for ends in pairwise([*starts, len(characters)])]
+            lines += [LineBoxes(block, *ends) for ends in pairwise([*starts, len(characters)])]
         return cls(tuple(characters), tuple(lines), corners_of(np.reshape(rectangles, (-1, 4))), corners_of(pictures))
 
     def warped(self, move: Callable[[np.ndarray], np.ndarray]) -> "Boxes":
@@ -56,7 +56,7 @@ class Boxes:
         lines = []
         for line in self.lines:
             if not (captions and line.block.role == "caption"):
-                lines.append(Line(line.block, len(kept), len(kept) + line.end - line.start))
+                lines.append(LineBoxes(line.block, len(kept), len(kept) + line.end - line.start))
                 kept += range(line.start, line.end)
         characters = tuple(self.characters[index] for index in kept)
         return Boxes(

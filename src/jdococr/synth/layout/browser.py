@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 
 from jdococr.errors import Halt, UserError, first_line
-from jdococr.jobs.process import Lost
+from jdococr.runtime.workers.process import WorkerLost
 from jdococr.synth.layout.markup import Markup, family
 
 STAGE = Path(__file__).with_name("stage.html")
@@ -64,7 +64,7 @@ def typesetting(markup: Markup) -> str:
 
 
 class Browser:
-    """Any failure of it raises `Lost`, on which the bulk job replaces the worker and asks again."""
+    """Any failure of it raises `WorkerLost`, on which the bulk job replaces the worker and asks again."""
 
     def __init__(self, program: str | None) -> None:
         from playwright.sync_api import sync_playwright
@@ -111,4 +111,4 @@ def _or_lost(kind: type[UserError], sentence: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # when its driver dies, Playwright raises nothing narrower
-        raise Lost(kind(sentence.replace("{}", first_line(error)))) from None
+        raise WorkerLost(kind(sentence.replace("{}", first_line(error)))) from None

@@ -28,7 +28,7 @@ UNINDENTED = tuple("「『（【〔・●○■")
 
 
 @dataclass(frozen=True)
-class Block:
+class TextBlock:
     """A title, paragraph or caption."""
 
     role: str
@@ -53,7 +53,7 @@ class Markup:
     html: str = ""
     # As they are shown, which is what the label says.
     elements: Elements = field(default_factory=lambda: Elements(None, ()))
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[TextBlock] = field(default_factory=list)
     fonts: set[Font] = field(default_factory=set)
     # The characters that no font draws. The page and its label both show 〓 for them.
     replaced: str = ""
@@ -66,12 +66,12 @@ def family(font: Font) -> str:
     return "f" + font.name.encode(errors="replace").hex()
 
 
-def typeset(elements: Elements, style: Style, fonts: Sequence[Font], chance: random.Random) -> Markup:
+def typeset(elements: Elements, style: Style, fonts: Sequence[Font], rng: random.Random) -> Markup:
     """`fonts` is the page's own, and then those that fill its gaps."""
     markup = Markup(fonts={fonts[0]})
 
     def setting(role: str, text: str, vertical: bool, font_px: float, spans: bool = False) -> tuple[str, str]:
-        block = Block(role, (), (), vertical, font_px, spans)
+        block = TextBlock(role, (), (), vertical, font_px, spans)
         shown, inner, block = set_text(markup, text, fonts, block, style.stacked)
         markup.blocks.append(block)
         return shown, inner
@@ -89,7 +89,7 @@ def typeset(elements: Elements, style: Style, fonts: Sequence[Font], chance: ran
             parts.append(f"<p{' class=indented' * (style.indent and not text.startswith(UNINDENTED))}>{inner}</p>")
             shown.append(text)
         else:
-            fit = style.fit(block, chance)
+            fit = style.fit(block, rng)
             text, inner = setting("caption", block.caption, fit.vertical_caption, style.caption_px, fit.spans)
             classes = "spanning " * fit.spans + "under" * (style.vertical and not fit.vertical_caption)
             parts.append(
@@ -115,7 +115,9 @@ def typeset(elements: Elements, style: Style, fonts: Sequence[Font], chance: ran
     return markup
 
 
-def set_text(markup: Markup, text: str, fonts: Sequence[Font], block: Block, stacked: bool) -> tuple[str, str, Block]:
+def set_text(
+    markup: Markup, text: str, fonts: Sequence[Font], block: TextBlock, stacked: bool
+) -> tuple[str, str, TextBlock]:
     """The text as shown, its HTML, and `block` with its cells. `markup` learns the fonts that it takes."""
     chosen: dict[str, Font | None] = {}
     cells: list[tuple[str, Font, bool]] = []

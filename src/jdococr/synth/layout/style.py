@@ -38,22 +38,22 @@ class Style:
     stacked: bool
 
     @classmethod
-    def drawn(cls, vertical: bool, columns: int, black_ink: bool, chance: random.Random) -> "Style":
-        indent = chance.random() < 0.8
+    def drawn(cls, vertical: bool, columns: int, black_ink: bool, rng: random.Random) -> "Style":
+        indent = rng.random() < 0.8
         return cls(
             vertical,
             columns,
-            font_px=chance.randint(16, 22),
-            line_height=round(chance.uniform(1.6, 2.0), 2),
-            padding_px=chance.randint(30, 60),
-            gap_px=chance.randint(30, 60),
+            font_px=rng.randint(16, 22),
+            line_height=round(rng.uniform(1.6, 2.0), 2),
+            padding_px=rng.randint(30, 60),
+            gap_px=rng.randint(30, 60),
             indent=indent,
-            spacing_em=chance.choice([0, 0, 1] if indent else [1, 1.5]),
-            title_scale=round(chance.uniform(1.3, 1.9), 2),
-            title_centred=chance.random() < (0.15 if vertical else 0.6),
-            column_rule=chance.random() < 0.15,
-            ink=chance.choice([0, 0, 0x11, 0x22, 0x33]) * (not black_ink),
-            stacked=chance.random() < 0.7,
+            spacing_em=rng.choice([0, 0, 1] if indent else [1, 1.5]),
+            title_scale=round(rng.uniform(1.3, 1.9), 2),
+            title_centred=rng.random() < (0.15 if vertical else 0.6),
+            column_rule=rng.random() < 0.15,
+            ink=rng.choice([0, 0, 0x11, 0x22, 0x33]) * (not black_ink),
+            stacked=rng.random() < 0.7,
         )
 
     @property
@@ -65,14 +65,14 @@ class Style:
     def caption_px(self) -> int:
         return max(15, round(self.font_px * _CAPTION_SCALE))
 
-    def fit(self, figure: Figure, chance: random.Random) -> FigureStyle:
+    def fit(self, figure: Figure, rng: random.Random) -> FigureStyle:
         # Measured along the lines, and across them.
         ratio = min(4, max(0.25, 1 / figure.aspect if self.vertical else figure.aspect))
-        spans = self.columns > 1 and ratio >= _WIDE and chance.random() < 0.5
+        spans = self.columns > 1 and ratio >= _WIDE and rng.random() < 0.5
         room = self.extent_px - 2 * self.padding_px
         room = room if spans else (room - self.gap_px * (self.columns - 1)) // self.columns
-        along = min(room * chance.uniform(0.75, 1), ratio * chance.uniform(340, 480))
-        vertical_caption = self.vertical and chance.random() < 0.35
+        along = min(room * rng.uniform(0.75, 1), ratio * rng.uniform(340, 480))
+        vertical_caption = self.vertical and rng.random() < 0.35
         if self.vertical and not vertical_caption:
             # The picture shrinks to leave its caption room in the tier, and must stay wide enough for it.
             line_px = self.caption_px * _CAPTION_LINE_HEIGHT

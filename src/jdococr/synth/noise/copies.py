@@ -9,37 +9,37 @@ import numpy as np
 from jdococr.synth.noise.scan import grainy
 
 
-def _show_through(pixels: np.ndarray, strength: float, chance: random.Random) -> np.ndarray:
+def _show_through(pixels: np.ndarray, strength: float, rng: random.Random) -> np.ndarray:
     """The other side is this one mirrored and blurred, so it holds nothing that could be read."""
-    back = np.roll(pixels[:, ::-1], [chance.randint(5, 40) for _ in "yx"], (0, 1))
+    back = np.roll(pixels[:, ::-1], [rng.randint(5, 40) for _ in "yx"], (0, 1))
     back = cv2.GaussianBlur(back, (0, 0), 1.4)
     return cv2.multiply(
         pixels, cv2.convertScaleAbs(back, alpha=0.33 * strength, beta=255 * (1 - 0.33 * strength)), scale=1 / 255
     )
 
 
-def _low_resolution(pixels: np.ndarray, strength: float, chance: random.Random) -> np.ndarray:
+def _low_resolution(pixels: np.ndarray, strength: float, rng: random.Random) -> np.ndarray:
     size = np.array(pixels.shape[1::-1])
     small = cv2.resize(pixels, np.ceil(size * (1 - 0.6 * strength)).astype(int), interpolation=cv2.INTER_AREA)
     return cv2.resize(small, size, interpolation=cv2.INTER_CUBIC)
 
 
-def _grain(pixels: np.ndarray, strength: float, chance: random.Random) -> np.ndarray:
-    return grainy(pixels, -12 * strength, 16 * strength, chance)
+def _grain(pixels: np.ndarray, strength: float, rng: random.Random) -> np.ndarray:
+    return grainy(pixels, -12 * strength, 16 * strength, rng)
 
 
-def _binarised(pixels: np.ndarray, strength: float, chance: random.Random) -> np.ndarray:
+def _binarised(pixels: np.ndarray, strength: float, rng: random.Random) -> np.ndarray:
     """As a fax or a microfilm: strokes swell or thin, and specks appear. The threshold keeps the thinnest strokes."""
     grey = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
-    offset = 30 + chance.uniform(-14, 10) * strength
+    offset = 30 + rng.uniform(-14, 10) * strength
     black = cv2.adaptiveThreshold(grey, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY, 31, offset)
     black[grey < 90] = 0
     for _ in range(int(120 * strength)):
-        cv2.circle(black, (chance.randrange(grey.shape[1]), chance.randrange(len(grey))), chance.randint(0, 1), 0, -1)
+        cv2.circle(black, (rng.randrange(grey.shape[1]), rng.randrange(len(grey))), rng.randint(0, 1), 0, -1)
     return black
 
 
-def _jpeg(pixels: np.ndarray, strength: float, chance: random.Random) -> np.ndarray:
+def _jpeg(pixels: np.ndarray, strength: float, rng: random.Random) -> np.ndarray:
     file = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, round(70 - 58 * strength)])[1]
     return np.asarray(cv2.imdecode(file, cv2.IMREAD_UNCHANGED))
 
@@ -56,16 +56,16 @@ DEFECTS: dict[str, Callable[[np.ndarray, float, random.Random], np.ndarray]] = {
 _LEGIBLE_PX = 11
 
 
-def with_defects(pixels: np.ndarray, strengths: dict[str, float], chance: random.Random) -> np.ndarray:
+def with_defects(pixels: np.ndarray, strengths: dict[str, float], rng: random.Random) -> np.ndarray:
     for name, defect in DEFECTS.items():
-        pixels = defect(pixels, strengths[name], chance) if strengths.get(name) else pixels
+        pixels = defect(pixels, strengths[name], rng) if strengths.get(name) else pixels
     return pixels
 
 
-def drawn_defects(fonts_px: Sequence[float], chance: random.Random) -> dict[str, float]:
+def drawn_defects(fonts_px: Sequence[float], rng: random.Random) -> dict[str, float]:
     """One to three of them, no stronger than the page's smallest type can bear."""
-    names = chance.sample(list(DEFECTS), chance.choice([1, 2, 2, 3]))
-    strengths = {name: chance.uniform(0.3, 1) for name in DEFECTS if name in names}
+    names = rng.sample(list(DEFECTS), rng.choice([1, 2, 2, 3]))
+    strengths = {name: rng.uniform(0.3, 1) for name in DEFECTS if name in names}
     if "low_resolution" in strengths:
         legible = _LEGIBLE_PX * (1.4 if "binarised" in strengths else 1)
         strengths["low_resolution"] *= min(1, max(0.15, (1 - legible / min(fonts_px, default=30)) / 0.6))

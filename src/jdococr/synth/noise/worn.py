@@ -21,78 +21,78 @@ _SHADOW_SCALE, _STAIN_SCALE = 4, 3
 _MAX_FOLD_PX = 12
 
 
-def inked(pixels: np.ndarray, vertical: bool, chance: random.Random) -> np.ndarray:
+def inked(pixels: np.ndarray, vertical: bool, rng: random.Random) -> np.ndarray:
     """The effects that look at what is printed. An ablation is masked after them, so that it changes none."""
-    if chance.random() < 1 / 3:
-        pixels = _apply(augraphy.InkBleed((0.2, 0.4), severity=(0.2, 0.4)), pixels, chance)
-    if chance.random() < 1 / 3:
-        pixels = _apply(augraphy.InkMottling((0.1, 0.2)), pixels, chance)
-    if (draw := chance.random()) < 0.25:
+    if rng.random() < 1 / 3:
+        pixels = _apply(augraphy.InkBleed((0.2, 0.4), severity=(0.2, 0.4)), pixels, rng)
+    if rng.random() < 1 / 3:
+        pixels = _apply(augraphy.InkMottling((0.1, 0.2)), pixels, rng)
+    if (draw := rng.random()) < 0.25:
         # Markup looks for horizontal lines. Its underline becomes the line to the right of vertical text.
         lying = cv2.rotate(pixels, cv2.ROTATE_90_CLOCKWISE) if vertical else pixels
-        lying = _apply(augraphy.Markup(), lying, chance)
+        lying = _apply(augraphy.Markup(), lying, rng)
         pixels = cv2.rotate(lying, cv2.ROTATE_90_COUNTERCLOCKWISE) if vertical else lying
     elif draw < 0.5:
         # By default Scribbles also downloads fonts, and writes words that are not in the label.
-        pixels = _apply(augraphy.Scribbles("lines"), pixels, chance)
+        pixels = _apply(augraphy.Scribbles("lines"), pixels, rng)
     return pixels
 
 
-def worn(pixels: np.ndarray, boxes: Boxes, chance: random.Random) -> tuple[np.ndarray, Boxes]:
-    pixels = cv2.multiply(pixels, _tiled(_paper(pixels.shape, chance), pixels), scale=1 / 255)
-    if chance.random() < 1 / 6:
-        pixels = under_light(pixels, _apply(augraphy.Stains(), _white(pixels, _STAIN_SCALE), chance))
-    if chance.random() < 1 / 3:
-        pixels = _apply(chance.choice([augraphy.DirtyDrum, effects.DirtyRollers])(), pixels, chance)
-    if chance.random() < 0.9:
-        grain = _apply(augraphy.SubtleNoise(), np.full((_TILE_PX, _TILE_PX, 3), 128, np.uint8), chance)
+def worn(pixels: np.ndarray, boxes: Boxes, rng: random.Random) -> tuple[np.ndarray, Boxes]:
+    pixels = cv2.multiply(pixels, _tiled(_paper(pixels.shape, rng), pixels), scale=1 / 255)
+    if rng.random() < 1 / 6:
+        pixels = under_light(pixels, _apply(augraphy.Stains(), _white(pixels, _STAIN_SCALE), rng))
+    if rng.random() < 1 / 3:
+        pixels = _apply(rng.choice([augraphy.DirtyDrum, effects.DirtyRollers])(), pixels, rng)
+    if rng.random() < 0.9:
+        grain = _apply(augraphy.SubtleNoise(), np.full((_TILE_PX, _TILE_PX, 3), 128, np.uint8), rng)
         pixels = cv2.addWeighted(pixels, 1, _tiled(grain, pixels), 1, -128)
-    if (draw := chance.random()) < 1 / 3:
+    if (draw := rng.random()) < 1 / 3:
         blur = (101 // _SHADOW_SCALE, 301 // _SHADOW_SCALE)
         # Two shadows at Augraphy's full opacity leave text that no one could read.
         shadow = augraphy.ShadowCast(shadow_opacity_range=(0.2, 0.7), shadow_blur_kernel_range=blur)
-        pixels = under_light(pixels, _apply(shadow, _white(pixels, _SHADOW_SCALE), chance))
+        pixels = under_light(pixels, _apply(shadow, _white(pixels, _SHADOW_SCALE), rng))
     elif draw < 2 / 3:
-        pixels = _apply(effects.LightingGradient(), pixels, chance)
-    return folded(pixels, boxes, chance) if chance.random() < 1 / 3 else (pixels, boxes)
+        pixels = _apply(effects.LightingGradient(), pixels, rng)
+    return folded(pixels, boxes, rng) if rng.random() < 1 / 3 else (pixels, boxes)
 
 
-def folded(pixels: np.ndarray, boxes: Boxes, chance: random.Random) -> tuple[np.ndarray, Boxes]:
+def folded(pixels: np.ndarray, boxes: Boxes, rng: random.Random) -> tuple[np.ndarray, Boxes]:
     depth = min(0.02, _MAX_FOLD_PX / len(pixels))
     folding = augraphy.Folding(gradient_height=(depth / 2, depth))
 
     def move(points: np.ndarray) -> np.ndarray:
         nonlocal pixels
-        pixels, _, moved, _ = _apply(folding, pixels, chance, keypoints={"corners": points.tolist()})
+        pixels, _, moved, _ = _apply(folding, pixels, rng, keypoints={"corners": points.tolist()})
         return np.array(moved["corners"])
 
     boxes = boxes.warped(move)
     return pixels, boxes
 
 
-def _paper(page_shape: tuple[int, ...], chance: random.Random) -> np.ndarray:
+def _paper(page_shape: tuple[int, ...], rng: random.Random) -> np.ndarray:
     paper = np.full((_TILE_PX, _TILE_PX, 3), 255, np.uint8)
-    if chance.random() < 2 / 3:
-        paper = _apply(augraphy.ColorPaper((28, 45), (10, 40)), paper, chance)
-    if chance.random() < 0.5:
+    if rng.random() < 2 / 3:
+        paper = _apply(augraphy.ColorPaper((28, 45), (10, 40)), paper, rng)
+    if rng.random() < 0.5:
         patterns = (
             augraphy.DelaunayTessellation(noise_type="none"),
             effects.PatternGenerator(_TILE_PX, _TILE_PX),
             effects.VoronoiTessellation(noise_type="none"),
         )
         # The tessellations leave a seam along two edges.
-        paper = _apply(chance.choice(patterns), paper, chance)[:-2, :-2]
-    if chance.random() < 0.8:
+        paper = _apply(rng.choice(patterns), paper, rng)[:-2, :-2]
+    if rng.random() < 0.8:
         # Its blotches are as large as they would be on the whole page.
         heights, widths = ([max(2, n * _TILE_PX // side) for n in (100, 500)] for side in page_shape[:2])
-        paper = _apply(augraphy.NoiseTexturize(texture_width_range=widths, texture_height_range=heights), paper, chance)
-        paper = _apply(augraphy.BrightnessTexturize(), paper, chance)
+        paper = _apply(augraphy.NoiseTexturize(texture_width_range=widths, texture_height_range=heights), paper, rng)
+        paper = _apply(augraphy.BrightnessTexturize(), paper, rng)
     return paper
 
 
-def _apply(effect: Any, pixels: np.ndarray, chance: random.Random, **more: Any) -> Any:
+def _apply(effect: Any, pixels: np.ndarray, rng: random.Random, **more: Any) -> Any:
     """Augraphy draws from the global streams."""
-    seed = chance.getrandbits(31)
+    seed = rng.getrandbits(31)
     random.seed(seed)
     np.random.seed(seed)
     cv2.setRNGSeed(seed)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from jdococr.errors import UserError
-from jdococr.files import read_lines, write_text
+from jdococr.runtime.files import read_lines, write_text
 
 EXCLUDED = "excluded.txt"
 # An id, or its image's name. A spreadsheet drops the zeros in front.

@@ -8,8 +8,8 @@ import pyarrow
 import pyarrow.parquet
 import yaml
 
-from jdococr.files import Row, whole_folder, write_text
 from jdococr.models.settings import PROMPT
+from jdococr.runtime.files import Row, atomic_folder, write_text
 from jdococr.synth.output.store import Listing
 
 # The hub's viewer reads a row group at a time, and the hub advises files of about 500 MB.
@@ -25,7 +25,7 @@ _CARD = "Synthetic Japanese pages, made by jdococr. Add the source and licence o
 
 def write_parquet(listing: Listing, name: str) -> None:
     shutil.rmtree(listing.store.folder / name, ignore_errors=True)
-    with whole_folder(listing.store.folder / name) as folder:
+    with atomic_folder(listing.store.folder / name) as folder:
         for split, pages in listing.splits.items():
             rows = (_row(listing, entry) for entry in listing.entries(split))
             files = -(-len(pages) // _PAGES_PER_FILE)

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jdococr.files import FORMAT, Row, append_rows, repair_log, scan_log, whole_file, write_rows
-from jdococr.synth.plan import Earlier, Plan
+from jdococr.runtime.files import FORMAT, Row, append_rows, atomic_file, repair_log, scan_log, write_rows
+from jdococr.synth.plan import Earlier, PagePlan
 
 METADATA, BOXES, LOG = "metadata.jsonl", "boxes.jsonl", ".pages.jsonl"
 SPLITS = ("train", "validation", "test")
@@ -15,14 +15,14 @@ PRODUCTS = (LOG, METADATA, BOXES, "images", *SPLITS)
 
 
 @dataclass(frozen=True)
-class Printed:
+class EncodedPage:
     """What a renderer hands back."""
 
     image: bytes
     image_format: str
     label: str
     # More columns for metadata.jsonl.
-    facts: Row = field(default_factory=dict)
+    metadata: Row = field(default_factory=dict)
     boxes: Row | None = None
     # For the log and the summary.
     notes: Row = field(default_factory=dict)
@@ -41,7 +41,7 @@ class Store:
             pages[entry["key"]] = Earlier(entry["index"], entry["split"], present)
         return pages
 
-    def add(self, plan: Plan, printed: Printed | None, rejections: Collection[str] = ()) -> None:
+    def add(self, plan: PagePlan, printed: EncodedPage | None, rejections: Collection[str] = ()) -> None:
         """With nothing printed, the safety filter declined the page."""
         entry: Row = {"format": FORMAT, "index": plan.index, "key": plan.key, "split": plan.split, "row": None}
         if printed:
@@ -53,10 +53,10 @@ class Store:
                 "is_vertical": plan.vertical,
                 "num_columns": plan.columns,
                 "noise_type": plan.noise,
-                **printed.facts,
+                **printed.metadata,
             }
             entry |= {"boxes": printed.boxes, **printed.notes}
-            with whole_file(self.image_of(entry), sync=False) as file:
+            with atomic_file(self.image_of(entry), sync=False) as file:
                 file.write(printed.image)
         append_rows(self._log, [entry | {"rejections": list(rejections)}])
 

@@ -4,9 +4,10 @@ import random
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from jdococr.pages.layout.sheet import FOOTER, HEADER, Box
+from jdococr.layout.page import Box
+from jdococr.pages.transcription import FOOTER, HEADER
 from jdococr.synth.elements.captions import in_kanji_digits
-from jdococr.synth.real.sheet import BOTTOM, LEFT, RIGHT, TOP, Frame, Item, Sheet, cut, plain
+from jdococr.synth.real.spec import BOTTOM, LEFT, RIGHT, TOP, Frame, Item, PageSpec, cut, plain
 from jdococr.synth.real.writer import Writer
 
 # In millimetres. The B sizes are Japan's.
@@ -28,18 +29,18 @@ class Kind:
 
 
 class Layout:
-    def __init__(self, kind: Kind, writer: Writer, chance: random.Random) -> None:
-        self.writer, self.chance, self.vertical = writer, chance, kind.vertical
-        points = chance.uniform(*kind.points)
-        dpi = max(chance.uniform(*_DPI), _LEAST_FONT_PX * 72 / points)
+    def __init__(self, kind: Kind, writer: Writer, rng: random.Random) -> None:
+        self.writer, self.rng, self.vertical = writer, rng, kind.vertical
+        points = rng.uniform(*kind.points)
+        dpi = max(rng.uniform(*_DPI), _LEAST_FONT_PX * 72 / points)
         self.em = round(points * dpi / 72)
-        width, height = (round(side * dpi / 25.4) for side in _PAPERS[chance.choice(kind.papers.split())])
-        self.sheet = Sheet(kind.name, width * kind.leaves, height, kind.vertical)
-        self.leading, self.page = chance.uniform(*kind.leading), chance.randint(2, 280)
+        width, height = (round(side * dpi / 25.4) for side in _PAPERS[rng.choice(kind.papers.split())])
+        self.sheet = PageSpec(kind.name, width * kind.leaves, height, kind.vertical)
+        self.leading, self.page = rng.uniform(*kind.leading), rng.randint(2, 280)
         # Where lines start to follow each other, and where they end.
         self.first, self.last = (RIGHT, LEFT) if kind.vertical else (TOP, BOTTOM)
         leaves = [Box(width * n, 0, width * (n + 1), height) for n in range(kind.leaves)]
-        side, top = width * chance.uniform(0.07, 0.11), height * chance.uniform(0.075, 0.11)
+        side, top = width * rng.uniform(0.07, 0.11), height * rng.uniform(0.075, 0.11)
         side, top = max(side, 3.2 * self.em), max(top, 4.2 * self.em)
         for leaf in leaves[:: -1 if kind.vertical else 1]:
             kind.fill(self, Box(leaf.x0 + side, top, leaf.x1 - side, height - top))
@@ -56,25 +57,23 @@ class Layout:
 
     def running_head(self, body: Box, share: float = 0.75, numbered: bool = False) -> None:
         """Above the text, towards the outer edge, perhaps with the page's number."""
-        if self.chance.random() < share:
+        if self.rng.random() < share:
             head = [self.writer.spell(self.writer.title[:14].strip()), *[self._number()] * numbered]
-            outer = self.chance.choice([self._outer(), self._outer(), "center"])
+            outer = self.rng.choice([self._outer(), self._outer(), "center"])
             text = "　　".join(head[:: -1 if outer == "start" else 1])
             box = Box(body.x0, body.y0 - 3.2 * self.em, body.x1, body.y0 - 1.2 * self.em)
             self.add(box, [plain(HEADER, text, align=outer)], scale=0.8, vertical=False, leading=1.2)
 
     def page_number(self, body: Box, share: float = 0.85) -> None:
-        if self.chance.random() < share:
-            align = self.chance.choice([self._outer(), "center"])
-            text = self.chance.choice(["{}", "- {} -", "― {} ―"] if align == "center" else ["{}"]).format(
-                self._number()
-            )
+        if self.rng.random() < share:
+            align = self.rng.choice([self._outer(), "center"])
+            text = self.rng.choice(["{}", "- {} -", "― {} ―"] if align == "center" else ["{}"]).format(self._number())
             box = Box(body.x0, body.y1 + 1.2 * self.em, body.x1, body.y1 + 3.2 * self.em)
             self.add(box, [plain(FOOTER, text, align=align)], scale=0.85, vertical=False, leading=1.2)
 
     def with_notes(self, body: Box, fill: Callable[[Box, int], None], share: float) -> None:
         """Notes stand where the lines end, behind a rule."""
-        count = self.chance.randint(1, 2) * (self.chance.random() < share)
+        count = self.rng.randint(1, 2) * (self.rng.random() < share)
         strip, rest = cut(body, self.last, (2 * count + 1) * 1.25 * self.em, self.em / 2)
         fill(rest if count else body, count)
         if notes := self.writer.notes():

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from jdococr.fonts.font import Font
-from jdococr.pages.layout.sheet import Box
+from jdococr.layout.page import Box
 from jdococr.synth.elements.page import Figure
-from jdococr.synth.layout.markup import Block, Markup, family, set_text
-from jdococr.synth.real.sheet import LEFT, TOP, Frame, Paragraph, Picture, Sheet, Span, Table, cut
+from jdococr.synth.layout.markup import Markup, TextBlock, family, set_text
+from jdococr.synth.real.spec import LEFT, TOP, Frame, PageSpec, Paragraph, Picture, Span, TableSpec, cut
 
 _PADDING_EM, _GAP_EM = 0.6, 1.8
 
@@ -17,7 +17,7 @@ _PADDING_EM, _GAP_EM = 0.6, 1.8
 class Passage:
     """A paragraph, a caption or a cell, as it is shown."""
 
-    block: Block
+    block: TextBlock
     spans: tuple[Span, ...]
     # For a cell, which table of the page and which row of it.
     row: tuple[int, int] | None = None
@@ -25,7 +25,7 @@ class Passage:
 
 
 class Compositor:
-    def __init__(self, sheet: Sheet, body: Sequence[Font], gothic: Sequence[Font], stacked: bool) -> None:
+    def __init__(self, sheet: PageSpec, body: Sequence[Font], gothic: Sequence[Font], stacked: bool) -> None:
         """Each list of fonts is one to set in, and then those that fill its gaps."""
         self._fonts, self._stacked, self._tables = {False: body, True: gothic}, stacked, 0
         self.markup = Markup(fonts={body[0], gothic[0]}, in_two_inks=True)
@@ -50,10 +50,10 @@ class Compositor:
         line_px = (span.width - 2 * _PADDING_EM * em + _GAP_EM * em) / frame.columns - _GAP_EM * em
         parts = []
         for item in frame.items:
-            block = Block("", (), (), frame.vertical, em, False, number)
+            block = TextBlock("", (), (), frame.vertical, em, False, number)
             if isinstance(item, Paragraph):
                 parts.append(self._paragraph(item, block))
-            elif isinstance(item, Table):
+            elif isinstance(item, TableSpec):
                 parts.append(self._table(item, block, line_px))
             else:
                 parts.append(self._picture(item, block, line_px, span.height))
@@ -65,7 +65,7 @@ class Compositor:
             self._rules.append(cut(cut(frame.box, side, offset)[1], side, 1)[0])
         return f'<section class="{frame.look}" style="{_placed(frame.box)};{declarations}">{"".join(parts)}</section>'
 
-    def _paragraph(self, item: Paragraph, block: Block) -> str:
+    def _paragraph(self, item: Paragraph, block: TextBlock) -> str:
         block = replace(block, role=item.role, font_px=round(block.font_px * item.scale))
         rules = (
             f"font-size:{block.font_px}px;font-family:{family(self._fonts[item.gothic][0])};text-align:{item.align};"
@@ -74,7 +74,7 @@ class Compositor:
         leads = item.role in ("heading", "caption")
         return f'<p{" class=leading" * leads} style="{rules}">{self._text(item.spans, block, item.gothic)}</p>'
 
-    def _table(self, table: Table, block: Block, line_px: float) -> str:
+    def _table(self, table: TableSpec, block: TextBlock, line_px: float) -> str:
         block, rows = replace(block, role="cell", font_px=round(block.font_px * 0.88)), []
         self._tables += 1
         for number, row in enumerate(table.rows):
@@ -85,7 +85,7 @@ class Compositor:
             rows.append(f"<tr><td>{'</td><td>'.join(cells)}</td></tr>")
         return f'<table class={table.style} style="font-size:{block.font_px}px">{"".join(rows)}</table>'
 
-    def _picture(self, item: Picture, block: Block, line_px: float, across_px: float) -> str:
+    def _picture(self, item: Picture, block: TextBlock, line_px: float, across_px: float) -> str:
         figure, block = item.figure, replace(block, role="caption", font_px=round(block.font_px * 0.85))
         ratio = min(3, max(0.33, 1 / figure.aspect if block.vertical else figure.aspect))
         along = min(0.96 * line_px, 0.4 * across_px * ratio)
@@ -99,7 +99,7 @@ class Compositor:
     def _text(
         self,
         spans: Sequence[Span],
-        block: Block,
+        block: TextBlock,
         gothic: bool = False,
         row: tuple[int, int] | None = None,
         figure: Figure | None = None,

@@ -33,14 +33,14 @@ def in_old_forms(text: str, katakana: bool) -> str:
     return old.translate(_KATAKANA) if katakana else old
 
 
-def rare_name(chance: random.Random) -> str:
-    odd = chance.choice(_OF_NAMES), chance.choice(_RARE)
-    return f"{chance.choice(_SURNAMES)}{odd[0]}"[:: chance.choice([1, -1])] + f"　{odd[1]}{chance.choice(_GIVEN)}"
+def rare_name(rng: random.Random) -> str:
+    odd = rng.choice(_OF_NAMES), rng.choice(_RARE)
+    return f"{rng.choice(_SURNAMES)}{odd[0]}"[:: rng.choice([1, -1])] + f"　{odd[1]}{rng.choice(_GIVEN)}"
 
 
-def reading(word: str, chance: random.Random) -> str:
+def reading(word: str, rng: random.Random) -> str:
     """Kana that could be one. It is not the word's own, which would take a dictionary."""
-    return "".join(chance.choices(_SOUNDS.split(), k=2 * len(word)))[: chance.randint(len(word), 2 * len(word))]
+    return "".join(rng.choices(_SOUNDS.split(), k=2 * len(word)))[: rng.randint(len(word), 2 * len(word))]
 
 
 def numeral(style: str, number: int) -> str:

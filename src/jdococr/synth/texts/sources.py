@@ -9,11 +9,11 @@ from itertools import islice
 from pathlib import Path
 
 from jdococr.errors import UserError, and_more
-from jdococr.files import Row, parse_row, read_lines, read_rows, read_text
-from jdococr.jobs.bulk import Faults
 from jdococr.pages.folders import Folder
 from jdococr.pages.page import id_key, id_of
 from jdococr.pages.sets import is_hub_id
+from jdococr.runtime.bulk import Failures
+from jdococr.runtime.files import Row, parse_row, read_lines, read_rows, read_text
 from jdococr.synth.settings import SynthConfig
 from jdococr.synth.texts.aozora import is_aozora, read_aozora
 from jdococr.synth.texts.markdown import read_markdown
@@ -29,7 +29,7 @@ _Entry = tuple[str, Callable[[], Text]]
 log = logging.getLogger(__name__)
 
 
-def read_texts(config: SynthConfig, faults: Faults) -> list[Text]:
+def read_texts(config: SynthConfig, failures: Failures) -> list[Text]:
     """No more texts than there are pages to fill. Each that cannot be read is added to `faults`."""
     if not config.paths and not config.nouns:
         raise UserError("no texts were named; give files or folders, as in jdococr synth texts.jsonl, or set nouns=")
@@ -42,16 +42,16 @@ def read_texts(config: SynthConfig, faults: Faults) -> list[Text]:
                 for place, read in _entries(name, source, config):
                     try:
                         yield read()
-                    except UserError as fault:
-                        faults.add(place, fault)
-            except UserError as fault:
-                faults.add(str(source), fault)
+                    except UserError as error:
+                        failures.add(place, error)
+            except UserError as error:
+                failures.add(str(source), error)
         yield from nouns
 
     texts = list(islice(readable(), config.pages))
     if not texts:
         raise UserError(
-            faults.rows[0]["error"] if faults.rows else f"{config.paths[0]}: there is no text here; add some"
+            failures.rows[0]["error"] if failures.rows else f"{config.paths[0]}: there is no text here; add some"
         )
     return texts
 

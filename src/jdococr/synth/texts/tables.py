@@ -11,7 +11,7 @@ import pyarrow.parquet
 from datasets.exceptions import DatasetsError
 
 from jdococr.errors import UserError, first_line
-from jdococr.files import Row, cache_folder, digest, scan_log, write_rows
+from jdococr.runtime.files import Row, cache_folder, digest, scan_log, write_rows
 from jdococr.synth.settings import TableSettings
 
 

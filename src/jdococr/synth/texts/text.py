@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from jdococr.errors import UserError
-from jdococr.files import digest
 from jdococr.pages.page import clean_label
+from jdococr.runtime.files import digest
 
 MAX_TITLE_CHARACTERS = 200
 # With more, a page of short lines would be many times longer than wide.
@@ -71,16 +71,16 @@ def passages_of(text: Text, max_characters: int) -> list[Text]:
     """The text itself if it fits a page. Else all of it in pieces, cut between paragraphs or else sentences."""
     if sum(map(len, text.paragraphs)) <= max_characters and _lines(text.paragraphs) <= _MAX_LINES:
         return [text]
-    chance = random.Random(text.fingerprint)
+    rng = random.Random(text.fingerprint)
     longest = min(max_characters, _PASSAGE_CHARACTERS[1])
     groups: list[list[str]] = [[]]
-    used, wanted = 0, chance.randint(*_PASSAGE_CHARACTERS)
+    used, wanted = 0, rng.randint(*_PASSAGE_CHARACTERS)
     for piece in (piece for paragraph in text.paragraphs for piece in _pieces(paragraph, longest)):
         # A heading is not left alone on a page because a long paragraph follows it.
         room = min(wanted, max_characters) if used >= _LEAST_CHARACTERS else max_characters
         if groups[-1] and (used + len(piece) > room or _lines([*groups[-1], piece]) > _PASSAGE_LINES):
             groups.append([])
-            used, wanted = 0, chance.randint(*_PASSAGE_CHARACTERS)
+            used, wanted = 0, rng.randint(*_PASSAGE_CHARACTERS)
         groups[-1].append(piece)
         used += len(piece)
     if len(groups) > 1 and used < _LEAST_CHARACTERS and used + sum(map(len, groups[-2])) <= max_characters:

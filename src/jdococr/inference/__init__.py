@@ -1,0 +1,1 @@
+"""Running a model on pages: engines, continuous batching, the KV cache, speculative decoding and the loop guard."""

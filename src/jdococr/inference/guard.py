@@ -1,0 +1,100 @@
+"""`decode=guarded`: when a loop forms, go back and finish the page another way."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from PIL import Image
+
+from jdococr.errors import Halt, UserError
+from jdococr.inference.engine import Completion, Detour, Engine, Request
+from jdococr.inference.halves import Box, halves
+from jdococr.inference.loops import Loop, find_loop
+from jdococr.metrics.text import remove_repetition
+from jdococr.pages.predictions import LENGTH, LOOP, STOP
+
+_DETOURS, _SPLITS = 2, 2
+# A detour pays for the one token at which it leaves the likeliest path.
+_SLACK = 2
+
+
+@dataclass(frozen=True)
+class Reading:
+    completion: Completion
+    # How a loop was got past: "split", "detour" or "sample". "cut" if it was not.
+    recovery: str | None = None
+
+
+def read_guarded(engine: Engine, image: Callable[[], Image.Image], limit: int, splits: int = _SPLITS) -> Reading:
+    request = Request(image, limit, watch=find_loop)
+    first = engine.complete(request)
+    if not (loop := _loop_of(first)):
+        return Reading(first)
+    best = _cut(first, loop, engine)
+    try:
+        for recovery, completion in _attempts(engine, request, first, loop, splits):
+            # An attempt may end only because it gave up, or babbled until it did.
+            if completion.finish == STOP and _worth(completion) >= _worth(best) - _SLACK:
+                return Reading(replace(completion, prompt_tokens=first.prompt_tokens), recovery)
+            if completion.log_probabilities:
+                best = max(best, completion, key=_worth)
+    except Halt:
+        raise
+    except UserError:  # such as a strip too narrow for the model; what was read still stands
+        pass
+    return Reading(replace(best, finish=LOOP, prompt_tokens=first.prompt_tokens), "cut")
+
+
+def _worth(completion: Completion) -> float:
+    """How many more of its tokens the model expects to be right than wrong. Without its word, only length shows."""
+    if not completion.log_probabilities:
+        return len(completion.text)
+    return sum(2 * math.exp(score) - 1 for score in completion.log_probabilities)
+
+
+def _attempts(
+    engine: Engine, request: Request, first: Completion, loop: Loop | None, splits: int
+) -> Iterator[tuple[str, Completion]]:
+    """Each with any loop of its own cut off. A part of a page gets one try besides splitting, to bound the cost."""
+    if splits and (boxes := halves(request.image())):
+        yield "split", _in_parts(engine, request, boxes, splits - 1)
+    completion, detour = first, None
+    for attempt in range(_DETOURS + 1 if splits == _SPLITS else 1):
+        detour = _detour(engine, completion, loop, detour) if loop and attempt < _DETOURS else None
+        completion = engine.complete(replace(request, detour=detour, seed=None if detour else attempt))
+        loop = _loop_of(completion)
+        yield "detour" if detour else "sample", _cut(completion, loop, engine) if loop else completion
+
+
+def _in_parts(engine: Engine, request: Request, boxes: tuple[Box, Box], splits: int) -> Completion:
+    def part(box: Box) -> Completion:
+        return read_guarded(engine, lambda: request.image().crop(box), request.max_new_tokens, splits).completion
+
+    parts = list(map(part, boxes))
+    finish = next((part.finish for part in parts if part.finish != STOP), STOP)
+    scores = [score for part in parts for score in part.log_probabilities]
+    return Completion("\n".join(filter(None, (part.text for part in parts))), finish, scores)
+
+
+def _detour(engine: Engine, completion: Completion, loop: Loop, last: Detour | None) -> Detour | None:
+    """The second copy starts with words that truly recur. The wrong turn is where the model was least sure."""
+    start, end = engine.token_at(completion, loop.first_end), engine.token_at(completion, loop.second_end)
+    if start is None or end is None:
+        return None
+    place = min(range(start, max(end, start + 1)), key=completion.log_probabilities.__getitem__)
+    tried = last.tried if last and last.place == place else frozenset()
+    return Detour(completion, place, tried | {completion.tokens[place]})
+
+
+def _loop_of(completion: Completion) -> Loop | None:
+    return None if completion.finish == STOP else find_loop(completion.text, at_limit=completion.finish == LENGTH)
+
+
+def _cut(completion: Completion, loop: Loop, engine: Engine) -> Completion:
+    """The loop's own tokens are near certain, and would flatter the confidence."""
+    kept = engine.token_at(completion, loop.first_end) or len(completion.log_probabilities) * loop.first_end // len(
+        completion.text
+    )
+    return Completion(
+        remove_repetition(completion.text[: loop.first_end]), LOOP, completion.log_probabilities[: max(1, kept)]
+    )

@@ -1,0 +1,87 @@
+"""`engine=server`: any OpenAI-compatible server."""
+
+import io
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from PIL import Image
+
+from jdococr.inference.engine import TEMPERATURE, Completion, Request
+from jdococr.inference.settings import EngineSettings
+from jdococr.pages.predictions import LENGTH, LOOP, STOP
+from jdococr.runtime.client import Client
+from jdococr.runtime.host import cores
+
+# The most that any of the families keeps, even at its published default.
+_MAX_PIXELS = 12_845_056
+_WHOLE_CONTEXT = 32_768
+_READ_AHEAD, _LOADERS = 4, 4
+Trim = Callable[[Image.Image], Image.Image]
+log = logging.getLogger(__name__)
+
+
+def served_name(settings: EngineSettings) -> str:
+    return settings.model or Client(str(settings.url), settings.key_env).only_model("engine.model")
+
+
+def capacity_for(settings: EngineSettings) -> int:
+    """The requests under way, and those whose images are made ready meanwhile."""
+    return settings.concurrency + _READ_AHEAD
+
+
+class ServerEngine:
+    def __init__(self, settings: EngineSettings, prompt: str, penalty: float, trim: Trim | None = None) -> None:
+        self._client = Client(str(settings.url), settings.key_env, settings.patience_s)
+        self._model, self._prompt, self._penalty = str(settings.model), prompt, penalty
+        self._trim = trim
+        self._requests = threading.Semaphore(settings.concurrency)
+        self._loaders = ThreadPoolExecutor(min(_LOADERS, cores()))
+        self.capacity = capacity_for(settings)
+        self._warned = False
+
+    def complete(self, request: Request) -> Completion:
+        prompt, png = self._loaders.submit(self._message, request).result()
+        sampling: dict[str, Any] = {"temperature": 0.0}
+        if request.seed is not None:
+            sampling = {"temperature": TEMPERATURE, "seed": request.seed}
+        # Unless they are told, vLLM and SGLang take the checkpoint's penalty. llama.cpp has another name for it.
+        penalties = dict.fromkeys(("repetition_penalty", "repeat_penalty"), self._penalty)
+        # llama.cpp's looks back only 64 tokens, where ours looks at all.
+        reach = {"repeat_last_n": _WHOLE_CONTEXT} if self._penalty != 1 else {}
+        with self._requests:
+            answer = self._client.chat(
+                self._model,
+                prompt,
+                png,
+                max_tokens=request.max_new_tokens,
+                watch=request.watch,
+                optional_params={"logprobs": True, **penalties, **reach, **sampling},
+            )
+        if self._penalty != 1 and penalties.keys() <= self._client.unknown and not self._warned:
+            self._warned = True
+            log.warning("%s takes no repetition penalty, so it decodes without %s", self._client.url, self._penalty)
+        finish = LOOP if answer.halted else STOP if answer.whole else LENGTH
+        return Completion(answer.text, finish, answer.log_probabilities, answer.prompt_tokens)
+
+    def token_at(self, completion: Completion, character: int) -> None:
+        """The protocol has no way to go on from the middle of an answer."""
+
+    def close(self) -> None:
+        self._loaders.shutdown(cancel_futures=True)
+
+    def _message(self, request: Request) -> tuple[str, bytes | None]:
+        content = request.image()
+        if isinstance(content, str):
+            return f"{self._prompt}\n\n{content}", None
+        return self._prompt, _png(self._trim(content) if self._trim else content)
+
+
+def _png(image: Image.Image) -> bytes:
+    file = io.BytesIO()
+    if (excess := (image.width * image.height / _MAX_PIXELS) ** 0.5) > 1:
+        image.thumbnail((image.width / excess, image.height / excess))
+    image.save(file, "PNG", compress_level=1)
+    return file.getvalue()

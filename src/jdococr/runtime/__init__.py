@@ -1,0 +1,1 @@
+"""What every job needs: files, output folders, the resume log, progress, workers, HTTP, W&B and HTML pages."""

@@ -1,0 +1,188 @@
+"""Reading text as users save it, and writing files that appear whole or not at all."""
+
+import csv
+import hashlib
+import io
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import charset_normalizer
+import platformdirs
+
+from jdococr.errors import UserError
+
+FORMAT = 1
+Row = dict[str, Any]
+_FORMULA = re.compile(r"^(?=\s*[=+@＝＋＠－-])")
+_ENCODINGS = ["utf_8", "utf_16", "cp932"]
+
+
+def read_text(path: Path) -> str:
+    """The text of a UTF-8, Shift_JIS or UTF-16 file, with LF line ends and no BOM."""
+    # A short label or a looping prediction misleads any guess from how the text looks, so the order decides.
+    matches = charset_normalizer.from_bytes(
+        path.read_bytes(), cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+    )
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if match is None:
+        raise UserError(f"{path}: this is not UTF-8, Shift_JIS or UTF-16 text; save it as UTF-8")
+    return str(match).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_lines(path: Path) -> Iterator[tuple[str, str]]:
+    """Each line of a user's file that is not blank, with its place, such as `preds.jsonl:7`."""
+    if not path.is_file():
+        raise UserError(f"{path}: there is no such file; check the path")
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if line := line.strip().removeprefix("\ufeff"):
+            yield f"{path}:{number}", line
+
+
+def read_rows(path: Path) -> Iterator[tuple[str, Row]]:
+    """Each row of a user's JSON Lines file with its place."""
+    return ((place, parse_row(place, line)) for place, line in read_lines(path))
+
+
+def parse_row(place: str, line: str) -> Row:
+    """Keys are lower-cased."""
+    try:
+        row = json.loads(line, strict=False)
+    except json.JSONDecodeError as error:
+        raise UserError(f"{place}: this is not valid JSON ({error.msg}); put one whole object a line") from None
+    if not isinstance(row, dict):
+        raise UserError(f"{place}: this is not a JSON object; put one whole object a line")
+    return {key.strip().lower(): value for key, value in row.items()}
+
+
+def read_log(path: Path) -> list[Row]:
+    return [row for _, _, row in scan_log(path)]
+
+
+def scan_log(path: Path) -> Iterator[tuple[int, int, Row]]:
+    """The rows of a log of ours, each after where it starts and ends, without a last one that a kill cut short."""
+    if not path.exists():
+        return
+    with path.open("rb") as log:
+        end = 0
+        for line in log:
+            start, end = end, end + len(line)
+            if line.endswith(b"\n") and line.strip():
+                try:
+                    yield start, end, json.loads(line)
+                except ValueError:
+                    raise UserError(
+                        f"{path}: this log is damaged; remove the broken line or choose another out="
+                    ) from None
+
+
+def repair_log(path: Path) -> None:
+    """Drop a last row that a kill cut short, so that the next one starts on a line of its own."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch()
+    with path.open("rb+") as log:
+        log.truncate(sum(len(line) for line in log if line.endswith(b"\n")))
+
+
+def append_rows(path: Path, rows: Iterable[Row]) -> None:
+    with path.open("ab") as log:
+        log.write(b"".join(map(row_line, rows)))
+
+
+def write_rows(path: Path, rows: Iterable[Row]) -> None:
+    with atomic_file(path) as file:
+        file.writelines(map(row_line, rows))
+
+
+def row_line(row: Row) -> bytes:
+    return _encode(json.dumps(row, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def as_csv(columns: Sequence[str], rows: Iterable[Row]) -> str:
+    """For a spreadsheet, which would run a cell that starts like a formula, and needs a BOM to read UTF-8.
+
+    Plain ASCII is left plain, for scripts.
+    """
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns)
+    writer.writeheader()
+    for row in rows:
+        writer.writerow({key: _FORMULA.sub("'", cell) if isinstance(cell, str) else cell for key, cell in row.items()})
+    return "\ufeff" * (not text.getvalue().isascii()) + text.getvalue()
+
+
+def read_json(path: Path) -> Row:
+    """One of our own JSON files, refused if it is damaged or from a later release."""
+    try:
+        record = json.loads(path.read_bytes())
+    except ValueError:
+        raise UserError(f"{path}: this file is damaged; make it again") from None
+    return require_format(path, record)
+
+
+def require_format(path: Path, record: object) -> Row:
+    if not isinstance(record, dict) or "format" not in record:
+        raise UserError(f"{path}: jdococr did not write this file; choose another folder")
+    if record["format"] != FORMAT:
+        raise UserError(f"{path}: this has format {record['format']} and we read {FORMAT}; upgrade jdococr")
+    return record
+
+
+def write_json(path: Path, record: Row) -> None:
+    write_text(path, json.dumps({"format": FORMAT, **record}, ensure_ascii=False, allow_nan=False, indent=2) + "\n")
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_file(path) as file:
+        file.write(_encode(text))
+
+
+@contextmanager
+def atomic_file(path: Path, *, sync: bool = True, shared: bool = False) -> Iterator[IO[bytes]]:
+    """A scratch file that becomes `path` once the block has filled it. Others may write a `shared` one meanwhile."""
+    partial = partial_name(path.with_name(f"{path.name}.{uuid.uuid4().hex}") if shared else path)
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with partial.open("wb") as file:
+            yield file
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """A scratch folder that becomes `path` once the block has filled it."""
+    partial = partial_name(path)
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    yield partial
+    partial.rename(path)
+
+
+def partial_name(path: Path) -> Path:
+    # A Japanese name reaches the file system's limit of 255 bytes in 85 characters.
+    return path.with_name(f".{path.name if len(os.fsencode(path.name)) < 200 else digest(path.name)}.partial")
+
+
+def cache_folder(name: str) -> Path:
+    return Path(os.environ.get("JDOCOCR_CACHE") or platformdirs.user_cache_dir("jdococr"), name).expanduser().absolute()
+
+
+def digest(value: object) -> str:
+    """A stable SHA-256 of anything that JSON can hold."""
+    return hashlib.sha256(_encode(json.dumps(value, ensure_ascii=False, sort_keys=True))).hexdigest()
+
+
+def _encode(text: str) -> bytes:
+    # File names that are not UTF-8 reach us as lone surrogates, which this writes as JSON escapes.
+    return text.encode("utf-8", "backslashreplace")

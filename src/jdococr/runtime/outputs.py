@@ -1,0 +1,127 @@
+"""A job's output folder: its default name, and the guard that keeps two jobs from mixing in it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import yaml
+from filelock import FileLock, Timeout
+
+from jdococr.errors import UserError, and_more
+from jdococr.runtime.files import FORMAT, Row, digest, require_format, write_text
+
+CONFIG = "config.yaml"
+
+
+@dataclass
+class JobConfig:
+    """What every verb takes."""
+
+    # The output folder. None is a readable name under runs/ that ends in a hash of the settings.
+    out: str | None = None
+    # The command line sets this to the swept values of a `-m` job, which then gets its own folder under `out`.
+    sweep: str | None = None
+
+    @property
+    def names_its_own_folder(self) -> bool:
+        return not self.out or self.sweep is not None
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    """A job as `config.yaml` keeps it."""
+
+    verb: str
+    name: str
+    settings: Row
+    # Keys, or whole sections, that change how the work is done but not its result.
+    free: tuple[str, ...] = ()
+
+    @property
+    def variant(self) -> str:
+        """The same for jobs that differ only in their seed."""
+        return f"{self.name}-{digest(self._binding(self.settings | {'seed': None}))[:6]}"
+
+    def for_inputs(self, job: JobConfig, paths: Sequence[str]) -> "JobRecord":
+        """A folder takes in any inputs. A default name has to tell jobs apart by theirs."""
+        if not job.names_its_own_folder:
+            return self
+        return replace(
+            self, settings=self.settings | {"paths": sorted(str(Path(p).expanduser().resolve()) for p in paths)}
+        )
+
+    def folder(self, job: JobConfig) -> Path:
+        if not job.names_its_own_folder:
+            return Path(str(job.out)).expanduser()
+        name = re.sub(r"[^\w.+-]+", "-", f"{self.name}-{job.sweep or ''}")[:70].strip("-.")
+        identity = digest([self.verb, self._binding(self.settings), job.sweep])
+        return Path(job.out or "runs").expanduser() / f"{name}-{identity[:8]}"
+
+    @contextmanager
+    def resume(self, folder: Path, products: tuple[str, ...]) -> Iterator[None]:
+        """Hold `folder` for this job, unless it has another job's work. `products` are the names the job writes."""
+        with hold(folder):
+            earlier = self.earlier(folder, products)
+            if earlier and any((folder / product).exists() for product in products):
+                self._require_same(folder, earlier)
+            self.save(folder)
+            yield
+
+    def earlier(self, folder: Path, products: tuple[str, ...]) -> Row | None:
+        """The record that this verb left in `folder`. Refuses where we would overwrite anyone else's files."""
+        earlier = read_record(folder)
+        if earlier is None:
+            for product in products:
+                if (folder / product).exists():
+                    raise UserError(f"{folder / product} is not from jdococr {self.verb}; choose another out=")
+        elif earlier["verb"] != self.verb:
+            raise UserError(f"{folder} holds the output of jdococr {earlier['verb']}; choose another out=")
+        return earlier
+
+    def save(self, folder: Path) -> None:
+        record = {"format": FORMAT, "verb": self.verb, **self.settings}
+        write_text(folder / CONFIG, yaml.safe_dump(record, allow_unicode=True, sort_keys=False))
+
+    def _require_same(self, folder: Path, earlier: Row) -> None:
+        then, now = self._binding(earlier), self._binding(self.settings)
+        changes = [f"{key} was {then[key]}, now {now[key]}" for key in now if key in then and then[key] != now[key]]
+        if changes:
+            raise UserError(f"{folder} was started with other settings ({and_more(changes)}); choose another out=")
+
+    def _binding(self, settings: Row) -> Row:
+        free = tuple(f"{key}." for key in self.free)
+        return {key: value for key, value in _flatten(settings) if not f"{key}.".startswith(free)}
+
+
+def read_record(folder: Path) -> Row | None:
+    path = folder / CONFIG
+    if not path.exists():
+        return None
+    try:
+        return require_format(path, yaml.safe_load(path.read_bytes()))
+    except yaml.YAMLError:
+        raise UserError(f"{path}: this is not valid YAML; repair it or choose another folder") from None
+
+
+@contextmanager
+def hold(folder: Path) -> Iterator[None]:
+    """Make `folder` and keep other jobs out of it. The lock ends with the process, however that ends."""
+    if folder.is_file():
+        raise UserError(f"{folder} is a file; give out= a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"another job is writing to {folder}; wait for it or choose another out=") from None
+    with lock:
+        yield
+
+
+def _flatten(settings: Row, prefix: str = "") -> Iterator[tuple[str, object]]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

@@ -1,0 +1,1 @@
+"""Training on several GPUs and machines: launching, ZeRO, sharded checkpoints and preemption."""

@@ -1,0 +1,1 @@
+"""Optional fast paths, each checked against the plain path before training starts."""

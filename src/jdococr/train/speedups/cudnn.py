@@ -1,0 +1,52 @@
+"""cuDNN's attention for the vision tower. It is the faster kernel on an H100, but builds a plan for each shape."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from jdococr.models.attention import Segments, prefer_cudnn
+from jdococr.models.encoder import Encoder
+from jdococr.models.family import Compiler
+from jdococr.train.data.plan import TrainPlan
+
+# On an H100 a plan takes 85 ms, and cuDNN saves 2 ms in each TFLOP of attention.
+_FLOPS_THAT_REPAY_A_PLAN = 42e12
+
+
+def within(compiler: Compiler) -> Compiler:
+    """A tower of fixed squares attends inside its compiled layers, and needs one plan for each number of squares."""
+
+    def compile_with_cudnn(function: Callable) -> Callable:
+        graph = compiler(function)
+
+        def run(*inputs: Any, **named: Any) -> Any:
+            with prefer_cudnn():
+                return graph(*inputs, **named)
+
+        return run
+
+    return compile_with_cudnn
+
+
+def common_images(plan: TrainPlan) -> frozenset[int]:
+    """The numbers of patches that each rank will meet often enough to repay a plan."""
+    tower, flops = plan.memory.cost.vision, Counter[int]()
+    turns = plan.pages_before(plan.steps + 1) / len(plan.sizes) / plan.ranks
+    for image, count in Counter(size.image for size in plan.sizes).items():
+        attention = tower.flops(image.patches, image.patches_attended) - tower.flops(image.patches, 0)
+        flops[image.patches] += round(turns * count * attention)
+    return frozenset(patches for patches, total in flops.items() if total > _FLOPS_THAT_REPAY_A_PLAN)
+
+
+def plan_common_images(plan: TrainPlan, encoder: Encoder, device: torch.device) -> frozenset[int]:
+    """All ranks build their plans now. Later, each plan that one rank built would keep all the others waiting."""
+    if (heads := encoder.family.image_heads(encoder.config)) is None:
+        return frozenset()
+    lengths = common_images(plan)
+    for length in lengths:
+        states = torch.zeros(3, length, *heads, dtype=torch.bfloat16, device=device, requires_grad=True)
+        attended = Segments([length], planned=lengths).attend(states[0], states[1], states[2], heads[1] ** -0.5)
+        attended.backward(torch.zeros_like(attended))
+    return lengths
