@@ -45,8 +45,8 @@ def main(folder: Path, system: str, count: int, batch: int) -> None:
 
     if system in ("ours", "periodic"):
         # Random weights repeat themselves on every page, which would flatter guessing. Only the loops may guess.
-        guess, limit = Sequence.guess, max(page["tokens"] for page in pages)
-        Sequence.guess = lambda self: guess(self) if self.request.max_new_tokens == limit else []
+        draft, limit = Sequence.draft, max(page["tokens"] for page in pages)
+        Sequence.draft = lambda self: draft(self) if self.request.max_new_tokens == limit else []
         with closing(Scheduler(model, encoder, 1.0, batch)) as engine:
             completions = each(
                 lambda p: engine.complete(Request(lambda: image(p), p["tokens"])), pages, engine.capacity

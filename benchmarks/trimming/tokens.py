@@ -14,8 +14,8 @@ from jdococr.models.load import load_encoder
 from jdococr.models.settings import ModelSettings
 from jdococr.models.spec import resolve
 from jdococr.ocr.settings import OcrConfig
-from jdococr.pages.documents import examine_all, find_files
 from jdococr.pages.images import read_image
+from jdococr.pages.inputs import examine_all, find_files
 from jdococr.pages.page import Page
 from jdococr.pages.trimming.cuts import Cuts
 

@@ -1,4 +1,4 @@
-"""Faults that a user can put right, each told in one sentence."""
+"""Errors that a user can fix. Each message is one sentence."""
 
 import difflib
 import importlib.util
@@ -6,15 +6,15 @@ from collections.abc import Iterable, Sequence
 
 
 class UserError(Exception):
-    """Names what is wrong and the way out. The command line prints it without a traceback."""
+    """The message says what is wrong and how to fix it. The command line prints it without a traceback."""
 
 
 class ReportedElsewhere(UserError):
-    """A fault that several processes share, and another of them reports."""
+    """An error that several processes share, and that another of them reports."""
 
 
 class Halt(UserError):
-    """A fault that every remaining input would meet too, so a bulk job stops instead of recording it for each."""
+    """An error that every remaining input would meet too, so a bulk job stops instead of recording it for each."""
 
 
 def require_extra(extra: str, module: str, purpose: str) -> None:
@@ -25,13 +25,13 @@ def require_extra(extra: str, module: str, purpose: str) -> None:
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
-    """The choice that `word` was most likely meant to be; for dotted keys, the last part counts too."""
+    """Return the choice that is most similar to `word`. For dotted keys, the last part counts too."""
 
-    def likeness(choice: str) -> float:
+    def similarity(choice: str) -> float:
         pairs = ((word, choice), (word.rpartition(".")[2], choice.rpartition(".")[2]))
         return sum(difflib.SequenceMatcher(None, a.lower(), b.lower()).ratio() for a, b in pairs)
 
-    return max(choices, key=likeness)
+    return max(choices, key=similarity)
 
 
 def require_choice(key: str, value: object, choices: Sequence[object]) -> None:
@@ -60,7 +60,7 @@ def require_share(section: str, settings: object, *names: str) -> None:
 
 
 def first_line(error: BaseException) -> str:
-    """A library's complaint, short enough to quote inside one of our sentences."""
+    """Return the first line of a library's error, to quote inside one of our messages."""
     return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
 
 

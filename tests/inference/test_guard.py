@@ -99,14 +99,14 @@ def test_a_loop_is_left_where_the_model_hesitated():
         STOP,
         "detour",
     )
-    assert (engine.requests[1].detour.place, engine.requests[1].detour.tried) == (7, {ord("の")})
+    assert (engine.requests[1].detour.index, engine.requests[1].detour.tried) == (7, {ord("の")})
 
 
 def test_a_page_that_loops_whole_is_read_in_parts():
     image = page(True, 2)
     top = image.crop(halves(image)[0])
     engine = Scripted(
-        lambda request: LOOPING if request.image() == image else "上の段" if request.image() == top else "下の段"
+        lambda request: LOOPING if request.content() == image else "上の段" if request.content() == top else "下の段"
     )
     reading = read_guarded(engine, lambda: image, 3000)
     assert (reading.completion.text, reading.recovery) == ("上の段\n下の段", "split")

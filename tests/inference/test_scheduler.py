@@ -12,6 +12,7 @@ from transformers import GenerationConfig
 from jdococr.errors import Halt, UserError
 from jdococr.inference import decoder, scheduler
 from jdococr.inference.engine import Detour, Request
+from jdococr.inference.kv_cache import kv_bytes_per_token
 from jdococr.inference.scheduler import Scheduler
 from jdococr.models.batches import pad, to_device
 from tests.samples import FAMILIES, picture, read_jsonl, tiny_encoder, tiny_model, write_jsonl
@@ -33,7 +34,7 @@ def lively(encoder, scale=4, device="cpu"):
 def generated(encoder, model, request, penalty=1.0):
     """The paper's way: one page, through the stock `generate`."""
     model.generation_config = encoder.greedy(request.max_new_tokens, penalty)
-    inputs = to_device(pad(encoder, [encoder.encode(request.image())], "left"), model.device)
+    inputs = to_device(pad(encoder, [encoder.encode(request.content())], "left"), model.device)
     output = model.generate(**inputs, output_logits=True, return_dict_in_generate=True)
     tokens = output.sequences[0, inputs["input_ids"].size(1) :].tolist()
     scores = [float(logits[0].log_softmax(0)[token]) for logits, token in zip(output.logits, tokens, strict=True)]
@@ -96,11 +97,11 @@ def test_a_loop_is_run_through_in_few_steps(steps):
 def test_running_out_of_memory_costs_no_token(monkeypatch):
     rng, step = random.Random(0), decoder.PackedDecoder.step
 
-    def small_gpu(self, tokens, guesses):
+    def small_gpu(self, tokens, drafts):
         if (len(tokens) > 1 and not failures) or (len(tokens) > 2 and rng.random() < 0.2):
             failures.append(len(tokens))
             raise torch.OutOfMemoryError
-        return step(self, tokens, guesses)
+        return step(self, tokens, drafts)
 
     monkeypatch.setattr(decoder.PackedDecoder, "step", small_gpu)
     encoder, failures = tiny_encoder("qwen25vl"), []
@@ -109,14 +110,14 @@ def test_running_out_of_memory_costs_no_token(monkeypatch):
 
 
 def test_a_page_that_cannot_fit_fails_alone(monkeypatch):
-    admit = decoder.PackedDecoder.admit
+    prefill = decoder.PackedDecoder.prefill
 
     def small_gpu(self, example):
         if example.pixels["image_grid_thw"].prod() > 1000:
             raise torch.OutOfMemoryError
-        admit(self, example)
+        prefill(self, example)
 
-    monkeypatch.setattr(decoder.PackedDecoder, "admit", small_gpu)
+    monkeypatch.setattr(decoder.PackedDecoder, "prefill", small_gpu)
     encoder = tiny_encoder()
     with closing(Scheduler(tiny_model(encoder), encoder, 1.0, 4)) as engine:
         with pytest.raises(UserError, match="on this page alone"):
@@ -144,7 +145,7 @@ def test_a_lasting_cuda_error_fails_every_page_and_leaves_none_waiting(first, mo
 def test_the_batch_sizes_itself_to_memory(steps, monkeypatch):
     encoder = tiny_encoder()
     model, request = lively(encoder), replace(REQUESTS[0], max_new_tokens=100)
-    page_bytes = decoder.cache_bytes_per_token(model) * (len(encoder.encode(request.image())) + 100)
+    page_bytes = kv_bytes_per_token(model) * (len(encoder.encode(request.content())) + 100)
     monkeypatch.setattr(scheduler, "_free_bytes", lambda device: 5 * page_bytes)
     engine = Scheduler(model, encoder, 1.0, None, speculate=False)
     completions(engine, [request] * 8)

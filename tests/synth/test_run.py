@@ -92,7 +92,7 @@ def test_a_kill_and_a_resume_with_other_workers_give_the_same_bytes(whole, texts
     assert len(read_jsonl(tmp_path / "out/.pages.jsonl")) == 20
 
 
-@pytest.mark.parametrize("victim", ["--type=renderer", "--remote-debugging-pipe", "run-driver", "jobs.local"])
+@pytest.mark.parametrize("victim", ["--type=renderer", "--remote-debugging-pipe", "run-driver", "workers.local"])
 def test_a_crashed_browser_driver_or_worker_costs_no_page(whole, texts, tmp_path, victim):
     job = started(texts, tmp_path / "out", 4)
     victims = [process for process in job.children(recursive=True) if victim in " ".join(process.cmdline())]

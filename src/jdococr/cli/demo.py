@@ -11,10 +11,10 @@ from jdococr.eval.settings import EvalConfig
 from jdococr.inference.settings import DecodeSettings, EngineSettings
 from jdococr.models.settings import ModelSettings
 from jdococr.pages.sets import PageSetSettings
+from jdococr.pages.writer import METADATA
 from jdococr.report.run import report
 from jdococr.report.settings import ReportConfig
 from jdococr.runtime.outputs import JobRecord
-from jdococr.synth.output.store import METADATA
 from jdococr.train.export import MODEL
 from jdococr.train.run import train
 from jdococr.train.settings import TrainConfig, TrainSettings

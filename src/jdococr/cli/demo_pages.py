@@ -12,8 +12,9 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from jdococr.runtime.bundled import bundled_font
+from jdococr.runtime.corrections import OutputFiles
 from jdococr.synth.elements.page import Elements
-from jdococr.synth.output.store import EncodedPage, Store
+from jdococr.synth.output.store import EncodedPage, SynthStore
 from jdococr.synth.plan import CLEAN, PagePlan
 from jdococr.synth.texts.text import Text
 
@@ -23,8 +24,7 @@ _MIN_SIDE, _MAX_SIDE = 2, 4
 
 
 def draw_page_set(folder: Path, train_pages: int, test_pages: int, seed: int) -> None:
-    folder.mkdir(exist_ok=True)
-    store = Store(folder)
+    store = SynthStore(OutputFiles(folder))
     earlier = store.earlier()
     pages = [("train", lines) for lines in _texts(train_pages, random.Random(f"train {seed}"), growing_share=0.5)]
     pages += [("test", lines) for lines in _texts(test_pages, random.Random(f"test {seed}"), growing_share=0)]
@@ -34,11 +34,11 @@ def draw_page_set(folder: Path, train_pages: int, test_pages: int, seed: int) ->
             draw(lines).save(file, "PNG", compress_level=1)
             plan = PagePlan(seed, index, text, key, split, vertical=True, columns=1, titled=False, noise=CLEAN)
             store.add(plan, EncodedPage(file.getvalue(), "png", Elements(None, text.paragraphs).label()))
-    store.listing().publish()
+    store.publish()
 
 
 def _texts(count: int, rng: random.Random, growing_share: float) -> Iterator[list[str]]:
-    """Over the first `growing_share` of the set, pages grow from one character. The model never learns without."""
+    """Over the first `growing_share` of the set, pages grow from one character. Without that the model never learns."""
     for index in range(count):
         grown = min(1, index / (count * growing_share)) if growing_share else 1
         largest = min(_MAX_SIDE, 1 + int(grown * _MAX_SIDE))

@@ -1,19 +1,20 @@
 """`jdococr corpus`: each document goes through the rules in a worker, and then through the refiner if there is one."""
 
 from collections import Counter
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
-from jdococr.corpus.readers.any import read_files, read_predictions
+from jdococr.corpus.readers.any import SUFFIXES, read_files, read_page_texts
 from jdococr.corpus.rules.convert import convert
 from jdococr.corpus.settings import CorpusConfig
-from jdococr.corpus.sources import Source, find_inputs, find_sources
-from jdococr.corpus.store import CORPUS, PRODUCTS, VIEW, Converted, Store
+from jdococr.corpus.sources import Source, find_sources
+from jdococr.corpus.store import CORPUS, PRODUCTS, Converted, CorpusStore
 from jdococr.errors import UserError
-from jdococr.runtime.bulk import Failures, each
+from jdococr.pages.inputs import find_files
+from jdococr.runtime.bulk import Failures
 from jdococr.runtime.files import Row
+from jdococr.runtime.html import INDEX
 from jdococr.runtime.outputs import JobRecord
 from jdococr.runtime.progress import progress
 from jdococr.runtime.workers.pool import WorkerPool
@@ -21,7 +22,7 @@ from jdococr.runtime.workers.process import WorkerNeeds
 
 # PDFium is native code, and a broken file may crash or hang it.
 _WORKER = WorkerNeeds(memory_bytes=1_000_000_000, timeout_s=1800)
-# At once, so that short ones still fill the engine's batch.
+# This many documents are refined at once, so that short ones still fill the engine's batch.
 _DOCUMENTS_REFINED = 32
 
 
@@ -36,42 +37,38 @@ def corpus(config: CorpusConfig) -> Path:
         refiner = Refiner(config)
     settings: Row = {"by_folder": config.by_folder, "refiner": refiner.name if refiner else None}
     settings |= refiner.settings | {"refine": asdict(config.refine)} if refiner else {}
-    record = JobRecord(
-        "corpus", f"{Path(config.paths[0]).absolute().stem}-corpus", settings, refiner.free if refiner else ()
-    )
-    record = record.for_inputs(config, config.paths)
+    name = f"{Path(config.paths[0]).absolute().stem}-corpus"
+    record = JobRecord("corpus", name, settings, refiner.free if refiner else ()).for_inputs(config, config.paths)
     folder, failures = record.folder(config), Failures()
-    files = find_inputs(config.paths)
+    files = find_files(config.paths, {*SUFFIXES, ".jsonl"}, "PDFs or OCR results")
     with record.resume(folder, PRODUCTS), ExitStack() as stack:
-        store = Store(folder)
-        sources = find_sources(files, config.paths, config.by_folder, store.documents)
-        # The largest go first, so that none is left to finish alone.
+        store = CorpusStore(folder)
+        sources, inputs = find_sources(files, config.paths, config.by_folder, list(store.documents.values()))
+        if config.prune:
+            inputs.prune(lambda document: store.files.remove(f"{document.name}.md"))
+        # The largest documents go first, so that none is left to finish alone.
         if waiting := sorted(store.waiting(sources), key=lambda source: -source.document.size):
-            workers = stack.enter_context(WorkerPool(_build, config, _WORKER))
-            ask = stack.enter_context(refiner.asking()) if refiner else None
+            workers = stack.enter_context(WorkerPool(lambda: by_rules, config, _WORKER))
+            ask = stack.enter_context(refiner.started()) if refiner else None
 
             def work(source: Source) -> Converted:
                 return refiner.refined(workers(source), ask) if refiner and ask else workers(source)
 
-            with progress("converting", len(sources), len(sources) - len(waiting), unit="documents") as bar:
-                for source, outcome in each(work, waiting, workers.capacity + _DOCUMENTS_REFINED * bool(ask)):
-                    if isinstance(outcome, UserError):
-                        failures.add(source.document.name, outcome)
-                    else:
-                        store.add(source, outcome)
-                    bar.update()
-        print(_summary(folder, store.publish(config.similarity)))
-        failures.settle(folder, len(sources) - len(failures.rows))
+            bar = progress("converting", len(sources), len(sources) - len(waiting), unit="documents")
+            at_once = workers.capacity + _DOCUMENTS_REFINED * bool(ask)
+            for source, converted in failures.run(work, waiting, at_once, bar, lambda source: source.document.name):
+                store.add(source, converted)
+        print(_summary(folder, store.publish(config.similarity)), *inputs.notes(), *store.files.notes(), sep="\n")
+        failures.raise_if_any(folder, len(sources) - len(failures.rows))
     return folder
 
 
 def by_rules(source: Source) -> Converted:
     if source.document.error:
         raise UserError(source.document.error)
-    document = read_files(source.files) if source.files else read_predictions(source.pages)
+    document = read_files(source.files) if source.files else read_page_texts(source.pages)
     unread = {layout.number: layout.error for layout in document.layouts if layout.error}
-    has_text = sum(bool(layout.items) for layout in document.layouts)
-    if len(unread) > has_text:
+    if len(unread) > sum(bool(layout.items) for layout in document.layouts):
         cause = Counter(unread.values()).most_common(1)[0][0]
         raise UserError(
             f"{source.document.path}: {len(unread):,} of {len(document.layouts):,} pages give no text, since {cause}; "
@@ -79,16 +76,12 @@ def by_rules(source: Source) -> Converted:
         )
     if not (markdown := convert(document)).strip():
         raise UserError(f"{source.document.path}: there is no text in it; if it is a scan, read it with jdococr ocr")
-    return Converted(markdown, len(document.layouts), unread, document.removed)
-
-
-def _build() -> Callable[[Source], Converted]:
-    return by_rules
+    return Converted(markdown, len(document.layouts), unread | dict(source.cut), document.removed)
 
 
 def _summary(folder: Path, counts: Counter[str]) -> str:
     return (
         f"{folder / CORPUS}: documents {counts['documents']:,}, of which duplicates {counts['duplicates']:,}; "
-        f"pages {counts['pages']:,}; characters {counts['characters']:,}. {folder / VIEW} shows what was removed"
-        + (f", and the {counts['unread']:,} pages that gave no text." if counts["unread"] else ".")
+        f"pages {counts['pages']:,}; characters {counts['characters']:,}. {folder / INDEX} shows what was removed"
+        + (f", and the {counts['unread']:,} pages that gave no text or were cut short." if counts["unread"] else ".")
     )

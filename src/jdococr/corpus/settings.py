@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from jdococr.errors import require_at_least, require_share
 from jdococr.inference.settings import EngineSettings
 from jdococr.models.settings import ModelSettings
-from jdococr.runtime.settings import BulkConfig
+from jdococr.runtime.settings import BulkConfig, PruneConfig
 
 
 @dataclass
 class RefineSettings:
-    # The refiner takes about so many characters at a time. None is as many as it was trained on, or else 600.
+    # The refiner takes about this many characters at a time. None is as many as it was trained on, or else 600.
     characters: int | None = None
-    # The most of a piece that it may take out, white space aside.
+    # The largest share of a piece that it may delete, not counting white space.
     max_deleted: float = 0.3
 
     def __post_init__(self) -> None:
@@ -21,10 +21,10 @@ class RefineSettings:
 
 
 @dataclass
-class CorpusConfig(BulkConfig):
+class CorpusConfig(BulkConfig, PruneConfig):
     # PDFs; JSON of Azure Document Intelligence or YomiToku; XML of NDLOCR; output of jdococr ocr; or folders of these.
     paths: list[str] = field(default_factory=list)
-    # The files in each folder are the pages of one document, as engines that write a file a page leave them.
+    # Join the files in each folder, or the scans that ocr read from it, into one document, in counting order.
     by_folder: bool = False
     # Two documents are near duplicates if this share of their five-character pieces is common to both.
     similarity: float = 0.8

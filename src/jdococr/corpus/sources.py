@@ -1,95 +1,136 @@
-"""The user's files as the documents that they make, each with a name that it keeps from run to run."""
+"""Grouping the user's files, and the pages that `ocr` has read, into the documents of a corpus."""
 
+import logging
 import os
-import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from jdococr.corpus.readers.any import SUFFIXES
 from jdococr.errors import UserError
 from jdococr.metrics.scores import SCORES
-from jdococr.pages.documents import DOCUMENTS, Document, examine_all, find_files, name_documents
-from jdococr.pages.page import document_of, id_of, text_of
-from jdococr.pages.predictions import ERROR, PREDICTIONS
-from jdococr.runtime.files import digest, read_log, read_rows
+from jdococr.pages.documents import Document, known_documents
+from jdococr.pages.inputs import Inputs, absolute_path, examine_all
+from jdococr.pages.naming import counting_order
+from jdococr.pages.page import document_of, id_key, id_of, text_of
+from jdococr.pages.predictions import ERROR, LENGTH, LOOP, PREDICTIONS, corrected_texts, text_name, with_correction
+from jdococr.runtime.files import Row, digest, read_rows
 from jdococr.runtime.outputs import CONFIG
+
+# A document that is not one file gets a made-up path: `FOLDER.folder`, or `predictions.jsonl/NAME.txt`. The suffix is
+# there because a document is named after its path's stem, and a name may contain a dot.
+_FOLDER = ".folder"
+_CUT_REASONS = {LOOP: "jdococr ocr cut it at a loop", LENGTH: "jdococr ocr cut it at the token limit"}
+_UNREAD = {"pred": "", "finish": ERROR}
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Source:
     document: Document
+    # The file, folder or `predictions.jsonl` that it comes from.
+    origin: str
     files: tuple[Path, ...] = ()
-    # From a `predictions.jsonl`, in place of files. None is a page that was not read.
+    # A source from predictions has each page's text instead of files. None is a page that was not read.
     pages: tuple[str | None, ...] = ()
-
-
-def find_inputs(typed: Sequence[str]) -> dict[Path, Path]:
-    return find_files(typed, {*SUFFIXES, ".jsonl"}, "PDFs or OCR results")
+    # The number of each page whose text was cut short, with the reason.
+    cut: tuple[tuple[int, str], ...] = ()
 
 
 def find_sources(
     roots: dict[Path, Path], typed: Sequence[str], by_folder: bool, earlier: Sequence[Document]
-) -> list[Source]:
-    named = {Path(os.path.abspath(Path(path).expanduser())) for path in typed}  # noqa: PTH100
+) -> tuple[list[Source], Inputs]:
+    named = set(map(absolute_path, typed))
     logs = [path for path in roots if path.suffix.lower() == ".jsonl" and (path.name == PREDICTIONS or path in named)]
-    # A run's other files, such as the text of each document, say nothing that its predictions do not.
+    # A run's text files are read together with its predictions, so they are not sources of their own.
     runs = {path.parent for path in logs if (path.parent / CONFIG).exists() or (path.parent / SCORES).exists()}
     files = [
         path for path in roots if path.suffix.lower() != ".jsonl" and (path in named or runs.isdisjoint(path.parents))
     ]
-    sources = [Source(found, (Path(found.path),)) for found in examine_all(files, earlier, count_pages=False)]
-    if by_folder:
-        sources = _by_folder(sources)
-    sources += [source for log in logs for source in _predicted(log)]
+    found = examine_all(files, earlier, count_pages=False)
+    sources = _by_folder(found) if by_folder else [Source(one, one.path, (Path(one.path),)) for one in found]
+    sources += [source for path in logs for source in _from_predictions(path, by_folder)]
     if not sources:
         raise UserError(f"{typed[0]}: there are no PDFs or OCR results here; read scans with jdococr ocr first")
-    places = {
-        Path(one.document.path): roots.get(Path(one.document.path), Path(one.document.path).parent) for one in sources
-    }
-    documents = name_documents([source.document for source in sources], places, earlier)
-    return [replace(source, document=document) for source, document in zip(sources, documents, strict=True)]
+    paths = [Path(source.document.path) for source in sources]
+    roots = {path: roots.get(path, path.parent) for path in paths}
+    inputs = Inputs([source.document for source in sources], roots, earlier, partial(_exists, logs))
+    return [replace(source, document=new) for source, new in zip(sources, inputs.current, strict=True)], inputs
 
 
-def _by_folder(sources: list[Source]) -> list[Source]:
+def _exists(logs_read: Collection[Path], path: str) -> bool:
+    """Return whether a document that this run did not find is still there."""
+    if predictions := next((parent for parent in Path(path).parents if parent.is_file()), None):
+        return predictions not in logs_read
+    return os.path.lexists(path.removesuffix(_FOLDER))
+
+
+def _by_folder(documents: list[Document]) -> list[Source]:
     folders = defaultdict(list)
-    for source in sorted(sources, key=lambda source: _in_counting_order(source.document.path)):
-        folders[source.files[0].parent].append(source.document)
-    wholes = []
+    for document in sorted(documents, key=lambda document: counting_order(document.path)):
+        folders[Path(document.path).parent].append(document)
+    sources = []
     for folder, parts in folders.items():
         error = next((part.error for part in parts if part.error), None)
-        # A document is named by its stem, and a folder's name may have a dot in it.
-        whole = _made(Path(f"{folder}.folder"), [(part.size, part.checksum) for part in parts], error)
-        wholes.append(Source(whole, tuple(Path(part.path) for part in parts)))
-    return wholes
-
-
-def _predicted(log: Path) -> list[Source]:
-    pages: dict[str, dict[int, str | None]] = defaultdict(dict)
-    try:
-        for place, row in read_rows(log):
-            page_id = id_of(row, place) or place.rpartition(":")[2]
-            name = document_of(page_id, row)
-            number = page_id.removeprefix(f"{name}/")
-            text = None if row.get("finish") == ERROR else text_of(row, place, ("pred",))
-            pages[name][int(number) if number != page_id and number.isdecimal() else len(pages[name]) + 1] = text
-    except UserError as error:
-        return [Source(_made(log, None, str(error)))]
-    # An unfinished job has pages with no row yet.
-    counts = {row["name"]: row["pages"] for row in read_log(log.with_name(DOCUMENTS))}
-    sources = []
-    for name, own in pages.items():
-        texts = tuple(own.get(number) for number in sorted({*own, *range(1, counts.get(name, 0) + 1)}))
-        safe = "/".join(part for part in name.split("/") if part.strip(".")) or "document"
-        sources.append(Source(_made(log / f"{safe}.txt", texts), pages=texts))
+        whole = _virtual(Path(f"{folder}{_FOLDER}"), [(part.size, part.checksum) for part in parts], error)
+        origin = parts[0].path if len(parts) == 1 else str(folder)
+        sources.append(Source(whole, origin, tuple(Path(part.path) for part in parts)))
     return sources
 
 
-def _made(path: Path, contents: object, error: str | None = None) -> Document:
-    """A document that is no one file."""
+def _from_predictions(path: Path, by_folder: bool) -> list[Source]:
+    documents = {id_key(document.name): document for document in known_documents(path.parent)}
+    try:
+        books = _read_books(path, documents)
+    except UserError as error:
+        return [Source(_virtual(path, None, str(error)), str(path))]
+    sources = []
+    for name, rows in (_join_scans(books, documents, path) if by_folder else books).items():
+        texts = tuple(None if row["finish"] == ERROR else row["pred"] for row in rows)
+        cut = tuple((n, _CUT_REASONS[row["finish"]]) for n, row in enumerate(rows, 1) if row["finish"] in _CUT_REASONS)
+        safe_name = "/".join(part for part in name.split("/") if part.strip(".")) or "document"
+        document = _virtual(path / f"{safe_name}.txt", (texts, cut) if cut else texts)
+        sources.append(Source(document, str(path), pages=texts, cut=cut))
+    return sources
+
+
+def _read_books(path: Path, documents: dict[str, Document]) -> dict[str, list[Row]]:
+    """Return the `pred` and `finish` of each document's pages in order, with the user's corrections."""
+    pages: dict[str, dict[int, Row]] = defaultdict(dict)
+    for place, row in read_rows(path):
+        page_id = id_of(row, place) or place.rpartition(":")[2]
+        name = document_of(page_id, row)
+        number = id_key(page_id).removeprefix(f"{name}/")
+        index = int(number) if number != page_id and number.isdecimal() else len(pages[name]) + 1
+        finish = str(row.get("finish"))
+        pages[name][index] = {"pred": "" if finish == ERROR else text_of(row, place, ("pred",)), "finish": finish}
+    books = {}
+    for name, rows in pages.items():
+        # An unfinished job has pages with no row yet.
+        numbers = sorted({*rows, *range(1, documents[name].pages + 1 if name in documents else 0)})
+        books[name] = [rows.get(number, _UNREAD) for number in numbers]
+    for document, texts in corrected_texts(path).items():
+        read = books.get(name := id_key(document.name), [])
+        if len(texts) != len(document.page_ids):
+            message = "%s has %d pages and its document has %d; the corpus follows the text file"
+            log.warning(message, path.parent / text_name(document), len(texts), len(document.page_ids))
+        books[name] = list(map(with_correction, read if len(read) == len(texts) else [{}] * len(texts), texts))
+    return books
+
+
+def _join_scans(books: dict[str, list[Row]], documents: dict[str, Document], path: Path) -> dict[str, list[Row]]:
+    """Join the single scans of each folder into one book, in counting order. A PDF stays a book of its own."""
+    scans = {name: Path(document.path) for name, document in documents.items() if document.is_one_scan}
+    if not documents:  # These predictions are not from `ocr`, so only their ids can tell the folders.
+        scans = {name: path.parent / name for name, rows in books.items() if len(rows) == 1}
+    joined = {name: rows for name, rows in books.items() if name not in scans}
+    uses = Counter([*joined, *(folder.name for folder in {scan.parent for scan in scans.values()})])
+    for name, scan in sorted(scans.items(), key=lambda item: counting_order(str(item[1]))):
+        book = scan.parent.name if uses[scan.parent.name] == 1 else str(scan.parent)
+        joined.setdefault(book, []).extend(books.get(name, [_UNREAD]))
+    return joined
+
+
+def _virtual(path: Path, contents: object, error: str | None = None) -> Document:
     return Document("", str(path), checksum=int(digest(contents)[:12], 16), error=error)
-
-
-def _in_counting_order(name: str) -> list[tuple[int, str]]:
-    return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d+)", name)]

@@ -1,20 +1,23 @@
-"""`jdococr crawl`: a Markdown file for each article, and `articles.jsonl` to credit them by."""
+"""`jdococr crawl`: a Markdown file for each article, and `articles.jsonl` with the source of each."""
 
 import logging
 import re
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
 from jdococr.crawl.settings import CrawlConfig
 from jdococr.crawl.wiki import Wiki
 from jdococr.errors import UserError, require_extra
-from jdococr.runtime.bulk import ERRORS, Failures, each
-from jdococr.runtime.files import FORMAT, Row, append_rows, read_log, write_rows, write_text
+from jdococr.runtime.bulk import ERRORS, Failures
+from jdococr.runtime.corrections import OutputFiles
+from jdococr.runtime.files import FORMAT, Row, to_utf8
 from jdococr.runtime.outputs import JobRecord
 from jdococr.runtime.progress import progress
+from jdococr.runtime.resume import ResumeLog
 
 ARTICLES = "articles.jsonl"
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 def crawl(config: CrawlConfig) -> Path:
@@ -28,37 +31,31 @@ def crawl(config: CrawlConfig) -> Path:
     folder, wiki, failures = record.folder(config), Wiki(config.url, config.contact), Failures()
 
     if not config.contact and "wikipedia.org" in config.url:
-        log.warning("Wikimedia slows down those it cannot reach; give contact= an address or a page of yours.")
-
-    def fetch(member: Row) -> Row | None:
-        article = wiki.article(member["pageid"])
-        if 'class="redirectMsg"' in article["text"]:  # a redirect may be in a category too
-            return None
-        name = f"{int(member['pageid'])}-" + re.sub(r"\W+", "_", member["title"])[:60] + ".md"
-        write_text(folder / name, as_markdown(member["title"], article["text"]))
-        address = f"{config.url.rpartition('/')[0]}/index.php?oldid={article['revid']}"
-        return {"format": FORMAT, "id": member["pageid"], "title": member["title"], "file": name, "url": address}
+        logger.warning("Wikimedia slows down those it cannot reach; give contact= an address or a page of yours.")
 
     with wiki.client, record.resume(folder, (ARTICLES, ERRORS)):
-        write_rows(
-            folder / ARTICLES, done := [row for row in read_log(folder / ARTICLES) if (folder / row["file"]).exists()]
-        )
+        log, files = ResumeLog(folder / ARTICLES, "id"), OutputFiles(folder)
+        log.keep([row["id"] for row in log.rows() if (folder / row["file"]).exists()])
         with progress("listing", config.max_articles, unit="articles", delay_s=2) as bar:
             members = []
             for member in islice(wiki.articles(config.paths, config.depth), config.max_articles):
                 members.append(member)
                 bar.update()
-        known = {row["id"] for row in done}
-        waiting = [member for member in members if member["pageid"] not in known]
-        with progress("fetching", len(members), len(members) - len(waiting), unit="articles") as bar:
-            for member, row in each(fetch, waiting, 1):
-                if isinstance(row, UserError):
-                    failures.add(member["title"], f"{member['title']}: {row}")
-                elif row:
-                    append_rows(folder / ARTICLES, [row])
-                    known.add(row["id"])
-                bar.update()
+
+        def fetch(member: Row) -> tuple[int, str | None]:
+            """Return the article's revision and its Markdown. A category may also list redirects, which have none."""
+            html, revision = itemgetter("text", "revid")(wiki.article(member["pageid"]))
+            return revision, None if 'class="redirectMsg"' in html else as_markdown(member["title"], html)
+
+        waiting = [member for member in members if member["pageid"] not in log]
+        bar = progress("fetching", len(members), len(members) - len(waiting), unit="articles")
+        for member, (revision, markdown) in failures.run(fetch, waiting, 1, bar, itemgetter("title")):
+            if markdown is not None:
+                name = f"{int(member['pageid'])}-" + re.sub(r"\W+", "_", member["title"])[:60] + ".md"
+                files.write(name, [to_utf8(markdown)])
+                url = f"{config.url.rpartition('/')[0]}/index.php?oldid={revision}"
+                log.add({"format": FORMAT, "id": member["pageid"], "title": member["title"], "file": name, "url": url})
         more = " The categories may have more; raise max_articles= for them." * (len(members) == config.max_articles)
-        print(f"{len(known):,} articles are in {folder}.{more}")
-        failures.settle(folder, len(members) - len(failures.rows))
+        print(f"{len(log):,} articles are in {folder}.{more}", *files.notes(), sep="\n")
+        failures.raise_if_any(folder, len(members) - len(failures.rows))
     return folder

@@ -13,9 +13,9 @@ class CrawlConfig(JobConfig):
     paths: list[str] = field(default_factory=list)
     # How many levels of subcategories to follow.
     depth: int = 3
-    # Stop with this many, the nearest to the categories first.
+    # Stop after this many articles. Those nearest to the categories come first.
     max_articles: int = 20_000
-    # The wiki's API.
+    # The address of the wiki's API.
     url: str = "https://ja.wikipedia.org/w/api.php"
     # An address or a page where the wiki's operators can reach you. Wikimedia asks for one, and may refuse without.
     contact: str | None = None

@@ -1,5 +1,6 @@
-"""`jdococr degrade`: one benchmark that holds every page at every strength, which a report then sets side by side."""
+"""`jdococr degrade`: a benchmark with a copy of every page at every strength of damage."""
 
+import io
 import math
 import random
 from collections.abc import Sequence
@@ -8,26 +9,26 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from jdococr.degrade.copies import MAX_STRENGTH, SPLIT, Copies
 from jdococr.degrade.settings import DegradeConfig
 from jdococr.errors import UserError, require_choice, require_extra
 from jdococr.pages.images import grey_if_it_is, read_image
+from jdococr.pages.inputs import gone_note
 from jdococr.pages.page import Page
+from jdococr.pages.page_log import PAGE_LOG
 from jdococr.pages.sets import open_page_set
-from jdococr.runtime.bulk import ERRORS, Failures, each
-from jdococr.runtime.files import Row, atomic_file, digest, write_rows
+from jdococr.runtime.bulk import ERRORS, Failures
+from jdococr.runtime.files import digest
 from jdococr.runtime.host import cores
 from jdococr.runtime.outputs import JobRecord
 from jdococr.runtime.progress import progress
 
-# Under this name `train` knows the pages for a benchmark.
-SPLIT = "test"
-_STRONGEST = 4
-# A4 at 150 dpi. A finer scan is brought down to it first, or the same strength would hardly touch it.
+# This is A4 at 150 dpi. A finer scan is first scaled down to it, or the same strength would hardly affect it.
 _PIXELS = 2_175_000
 
 
 def degrade(config: DegradeConfig) -> Path:
-    """Make the copies that are not there yet, and return the new benchmark's folder."""
+    """Make the copies that are missing or out of date, and return the new benchmark's folder."""
     require_extra("synth", "cv2", "jdococr degrade")
     from jdococr.synth.noise.copies import DEFECTS
 
@@ -37,40 +38,37 @@ def degrade(config: DegradeConfig) -> Path:
     benchmark = open_page_set(config.benchmark, "test")
     if not (pages := [page for page in benchmark.pages if page.image]):
         raise UserError(f"{config.benchmark.path}: no page has its image; for VJRODa, first run eval with fetch=true")
-    strengths, failures = sorted(set(config.strengths)), Failures()
-    settings = {"benchmark": digest([(page.id, page.frame, page.text) for page in pages])[:16], "seed": config.seed}
-    record = JobRecord("degrade", f"{benchmark.name}-degraded", settings | {"defects": sorted(config.defects)})
-    folder = record.folder(config)
+    # A named folder takes in corrected labels and returning images. A default name depends on them.
+    identity = {"ids": digest([page.id for page in benchmark.pages])[:16]}
+    if config.names_its_own_folder:
+        identity = {"benchmark": digest([(page.id, page.frame, page.text) for page in pages])[:16]}
+    settings = identity | {"seed": config.seed, "defects": sorted(config.defects)}
+    record = JobRecord("degrade", f"{benchmark.name}-degraded", settings)
+    folder, failures, strengths = record.folder(config), Failures(), sorted(set(config.strengths))
+    with record.resume(folder, (SPLIT, ERRORS, PAGE_LOG)):
+        copies = Copies(folder, pages, strengths)
 
-    def copy(numbered: tuple[int, Page]) -> list[Row]:
-        number, page = numbered
-        names = {strength: f"images/{number:06}-{strength}.png" for strength in strengths}
-        if waiting := [strength for strength in strengths if not (folder / SPLIT / names[strength]).exists()]:
-            image = grey_if_it_is(read_image(page))
-            for strength in waiting:
-                with atomic_file(folder / SPLIT / names[strength], sync=False) as file:
-                    damaged = degraded(image, strength, config.defects, random.Random(f"{config.seed}/{page.id}"))
-                    damaged.save(file, "PNG", compress_level=1)
-        # The copies of a page are one document, so that an interval does not count them as independent.
-        metadata = {"text": page.text, **page.metadata, "document": page.document}
-        return [{"file_name": name, "id": f"{page.id}@{s}", **metadata, "degradation": s} for s, name in names.items()]
+        def make(page: Page) -> dict[str, bytes]:
+            missing, made = copies.missing(page), {}
+            image = grey_if_it_is(read_image(page)) if missing else Image.Image()
+            for row in missing:
+                damaged = degraded(image, row["degradation"], config.defects, random.Random(f"{config.seed}/{page.id}"))
+                damaged.save(file := io.BytesIO(), "PNG", compress_level=1)
+                made[row["file_name"]] = file.getvalue()
+            return made
 
-    with record.resume(folder, (SPLIT, ERRORS)):
-        rows: list[Row] = []
-        with progress("degrading", len(pages)) as bar:
-            for (_, page), outcome in each(copy, enumerate(pages), cores()):
-                if isinstance(outcome, UserError):
-                    failures.add(page.id, outcome)
-                else:
-                    rows += outcome
-                bar.update()
-        write_rows(folder / SPLIT / "metadata.jsonl", sorted(rows, key=lambda row: row["file_name"]))
-        absent = len(benchmark.pages) - len(pages)
-        print(
-            f"{len(rows):,} pages are in {folder}{f', without {absent:,} that have no image' * bool(absent)}. "
+        readable = copies.update(pages, failures)
+        for _, made in failures.run(make, readable, cores(), progress("degrading", len(readable))):
+            for name, data in made.items():
+                copies.writer.write_file(name, data)
+        listed, gone = copies.publish(benchmark.pages, config.prune)
+        absent = len(benchmark.pages) - len(pages) - len(gone)
+        summary = (
+            f"{listed:,} pages are in {folder}{f', without {absent:,} that have no image' * bool(absent)}. "
             f"Score a model on benchmark.path={folder}, and its report has the CER at each degradation."
         )
-        failures.settle(folder, len(pages) - len(failures.rows))
+        print(summary, *gone_note(gone), *copies.writer.notes(), *copies.writer.files.notes(), sep="\n")
+        failures.raise_if_any(folder, len(pages) - len(failures.rows))
     return folder
 
 
@@ -81,6 +79,6 @@ def degraded(image: Image.Image, strength: int, defects: Sequence[str], rng: ran
         return image
     scale = min(1, math.sqrt(_PIXELS / (image.width * image.height)))
     pixels = np.asarray(image.resize((round(image.width * scale), round(image.height * scale)), reducing_gap=3))
-    strengths = dict.fromkeys(defects, strength / _STRONGEST)
+    strengths = dict.fromkeys(defects, strength / MAX_STRENGTH)
     damaged = with_defects(pixels if pixels.ndim == 2 else np.ascontiguousarray(pixels[..., ::-1]), strengths, rng)
     return Image.fromarray(damaged if damaged.ndim == 2 else damaged[..., ::-1])

@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 
 from jdococr.errors import UserError, require_at_least
 from jdococr.pages.sets import PageSetSettings
-from jdococr.runtime.outputs import JobConfig
+from jdococr.runtime.settings import PruneConfig
 
 
 @dataclass
-class DegradeConfig(JobConfig):
+class DegradeConfig(PruneConfig):
     benchmark: PageSetSettings = field(default_factory=PageSetSettings)
-    # A copy of every page for each, from 0, which is the page as it is, to 4.
+    # Every page gets a copy at each of these strengths, from 0, which is no damage, to 4.
     strengths: list[int] = field(default_factory=lambda: [0, 1, 2, 3, 4])
-    # Any of show_through, low_resolution, grain, binarised and jpeg, all on each copy.
+    # Choose from show_through, low_resolution, grain, binarised and jpeg. Each copy gets all that are chosen.
     defects: list[str] = field(default_factory=lambda: ["show_through", "low_resolution", "grain", "jpeg"])
     seed: int = 0
 

@@ -20,10 +20,10 @@ from jdococr.runtime.progress import progress
 URL_LIST, FETCHED = "url_list.jsonl", "fetched.json"
 DPI = 150
 _MAX_BYTES = 2**30
-# The share of characters that a page's own text has in common with its reference, in any order.
+# These are shares of the characters that a page's text layer has in common with its reference, in any order.
 _SAME_PAGE, _CLEARLY_BETTER = 0.6, 0.1
 # With fewer Japanese letters, a page has no text layer to go by.
-_LEAST_LETTERS = 20
+_MIN_LETTERS = 20
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class _Link:
 
 
 def fetch_images(folder: Path, pages: Sequence[Page], first_page: int | None) -> None:
-    """Draw each page that has no image into `images/`. The list does not say whether it counts pages from 0 or 1."""
+    """Render each page that has no image into `images/`. The list does not say whether it counts pages from 0 or 1."""
     links = _links(folder, pages)
     if first_page is None and (folder / FETCHED).exists():
         first_page = read_json(folder / FETCHED)["first_page"]
@@ -51,11 +51,11 @@ def fetch_images(folder: Path, pages: Sequence[Page], first_page: int | None) ->
             bar.update()
         dead = {url: str(outcome) for url, outcome in files.items() if isinstance(outcome, UserError)}
         alive = [(link, pdf) for link in links if isinstance(pdf := files[link.url], Pdf)]
-        likenesses = [{first: _likeness(link, pdf, first) for first in (0, 1)} for link, pdf in alive]
-        first_page = _vote(likenesses) if first_page is None and alive else first_page
-        for (link, pdf), likeness in zip(alive, likenesses, strict=True):
+        similarities = [{first: _similarity(link, pdf, first) for first in (0, 1)} for link, pdf in alive]
+        first_page = _vote(similarities) if first_page is None and alive else first_page
+        for (link, pdf), similarity in zip(alive, similarities, strict=True):
             assert first_page is not None
-            if (same := likeness[first_page]) is not None and same < _SAME_PAGE:
+            if (same := similarity[first_page]) is not None and same < _SAME_PAGE:
                 failures[link.page.id] = "the PDF no longer has the reference's text on that page"
                 continue
             with atomic_file(folder / "images" / f"{link.page.id}.png") as file:
@@ -96,29 +96,29 @@ def _download(folder: Path, url: str) -> Pdf:
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise UserError(f"{url}: {first_line(error)}") from None
     try:
-        pdf.page_count()  # a site that has moved often answers with its front page
+        pdf.page_count()  # A site that has moved often answers with its front page.
     except UserError as error:
         raise UserError(str(error).replace(str(pdf), url).partition(";")[0]) from None
     return pdf
 
 
-def _likeness(link: _Link, pdf: Pdf, first_page: int) -> float | None:
-    """None if the page has no usable text. Pairs of characters tell pages apart better, but need them in order."""
+def _similarity(link: _Link, pdf: Pdf, first_page: int) -> float | None:
+    """Return None if the page has no usable text. Bigrams would compare better, but need the reading order."""
     number = link.number + 1 - first_page
     if not 1 <= number <= pdf.page_count():
         return 0.0
     layer, reference = normalise(pdf.text_layer(number)), normalise_reference(link.page.text)
-    if sum("ぁ" <= character <= "ヺ" for character in layer) < min(_LEAST_LETTERS, len(reference) // 10 + 1):
+    if sum("ぁ" <= character <= "ヺ" for character in layer) < min(_MIN_LETTERS, len(reference) // 10 + 1):
         return None
     return 2 * (Counter(layer) & Counter(reference)).total() / (len(layer) + len(reference))
 
 
-def _vote(likenesses: list[dict[int, float | None]]) -> int:
+def _vote(similarities: list[dict[int, float | None]]) -> int:
     votes = Counter[int]()
-    for likeness in likenesses:
+    for similarity in similarities:
         for first in (0, 1):
-            own, other = likeness[first], likeness[1 - first]
-            votes[first] += own is not None and own >= _SAME_PAGE and own > (other or 0) + _CLEARLY_BETTER
+            this, other = similarity[first], similarity[1 - first]
+            votes[first] += this is not None and this >= _SAME_PAGE and this > (other or 0) + _CLEARLY_BETTER
     if votes[0] == votes[1]:
         raise UserError(f"the PDFs' text does not show whether {URL_LIST} counts pages from 0 or 1; set first_page=")
     return int(votes[1] > votes[0])

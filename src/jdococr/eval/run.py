@@ -8,22 +8,25 @@ from pathlib import Path
 from jdococr.errors import UserError, and_more
 from jdococr.eval.pairs import write_pairs
 from jdococr.eval.settings import EvalConfig
-from jdococr.inference.system import FREE, System, system_for
+from jdococr.inference.load import load_system
+from jdococr.inference.system import FREE, System
 from jdococr.metrics.scores import PAGES, REFERENCES, SCORES, save_scores, score_predictions
 from jdococr.metrics.tracking import log_scores
+from jdococr.pages.inputs import gone_note
 from jdococr.pages.inspection import inspect_images
 from jdococr.pages.page import Page, id_key
 from jdococr.pages.pairs import PAIRS
 from jdococr.pages.predictions import ERROR, PREDICTIONS
 from jdococr.pages.sets import VJRODA, PageSet, open_page_set
 from jdococr.runtime.bulk import ERRORS, Failures
-from jdococr.runtime.files import Row, append_rows, digest, read_json, read_log, write_rows
+from jdococr.runtime.files import Row, digest, read_json
 from jdococr.runtime.outputs import JobRecord
 from jdococr.runtime.progress import progress
+from jdococr.runtime.resume import ResumeLog
 
 # The benchmark is known by its contents, so it may move.
 _FREE = ("benchmark.path", "benchmark.name", *FREE)
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 def evaluate(config: EvalConfig) -> Path:
@@ -31,7 +34,7 @@ def evaluate(config: EvalConfig) -> Path:
     config.benchmark.check("benchmark")
     # The cheap checks come first: a hub set is downloaded only for a model that is known to load.
     local = None if config.benchmark.on_hub and not config.fetch else _local(config)
-    system = system_for(config)
+    system = load_system(config)
     benchmark = local or open_page_set(config.benchmark, "test")
     if config.pairs and benchmark.is_benchmark:
         raise UserError(
@@ -44,24 +47,25 @@ def evaluate(config: EvalConfig) -> Path:
     record = _record(config, system, benchmark)
     folder = record.folder(config)
     with record.resume(folder, (PREDICTIONS, SCORES, PAGES, REFERENCES, PAIRS, ERRORS)):
-        rows = _still_valid(read_log(folder / PREDICTIONS), checksums)
-        done = {id_key(row["id"]) for row in rows}
+        log = ResumeLog(folder / PREDICTIONS, lambda row: id_key(row["id"]))
+        keys = [id_key(page.id) for page in benchmark.pages]
+        valid = {id_key(row["id"]) for row in log.rows() if _is_valid(row, checksums, config.prune)}
+        log.keep(key for key in keys if key in valid)
+        _warn_of_absent(benchmark, log)
         # Long pages go first, so that none is left to finish alone.
-        waiting = sorted((page for page in pages if id_key(page.id) not in done), key=lambda page: -len(page.text))
+        waiting = sorted((page for page in pages if id_key(page.id) not in log), key=lambda page: -len(page.text))
         speed = read_json(folder / SCORES).get("pages_per_s") if (folder / SCORES).exists() else None
         if waiting:
             started = time.monotonic()
             (folder / SCORES).unlink(missing_ok=True)
-            write_rows(folder / PREDICTIONS, rows)
-            with progress("reading", len(pages), len(rows)) as bar:
+            with progress("reading", len(pages), len(pages) - len(waiting)) as bar:
                 for row in system.read(waiting):
-                    rows.append(row | {"image_crc": checksums[id_key(row["id"])]})
-                    append_rows(folder / PREDICTIONS, rows[-1:])
+                    log.add(row | {"image_crc": checksums[id_key(row["id"])]})
                     bar.update()
-            # Loading the model is counted, so the last few pages of a resumed run would tell nothing.
+            # The time includes loading the model, so the last few pages of a resumed run would give a false speed.
             speed = len(waiting) / (time.monotonic() - started) if 2 * len(waiting) >= len(pages) else speed
-        places = {id_key(page.id): place for place, page in enumerate(pages)}
-        write_rows(folder / PREDICTIONS, sorted(rows, key=lambda row: places[id_key(row["id"])]))
+        log.keep(keys)
+        rows = list(log.rows())
         scored = score_predictions(rows, benchmark, config.rule)
         save_scores(folder, scored, system.description, speed)
         if config.pairs:
@@ -71,7 +75,7 @@ def evaluate(config: EvalConfig) -> Path:
         for row in rows:
             if row["finish"] == ERROR:
                 failures.add(row["id"], row["error"])
-        failures.settle(folder, len(rows) - len(failures.rows))
+        failures.raise_if_any(folder, len(rows) - len(failures.rows))
     return folder
 
 
@@ -87,31 +91,36 @@ def _local(config: EvalConfig) -> PageSet:
 
 
 def _available(benchmark: PageSet) -> list[Page]:
-    pages = [page for page in benchmark.pages if page.image]
-    absent = [page for page in benchmark.pages if not page.image]
-    if not pages:
+    if not (pages := [page for page in benchmark.pages if page.image]):
         raise UserError(
-            f"{absent[0].place}: no page of {benchmark.name} has its image; "
-            f"put each beside that file or in images/, named after its id, such as {absent[0].id}.png"
+            f"{benchmark.pages[0].place}: no page of {benchmark.name} has its image; "
+            f"put each beside that file or in images/, named after its id, such as {benchmark.pages[0].id}.png"
             + (", or add fetch=true" if benchmark.name == VJRODA else "")
         )
-    if absent:
-        log.warning("These pages have no image, and are left out as unavailable: %s", and_more([p.id for p in absent]))
     return pages
 
 
+def _warn_of_absent(benchmark: PageSet, log: ResumeLog) -> None:
+    absent = [page.id for page in benchmark.pages if not page.image]
+    if unread := [page_id for page_id in absent if id_key(page_id) not in log]:
+        logger.warning("These pages have no image, and are left out as unavailable: %s", and_more(unread))
+    for note in gone_note([page_id for page_id in absent if id_key(page_id) in log]):
+        print(note)
+
+
 def _checksums(pages: list[Page], system: System) -> dict[str, int]:
-    """Also proves, before the weights load, that the model can take every image."""
+    """Return each image's checksum. This also checks, before the weights load, that the model can take it."""
     checksums = {}
     for page, info in zip(pages, inspect_images(pages), strict=True):
-        system.require_takes(page, info)
+        system.check_image_size(page, info)
         checksums[id_key(page.id)] = info.checksum
     return checksums
 
 
-def _still_valid(rows: list[Row], checksums: dict[str, int]) -> list[Row]:
-    """A page that failed, or whose image has been replaced, is read again."""
-    return [r for r in rows if r["finish"] != ERROR and r.get("image_crc", -1) == checksums.get(id_key(r["id"]))]
+def _is_valid(row: Row, checksums: dict[str, int], prune: bool) -> bool:
+    """A page that failed, or whose image was replaced, is read again. One whose image is absent keeps its row."""
+    checksum = checksums.get(id_key(row["id"]))
+    return row["finish"] != ERROR and (not prune if checksum is None else row.get("image_crc") == checksum)
 
 
 def _record(config: EvalConfig, system: System, benchmark: PageSet) -> JobRecord:

@@ -7,26 +7,26 @@ from jdococr.inference.settings import DecodeSettings, EngineSettings
 from jdococr.metrics.rules import RULES
 from jdococr.models.settings import ModelSettings
 from jdococr.pages.sets import PageSetSettings
-from jdococr.runtime.settings import BulkConfig
+from jdococr.runtime.settings import BulkConfig, PruneConfig
 from jdococr.runtime.wandb_runs import WandbSettings
 
 
 @dataclass
-class EvalConfig(BulkConfig):
+class EvalConfig(BulkConfig, PruneConfig):
     model: ModelSettings = field(default_factory=ModelSettings)
     benchmark: PageSetSettings = field(default_factory=PageSetSettings)
     decode: DecodeSettings = field(default_factory=DecodeSettings)
     engine: EngineSettings = field(default_factory=EngineSettings)
-    # Makes a tiny model's weights.
+    # The seed of a tiny model's random weights.
     seed: int = 42
-    # paper, strict, lenient or policy. Changing it scores the same predictions again.
+    # The scoring rule: paper, strict, lenient or policy. Changing it scores the same predictions again.
     rule: str = "paper"
     wandb: WandbSettings = field(default_factory=WandbSettings)
-    # Write pairs.jsonl, the pages that looped, for preference tuning. Mine training pages, never a benchmark.
+    # Write pairs.jsonl, the pages that looped, for preference tuning. Use training pages, never a benchmark.
     pairs: bool = False
-    # VJRODa: download the PDFs of url_list.jsonl, and draw the pages that have no image yet.
+    # For VJRODa, download the PDFs of url_list.jsonl, and render the pages that have no image yet.
     fetch: bool = False
-    # Whether that list counts pages from 0 or 1. None settles it from the PDFs' own text.
+    # Whether that list counts pages from 0 or 1. None works it out from the PDFs' own text.
     first_page: int | None = None
 
     def __post_init__(self) -> None:

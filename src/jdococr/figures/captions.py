@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jdococr.errors import UserError
-from jdococr.figures.classes import class_of
 from jdococr.figures.settings import FiguresConfig
 from jdococr.figures.texts import PageTexts
 from jdococr.pages.figures import PICTORIAL
 from jdococr.pages.images import picture_at, preview
-from jdococr.runtime.bulk import Failures, each
+from jdococr.runtime.bulk import Failures
 from jdococr.runtime.client import Client
-from jdococr.runtime.files import Row, append_rows, digest, read_log, repair_log
+from jdococr.runtime.files import Row, digest
 from jdococr.runtime.progress import progress
+from jdococr.runtime.resume import ResumeLog
 
 CAPTIONS = ".captions.jsonl"
 MAX_WORDS, MAX_CHARACTERS = 50, 100
@@ -33,30 +33,27 @@ _IDEOGRAPHS = re.compile("[ぁ-ヿ㐀-鿿]")
 
 class Captioner:
     def __init__(self, config: FiguresConfig) -> None:
-        self._settings, self._min_confidence = config.captions, config.min_confidence
+        self._settings = config.captions
         self._client = Client(str(config.captions.url), config.captions.key_env)
         self._model = config.captions.model or self._client.only_model("captions.model")
 
-    def caption(self, figures: Sequence[Row], texts: PageTexts, folder: Path, failures: Failures) -> None:
-        """Asks for the groups that have no caption from this model, language and text yet."""
-        repair_log(log := folder / CAPTIONS)
-        latest = {row["digest"]: row["asked"] for row in read_log(log)}
+    def caption(
+        self, figures: Sequence[Row], texts: PageTexts, folder: Path, log: ResumeLog, failures: Failures
+    ) -> None:
+        """Caption each group that has no caption from this model, language and page text yet."""
 
         def ask(figure: Row) -> Row | None:
             prompt = self._prompt(texts.of(figure["page"]), texts.sample(figure["book"]))
             asked = digest([self._model, prompt])[:16]
-            if latest.get(figure["digest"]) == asked:
+            if log.get(figure["digest"], {}).get("asked") == asked:
                 return None
             return {"digest": figure["digest"], "asked": asked, **self._answer(prompt, folder / figure["crop"])}
 
-        chosen = _spokesmen(figures, self._min_confidence)
-        with progress("captioning", len(chosen), unit="figures") as bar:
-            for figure, row in each(ask, chosen.values(), self._settings.concurrency):
-                if isinstance(row, UserError):
-                    failures.add(figure["id"], f"no caption for {figure['crop']}: {row}")
-                elif row:
-                    append_rows(log, [row])
-                bar.update()
+        chosen = _representatives(figures).values()
+        bar = progress("captioning", len(chosen), unit="figures")
+        for _, row in failures.run(ask, chosen, self._settings.concurrency, bar):
+            if row:
+                log.add(row)
 
     def _prompt(self, text: str, sample: str) -> str:
         language, text = self._settings.language, text.strip()[:_CONTEXT_CHARACTERS]
@@ -78,33 +75,32 @@ class Captioner:
             max_tokens=_MAX_TOKENS,
             optional_params={"logprobs": True, "temperature": 0},
         )
-        if not (said := " ".join(answer.text.split())):
-            raise UserError(f"{self._model} said nothing; try another model")
-        caption = _shortened(said, answer.whole)
+        if not (reply := " ".join(answer.text.split())):
+            raise UserError(f"{crop}: {self._model} gave no caption; try another model")
+        caption = _shortened(reply, answer.whole)
         metadata = {
             "text": caption,
             "model": self._model,
             "experimental": True,
-            "cut": caption != said or not answer.whole,
+            "cut": caption != reply or not answer.whole,
         }
         return {"caption": metadata | {"log_probabilities": answer.log_probabilities or None}}
 
 
-def attach_captions(figures: Sequence[Row], min_confidence: float, folder: Path) -> None:
-    """What was once paid for stays, whether or not this run names a server."""
-    known = {row["digest"]: row["caption"] for row in read_log(folder / CAPTIONS)}
-    chosen = _spokesmen(figures, min_confidence)
+def attach_captions(figures: Sequence[Row], log: ResumeLog) -> None:
+    """Give each figure its group's caption. Captions of earlier runs stay, even if this run names no server."""
+    known, chosen = {row["digest"]: row["caption"] for row in log.rows()}, _representatives(figures)
     for figure in figures:
-        shows = class_of(figure, min_confidence) in PICTORIAL
-        spokesman = chosen[figure["duplicate_group"]] if shows else figure
-        figure["caption"] = (known.get(spokesman["digest"]) or known.get(figure["digest"])) if shows else None
+        figure["caption"] = None
+        if figure["class"] in PICTORIAL:
+            figure["caption"] = known.get(chosen[figure["duplicate_group"]]["digest"]) or known.get(figure["digest"])
 
 
-def _spokesmen(figures: Sequence[Row], min_confidence: float) -> dict[str, Row]:
-    """Of each group, the first figure that is neither an ornament nor an artifact."""
+def _representatives(figures: Sequence[Row]) -> dict[str, Row]:
+    """Return the first figure of each group that is neither an ornament nor an artifact."""
     chosen: dict[str, Row] = {}
     for figure in figures:
-        if class_of(figure, min_confidence) in PICTORIAL:
+        if figure["class"] in PICTORIAL:
             chosen.setdefault(figure["duplicate_group"], figure)
     return chosen
 
@@ -113,8 +109,8 @@ def _is_ideographic(text: str) -> bool:
     return len(_IDEOGRAPHS.findall(text)) > 0.2 * len(text)
 
 
-def _shortened(said: str, whole: bool) -> str:
-    """Within the limit, and if it was cut, then at the end of a sentence where it has one."""
-    kept = said[:MAX_CHARACTERS] if _is_ideographic(said) else " ".join(said.split()[:MAX_WORDS])
+def _shortened(reply: str, whole: bool) -> str:
+    """Cut a caption to the limit. One that is cut ends at its last complete sentence, if it has one."""
+    kept = reply[:MAX_CHARACTERS] if _is_ideographic(reply) else " ".join(reply.split()[:MAX_WORDS])
     sentences = re.match(r".*(?:[。！？]|[.!?](?= |$))", kept)
-    return sentences[0] if sentences and (kept != said or not whole) else kept
+    return sentences[0] if sentences and (kept != reply or not whole) else kept

@@ -4,6 +4,7 @@ import base64
 import logging
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -12,39 +13,39 @@ from jdococr.errors import Halt, UserError
 from jdococr.figures.grouping import leaders, with_neighbours
 from jdococr.figures.settings import EMBEDDER, FiguresConfig, is_sscd
 from jdococr.runtime.bulk import each
-from jdococr.runtime.files import Row, append_rows, repair_log, scan_log
+from jdococr.runtime.files import Row
 from jdococr.runtime.progress import progress
+from jdococr.runtime.resume import ResumeLog
 from jdococr.runtime.workers.pool import WorkerPool
 from jdococr.runtime.workers.process import WorkerNeeds
 
 EMBEDDINGS = ".embeddings.jsonl"
-# The first is what SSCD's authors give for a precision of 0.9.
+# SSCD's authors give 0.75 for a precision of 0.9. docs/figures.md says how the other threshold was measured.
 SSCD_SIMILARITY, SIMILARITY = 0.75, 0.7
 _BATCH = 32
 log = logging.getLogger(__name__)
 
 
 def group(figures: Sequence[Row], config: FiguresConfig, folder: Path) -> None:
-    """Sets each `duplicate_group` to the id of the group's first figure. Identical files are one from the start."""
+    """Set each `duplicate_group` to the id of the group's first figure. Identical files always share a group."""
     settings, first = config.duplicates, {figure["digest"]: figure for figure in reversed(figures)}
     distinct = [figure for figure in figures if first[figure["digest"]] is figure]
     hashes = [int(figure["phash"], 16) for figure in distinct]
     near = with_neighbours(hashes, settings.distance) if settings.enabled else []
-    known = _embeddings([distinct[place] for place in near], config, folder)
-    vectors = {place: known[distinct[place]["digest"]] for place in near if distinct[place]["digest"] in known}
+    known = _embeddings([distinct[index] for index in near], config, folder)
+    vectors = {index: known[distinct[index]["digest"]] for index in near if distinct[index]["digest"] in known}
     similarity = settings.similarity
     if similarity is None:
         similarity = SSCD_SIMILARITY if is_sscd(settings.model) else SIMILARITY
-    places = leaders(hashes, vectors, settings.distance, similarity)
-    groups = {figure["digest"]: distinct[place]["id"] for figure, place in zip(distinct, places, strict=True)}
+    indices = leaders(hashes, vectors, settings.distance, similarity)
+    groups = {figure["digest"]: distinct[index]["id"] for figure, index in zip(distinct, indices, strict=True)}
     for figure in figures:
         figure["duplicate_group"] = groups[figure["digest"]]
 
 
 def _embeddings(figures: Sequence[Row], config: FiguresConfig, folder: Path) -> dict[str, np.ndarray]:
-    model, file = config.duplicates.model, folder / EMBEDDINGS
-    repair_log(file)
-    rows = (row for _, _, row in scan_log(file) if row["model"] == model)
+    model, cache = config.duplicates.model, ResumeLog(folder / EMBEDDINGS, itemgetter("model", "digest"))
+    rows = cache.rows(key for key in cache if key[0] == model)
     known = {row["digest"]: np.frombuffer(base64.b64decode(row["vector"]), np.float16) for row in rows}
     if not (waiting := [figure for figure in figures if figure["digest"] not in known]):
         return known
@@ -62,18 +63,18 @@ def _embeddings(figures: Sequence[Row], config: FiguresConfig, folder: Path) -> 
                     raise vectors
                 new = {figure["digest"]: vector for figure, vector in zip(batch, vectors, strict=True)}
                 encoded = ((digest, base64.b64encode(vector.tobytes()).decode()) for digest, vector in new.items())
-                append_rows(file, ({"model": model, "digest": digest, "vector": text} for digest, text in encoded))
+                cache.add(*({"model": model, "digest": digest, "vector": text} for digest, text in encoded))
                 known |= new
                 bar.update(len(batch))
     except Halt as error:
         if model != EMBEDDER:
             raise
-        # A machine with no network still gets its figures, and nothing is grouped on the hash's word alone.
+        # A machine with no network still gets its figures, but equal hashes alone are too weak to group them.
         log.warning("Only identical crops are grouped, until the same command can fetch its model: %s", error)
     return known
 
 
 def _embedder(model: str) -> Callable[[Sequence[Path]], np.ndarray]:
-    from jdococr.figures.embed import Embedder  # only workers wait for torch
+    from jdococr.figures.embed import Embedder  # Only workers need to import torch.
 
     return Embedder(model)

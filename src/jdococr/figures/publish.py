@@ -1,14 +1,14 @@
 """What the user gets: `figures.jsonl`, the gallery, and Parquet."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from jdococr.figures.classes import class_of
-from jdococr.pages.figures import FIGURES
-from jdococr.runtime.files import FORMAT, Row, atomic_file, write_rows, write_text
+from jdococr.runtime.files import FORMAT, Row, atomic_file
+from jdococr.runtime.html import write_page
+from jdococr.runtime.listing import Listing
 
-GALLERY, PARQUET = "index.html", "figures.parquet"
+PARQUET = "figures.parquet"
 _COLUMNS = (
     *("id", "page", "bbox", "class", "confidence", "duplicate_group", "crop", "caption"),
     *("guess", "detection", "book", "source", "page_size", "phash"),
@@ -17,21 +17,26 @@ _SHOWN = ("crop", "page", "class", "confidence", "book", "duplicate_group")
 _ROWS_PER_GROUP = 100
 
 
-def publish(figures: Sequence[Row], min_confidence: float, folder: Path, parquet: bool) -> None:
+def publish(figures: Sequence[Row], min_confidence: float, listing: Listing, parquet: bool) -> list[Row]:
+    """Write `figures.jsonl` and what is made from it. Return its rows, which have the user's edits."""
     for figure in figures:
         figure["class"] = class_of(figure, min_confidence)
-    write_rows(folder / FIGURES, ({"format": FORMAT, **{key: one[key] for key in _COLUMNS}} for one in figures))
-    cards = [[*(one[key] for key in _SHOWN), one["caption"] and one["caption"]["text"]] for one in figures]
-    template = Path(__file__).with_name("gallery.html").read_text("utf-8")
-    write_text(folder / GALLERY, template.replace("$FIGURES", json.dumps(cards).replace("<", "\\u003c")))
-    # One that was left as it was would no longer agree with the rest.
+    listing.publish({"format": FORMAT, **{key: figure[key] for key in _COLUMNS}} for figure in figures)
+    folder, listed = listing.files.folder, list(listing.rows())
+    for row in listed:
+        if isinstance(row.get("caption"), str):  # A user may type a caption as plain text.
+            row["caption"] = {"text": row["caption"]}
+    cards = [[*map(row.get, _SHOWN), (row.get("caption") or {}).get("text")] for row in listed]
+    write_page(folder, "figures/gallery.html", figures=cards)
+    # An existing Parquet file is always rewritten, or it would no longer agree with the listing.
     if parquet or (folder / PARQUET).exists():
-        _write_parquet(figures, folder)
+        _write_parquet(listed, folder)
+    return listed
 
 
 def _write_parquet(figures: Sequence[Row], folder: Path) -> None:
     import pyarrow.parquet
-    from datasets import Features, Image, List, Value  # takes a second to import
+    from datasets import Features, Image, List, Value  # It takes a second to import.
 
     text, number, flag = Value("string"), Value("float64"), Value("bool")
     caption = {"text": text, "model": text, "experimental": flag, "cut": flag, "log_probabilities": List(number)}

@@ -11,27 +11,33 @@ from PIL import Image
 
 from jdococr.errors import UserError
 from jdococr.figures.captions import CAPTIONS, Captioner, attach_captions
+from jdococr.figures.classes import class_of
 from jdococr.figures.duplicates import EMBEDDINGS, group
-from jdococr.figures.publish import GALLERY, PARQUET, publish
+from jdococr.figures.publish import PARQUET, publish
 from jdococr.figures.settings import FiguresConfig
 from jdococr.figures.texts import PageTexts, read_given
-from jdococr.ledger import LEDGER, Ledger
-from jdococr.pages.documents import DOCUMENTS, find_files
+from jdococr.pages.documents import DOCUMENTS
 from jdococr.pages.figures import FIGURES
+from jdococr.pages.inputs import find_files
 from jdococr.pages.page import Page
+from jdococr.pages.page_log import PAGE_LOG, PageLog, history
 from jdococr.runtime.bulk import ERRORS, Failures
 from jdococr.runtime.bundled import FINDER
-from jdococr.runtime.files import Row
+from jdococr.runtime.corrections import OutputFiles
+from jdococr.runtime.files import Row, read_rows, scan_log
+from jdococr.runtime.html import INDEX
+from jdococr.runtime.listing import Listing
 from jdococr.runtime.outputs import JobRecord
+from jdococr.runtime.resume import ResumeLog
 from jdococr.runtime.workers.pool import WorkerPool
 from jdococr.runtime.workers.process import WorkerNeeds
 
 CROPS = "crops"
-# Of 16 MB.
-_KEPT_BLOCKS = 12
-_PRODUCTS = (FIGURES, CROPS, GALLERY, PARQUET, ERRORS, LEDGER, DOCUMENTS, EMBEDDINGS, CAPTIONS)
-# Decoding is the larger part, so our own detector runs beside it on each core. One from the hub takes a GPU.
-_OWN, _HUB = WorkerNeeds(memory_bytes=1_500_000_000, timeout_s=300), WorkerNeeds(timeout_s=900, at_once=4, device=True)
+# Pillow may cache this many freed memory blocks, of 16 MB each.
+_CACHED_BLOCKS = 12
+_PRODUCTS = (FIGURES, CROPS, INDEX, PARQUET, ERRORS, PAGE_LOG, DOCUMENTS, EMBEDDINGS, CAPTIONS)
+# Decoding a scan costs more than our detector, so each core does both. A detector from the hub takes a GPU.
+_OURS, _HUB = WorkerNeeds(memory_bytes=1_500_000_000, timeout_s=300), WorkerNeeds(timeout_s=900, at_once=4, device=True)
 
 
 def figures(config: FiguresConfig) -> Path:
@@ -49,39 +55,57 @@ def figures(config: FiguresConfig) -> Path:
     # The folder may lie among the scans, and its crops are not pages.
     files = {file: root for file, root in files.items() if not file.is_relative_to(folder.absolute() / CROPS)}
     with record.resume(folder, _PRODUCTS):
-        ledger = Ledger(folder, files)
-        texts = PageTexts(given, ledger.documents)
-        found = list(_search(ledger, config, weights, failures))
+        captions = ResumeLog(folder / CAPTIONS, "digest")
+        listing = Listing(OutputFiles(folder), FIGURES, "crop", _history(folder, config.min_confidence))
+        log = PageLog(listing, files, config.prune)
+        texts = PageTexts(given, [document for document in log.inputs.known.values() if not document.error])
+        found = list(_search(log, config, weights, failures))
+        for figure in found:
+            # The user's corrections decide which figures get a caption.
+            figure["class"] = class_of(figure, config.min_confidence)
+            figure["class"] = None if figure["crop"] in listing.deleted else listing.with_edits(figure).get("class")
         try:
             group(found, config, folder)
             if captioner:
-                captioner.caption(found, texts, folder, failures)
-        finally:  # a server that stops must not hold back the figures
+                captioner.caption(found, texts, folder, captions, failures)
+        finally:  # A caption server that stops must not hold back the figures.
             if all("duplicate_group" in figure for figure in found):
-                attach_captions(found, config.min_confidence, folder)
-                publish(found, config.min_confidence, folder, config.parquet)
-        print(_summary(found, folder))
-        failures.settle(folder, ledger.done)
+                attach_captions(found, captions)
+                found = publish(found, config.min_confidence, listing, config.parquet)
+        print(_summary(found, folder), *log.notes(), sep="\n")
+        failures.raise_if_any(folder, log.done)
     return folder
 
 
-def _search(ledger: Ledger, config: FiguresConfig, weights: Path, failures: Failures) -> Iterator[Row]:
-    """Every figure in the folder, from this run or an earlier one."""
+def _search(log: PageLog, config: FiguresConfig, weights: Path, failures: Failures) -> Iterator[Row]:
+    """Search the pages that are not done yet. Yield every figure in the folder, from this run or an earlier one."""
     suffix = config.image_format.replace("jpeg", "jpg")
-    with WorkerPool(partial(_extractor, config, weights), config, _HUB if config.detector.path else _OWN) as workers:
-        for page, extracted in ledger.work("searching", workers, workers.capacity + 2, config.dpi, failures):
-            named = [(f"{page.id}-{number}", metadata, data) for number, (metadata, data) in enumerate(extracted, 1)]
-            own = [{"id": name, "crop": f"{CROPS}/{name}.{suffix}", **metadata} for name, metadata, _ in named]
-            ledger.add(page.id, {"figures": own}, {f"{CROPS}/{name}.{suffix}": data for name, _, data in named})
-    for document, page_id, row in ledger.rows():
+    with WorkerPool(partial(_extractor, config, weights), config, _HUB if config.detector.path else _OURS) as workers:
+        for page, extracted in log.run("searching", workers, workers.capacity + 2, config.dpi, failures):
+            rows, crops = [], {}
+            for number, (metadata, data) in enumerate(extracted, 1):
+                rows.append({"id": f"{page.id}-{number}", "crop": f"{CROPS}/{page.id}-{number}.{suffix}", **metadata})
+                crops[rows[-1]["crop"]] = data
+            log.add(page.id, {"figures": rows}, crops)
+    for document, page_id, row in log.rows():
         yield from ({"page": page_id, "book": document.book, "source": document.path, **one} for one in row["figures"])
 
 
-def _extractor(config: FiguresConfig, weights: Path) -> Callable[[Page], list[tuple[Row, bytes]]]:
-    from jdococr.figures.extract import Extractor  # only workers wait for torch
+def _history(folder: Path, min_confidence: float) -> Iterator[Row]:
+    """Yield each logged figure with the class and caption that we gave it, as far as the logs can tell."""
+    texts = {row["caption"]["text"] for _, row in scan_log(folder / CAPTIONS)}
+    listed = {row.get("crop"): row.get("caption") for _, row in read_rows(folder / FIGURES)}
+    for figure in (figure for entry in history(folder) for figure in entry["row"]["figures"]):
+        caption = listed.get(figure["crop"])
+        figure["caption"] = caption if isinstance(caption, dict) and caption.get("text") in texts else None
+        yield figure | {"class": class_of(figure, min_confidence)}
 
-    # Pillow then keeps a page's memory for the next, where getting it afresh costs a third as much as decoding.
-    Image.core.set_blocks_max(_KEPT_BLOCKS)
+
+def _extractor(config: FiguresConfig, weights: Path) -> Callable[[Page], list[tuple[Row, bytes]]]:
+    from jdococr.figures.extract import Extractor  # Only workers need to import torch.
+
+    # Pillow then reuses a page's memory for the next page. Allocating it again costs a third as much as decoding.
+    Image.core.set_blocks_max(_CACHED_BLOCKS)
     return Extractor(config, weights)
 
 
@@ -92,9 +116,9 @@ def _checksum(weights: Path) -> str:
 
 
 def _summary(found: Sequence[Row], folder: Path) -> str:
-    classes = ", ".join(f"{name} {count:,}" for name, count in Counter(one["class"] for one in found).most_common())
-    pages, groups = (len({one[key] for one in found}) for key in ("page", "duplicate_group"))
+    classes = ", ".join(f"{name} {count:,}" for name, count in Counter(one.get("class") for one in found).most_common())
+    pages, groups = (len({one.get(key) for one in found}) for key in ("page", "duplicate_group"))
     return (
         f"{len(found):,} figures on {pages:,} pages, {groups:,} without their copies{f' ({classes})' * bool(found)}. "
-        f"Browse them in {folder / GALLERY}."
+        f"Browse them in {folder / INDEX}."
     )

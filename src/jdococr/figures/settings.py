@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jdococr.errors import require_at_least, require_choice, require_share
 from jdococr.runtime.client import require_url
-from jdococr.runtime.settings import BulkConfig
+from jdococr.runtime.settings import BulkConfig, PruneConfig
 
 EMBEDDER = "facebook/dinov2-small"
 
@@ -18,9 +18,9 @@ def is_sscd(model: str) -> bool:
 class DetectorSettings:
     # An object detector on the hub or in a folder, in place of ours.
     path: str | None = None
-    # Which of its labels are figures. With none, those that sound like one.
+    # Which of its labels are figures. With none, labels are chosen by their names.
     labels: list[str] = field(default_factory=list)
-    # Lower finds more.
+    # The detector's confidence threshold. A lower one finds more figures.
     threshold: float = 0.5
 
     def __post_init__(self) -> None:
@@ -32,9 +32,9 @@ class DuplicateSettings:
     enabled: bool = True
     # SSCD's TorchScript file, or an image model on the hub or in a folder.
     model: str = EMBEDDER
-    # The most of the perceptual hash's 64 bits that may differ.
+    # At most this many of the perceptual hash's 64 bits may differ between copies.
     distance: int = 12
-    # The least cosine of the two embeddings. None is 0.75 for SSCD, and else what was measured for the default.
+    # The minimum cosine similarity of two copies' embeddings. None is 0.75 for SSCD, and otherwise 0.7.
     similarity: float | None = None
 
     def __post_init__(self) -> None:
@@ -51,7 +51,7 @@ class CaptionSettings:
     model: str | None = None
     # The environment variable that holds the server's key, if it wants one.
     key_env: str | None = None
-    # Such as French. None is that of the book's text, or Japanese where there is no text.
+    # The captions' language, such as French. None is that of the book's text, or Japanese where there is no text.
     language: str | None = None
     concurrency: int = 16
 
@@ -61,17 +61,17 @@ class CaptionSettings:
 
 
 @dataclass
-class FiguresConfig(BulkConfig):
+class FiguresConfig(BulkConfig, PruneConfig):
     # Images, multi-page TIFFs, PDFs, or folders of them.
     paths: list[str] = field(default_factory=list)
     # The model/ of jdococr finder. None is the weights that come with jdococr.
     finder: str | None = None
     detector: DetectorSettings = field(default_factory=DetectorSettings)
-    # A class that is less sure than this becomes Other.
+    # A figure whose class has a lower confidence becomes Other.
     min_confidence: float = 0.7
-    # At which a PDF's figures are cropped.
+    # A PDF's figures are cropped at this resolution.
     dpi: int = 200
-    # Of the crops: jpeg or png.
+    # The format of the crops: jpeg or png.
     image_format: str = "jpeg"
     duplicates: DuplicateSettings = field(default_factory=DuplicateSettings)
     captions: CaptionSettings = field(default_factory=CaptionSettings)

@@ -12,7 +12,8 @@ from jdococr.layout.pdf import read_layout
 from jdococr.pages.documents import Document
 from jdococr.pages.page import TEXT_KEYS, id_key, id_of, text_of
 from jdococr.pages.pdf import Pdf
-from jdococr.runtime.files import read_rows, read_text
+from jdococr.pages.predictions import PREDICTIONS, read_corrected
+from jdococr.runtime.files import read_text
 
 _ENOUGH_CHARACTERS, _PAGES_SAMPLED = 20, 30
 
@@ -21,7 +22,7 @@ def read_given(typed: str | None) -> dict[str, str]:
     if typed is None:
         return {}
     path = Path(typed).expanduser()
-    rows = read_rows(path / "predictions.jsonl" if path.is_dir() else path)
+    rows = read_corrected(path / PREDICTIONS if path.is_dir() else path)
     texts = {id_key(id_of(row, place) or ""): text_of(row, place, ("pred", *TEXT_KEYS)) for place, row in rows}
     if not texts:
         raise UserError(f"{path}: there are no pages here; give texts= the output of jdococr ocr")
@@ -47,10 +48,10 @@ class PageTexts:
         if document.is_pdf and path.exists():
             items = in_reading_order(read_layout(Pdf(path, 72), number).items)
             return "\n".join(item.text for item in items if isinstance(item, Line) and item.role != RUBY)
-        beside = path.with_suffix(".txt")
-        return "".join(read_text(beside).split("\f")[number - 1 : number]) if beside.is_file() else ""
+        sidecar = path.with_suffix(".txt")
+        return "".join(read_text(sidecar).split("\f")[number - 1 : number]) if sidecar.is_file() else ""
 
     def _sample(self, book: str) -> str:
-        """Enough to tell its language by, for a plate that has no text of its own."""
+        """Return enough of a book's text to tell its language, for a plate that has no text of its own."""
         texts = map(self.of, islice(self._books[book], _PAGES_SAMPLED))
         return next((text for text in texts if len(text.strip()) >= _ENOUGH_CHARACTERS), "")

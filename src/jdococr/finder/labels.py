@@ -14,8 +14,9 @@ from jdococr.pages.figures import ANY_FIGURE, MEANINGS, NO_FIGURE, Mark, meaning
 from jdococr.pages.folders import Folder
 from jdococr.pages.images import picture_at
 from jdococr.pages.page import Page, loose_key
+from jdococr.pages.writer import METADATA
 from jdococr.runtime.files import read_log, read_rows, read_text
-from jdococr.synth.output.store import BOXES, METADATA
+from jdococr.synth.output.store import BOXES
 
 _Area = tuple[str, Sequence[float]]
 

@@ -1,4 +1,4 @@
-"""`jdococr finder`: labelled and made-up pages in, weights for `figures` out."""
+"""`jdococr finder`: trains the networks of `figures` on labelled and synthetic pages."""
 
 from dataclasses import asdict, astuple
 from pathlib import Path
@@ -21,7 +21,7 @@ MODEL = "model"
 
 
 def train_finder(config: FinderConfig) -> Path:
-    """Returns the folder of the weights."""
+    """Train the detector and the classifier, and return the folder of their weights."""
     if not config.paths and not config.books.pages:
         raise UserError("no labels were named; give COCO or Pascal VOC files, as in jdococr finder labels.json")
     pages = read_labels(config.paths, config.classes)
@@ -40,7 +40,7 @@ def train_finder(config: FinderConfig) -> Path:
             fit(detector, Detecting(pages, config.detector.batch, config.seed), config.detector, folder)
             save_network(detector, folder / MODEL)
         if not weights_of(Classifier, folder / MODEL).exists():
-            # Trained on some of the classes, it would forget the others.
+            # If it were trained on only some of the classes, it would forget the others.
             if missing := sorted(set(CLASSES) - {mark.kind for page in pages for mark in page.marks}):
                 print(f"The classifier stays as it was: no box is {' or '.join(missing)}. books.pages=2000 adds some.")
             elif config.classifier.steps:

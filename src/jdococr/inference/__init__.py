@@ -1,1 +1,4 @@
-"""Running a model on pages: engines, continuous batching, the KV cache, speculative decoding and the loop guard."""
+"""Running a model on pages, for `ocr`, `eval`, validation and the refiner.
+
+To follow a page, read `reader`, `guard` (loops), `scheduler` (continuous batching), `decoder` and `kv_cache`.
+"""

@@ -1,60 +1,60 @@
-"""What is asked of an engine, and what it gives back."""
+"""The interface of an engine: it takes a request, and returns a completion."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-# Of a sampled attempt.
+# The loop guard samples at this temperature.
 TEMPERATURE = 0.7
 
 
 @dataclass(frozen=True)
 class Completion:
-    """One attempt at an image."""
+    """The output of one request."""
 
     text: str
-    # STOP if the model ended its turn, LENGTH if the token limit did, LOOP if `Request.watch` did.
+    # This is STOP if the model ended its turn, LENGTH at the token limit, and LOOP if `Request.watch` ended it.
     finish: str
-    # Of each token, the last included. Empty if a server gives none.
+    # There is one for each token, including the stop token. A server may give none.
     log_probabilities: Sequence[float] = ()
     prompt_tokens: int | None = None
     tokens: Sequence[int] = ()
 
     @property
     def confidence(self) -> float | None:
-        """The geometric mean of the tokens' probabilities."""
+        """Return the geometric mean of the tokens' probabilities."""
         return math.exp(sum(self.log_probabilities) / len(self.log_probabilities)) if self.log_probabilities else None
 
 
 @dataclass(frozen=True)
 class Detour:
-    """Go back to after so many tokens of a draft, and there take any token but those that were tried."""
+    """Backtrack to the first `index` tokens of a completion, and continue with any token that was not `tried`."""
 
     completion: Completion
-    place: int
+    index: int
     tried: frozenset[int]
 
 
 @dataclass(frozen=True)
 class Request:
-    # Called when the engine is ready for it, so that waiting pages hold no pixels. A language model gets a text.
-    image: Callable[[], Any]
+    # Loads the image, or the text for a language model. It is called late, so that waiting pages hold no pixels.
+    content: Callable[[], Any]
     max_new_tokens: int
-    # Shown the text so far every few tokens. True ends the attempt.
+    # This callback gets the text so far every few tokens, and ends the request by returning something true.
     watch: Callable[[str], object] | None = None
-    # Samples with this seed. None is greedy.
+    # The engine samples with this seed. None means greedy decoding.
     seed: int | None = None
     detour: Detour | None = None
 
 
 class Engine(Protocol):
-    # How many threads it takes to keep it busy.
+    # This many calling threads keep the engine busy.
     capacity: int
 
     def complete(self, request: Request) -> Completion: ...
 
     def token_at(self, completion: Completion, character: int) -> int | None:
-        """How many tokens lie wholly before a character. None if the engine cannot take a detour."""
+        """Count the tokens that lie wholly before a character. Return None if the engine cannot take a detour."""
 
     def close(self) -> None: ...

@@ -1,8 +1,9 @@
-"""`decode=guarded`: when a loop forms, go back and finish the page another way."""
+"""The loop guard, `decode=guarded`: when the model starts to loop, go back and finish the page another way."""
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from PIL import Image
 
@@ -14,14 +15,13 @@ from jdococr.metrics.text import remove_repetition
 from jdococr.pages.predictions import LENGTH, LOOP, STOP
 
 _DETOURS, _SPLITS = 2, 2
-# A detour pays for the one token at which it leaves the likeliest path.
-_SLACK = 2
+# A retry may score this much lower, because it has to take one unlikely token to leave the loop.
+_TOLERANCE = 2
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     completion: Completion
-    # How a loop was got past: "split", "detour" or "sample". "cut" if it was not.
+    # After a loop, this names the method that finished the page: "split", "detour" or "sample". "cut" means none did.
     recovery: str | None = None
 
 
@@ -33,20 +33,20 @@ def read_guarded(engine: Engine, image: Callable[[], Image.Image], limit: int, s
     best = _cut(first, loop, engine)
     try:
         for recovery, completion in _attempts(engine, request, first, loop, splits):
-            # An attempt may end only because it gave up, or babbled until it did.
-            if completion.finish == STOP and _worth(completion) >= _worth(best) - _SLACK:
+            # A retry may also stop early or write nonsense, so it has to score as well as the text before the loop.
+            if completion.finish == STOP and _quality(completion) >= _quality(best) - _TOLERANCE:
                 return Reading(replace(completion, prompt_tokens=first.prompt_tokens), recovery)
             if completion.log_probabilities:
-                best = max(best, completion, key=_worth)
+                best = max(best, completion, key=_quality)
     except Halt:
         raise
-    except UserError:  # such as a strip too narrow for the model; what was read still stands
+    except UserError:  # A part may be too narrow for the model, for example. What was read so far is kept.
         pass
     return Reading(replace(best, finish=LOOP, prompt_tokens=first.prompt_tokens), "cut")
 
 
-def _worth(completion: Completion) -> float:
-    """How many more of its tokens the model expects to be right than wrong. Without its word, only length shows."""
+def _quality(completion: Completion) -> float:
+    """Return the expected right tokens minus wrong ones. If the server gives no log-probabilities, use the length."""
     if not completion.log_probabilities:
         return len(completion.text)
     return sum(2 * math.exp(score) - 1 for score in completion.log_probabilities)
@@ -55,8 +55,8 @@ def _worth(completion: Completion) -> float:
 def _attempts(
     engine: Engine, request: Request, first: Completion, loop: Loop | None, splits: int
 ) -> Iterator[tuple[str, Completion]]:
-    """Each with any loop of its own cut off. A part of a page gets one try besides splitting, to bound the cost."""
-    if splits and (boxes := halves(request.image())):
+    """Yield each retry, cut at any loop of its own. To limit the cost, a part of a page gets a split and one retry."""
+    if splits and (boxes := halves(request.content())):
         yield "split", _in_parts(engine, request, boxes, splits - 1)
     completion, detour = first, None
     for attempt in range(_DETOURS + 1 if splits == _SPLITS else 1):
@@ -68,7 +68,7 @@ def _attempts(
 
 def _in_parts(engine: Engine, request: Request, boxes: tuple[Box, Box], splits: int) -> Completion:
     def part(box: Box) -> Completion:
-        return read_guarded(engine, lambda: request.image().crop(box), request.max_new_tokens, splits).completion
+        return read_guarded(engine, lambda: request.content().crop(box), request.max_new_tokens, splits).completion
 
     parts = list(map(part, boxes))
     finish = next((part.finish for part in parts if part.finish != STOP), STOP)
@@ -77,13 +77,13 @@ def _in_parts(engine: Engine, request: Request, boxes: tuple[Box, Box], splits: 
 
 
 def _detour(engine: Engine, completion: Completion, loop: Loop, last: Detour | None) -> Detour | None:
-    """The second copy starts with words that truly recur. The wrong turn is where the model was least sure."""
+    """Backtrack to the least likely token of the loop's second copy, whose first words may really recur."""
     start, end = engine.token_at(completion, loop.first_end), engine.token_at(completion, loop.second_end)
     if start is None or end is None:
         return None
-    place = min(range(start, max(end, start + 1)), key=completion.log_probabilities.__getitem__)
-    tried = last.tried if last and last.place == place else frozenset()
-    return Detour(completion, place, tried | {completion.tokens[place]})
+    index = min(range(start, max(end, start + 1)), key=completion.log_probabilities.__getitem__)
+    tried = last.tried if last and last.index == index else frozenset()
+    return Detour(completion, index, tried | {completion.tokens[index]})
 
 
 def _loop_of(completion: Completion) -> Loop | None:
@@ -91,7 +91,7 @@ def _loop_of(completion: Completion) -> Loop | None:
 
 
 def _cut(completion: Completion, loop: Loop, engine: Engine) -> Completion:
-    """The loop's own tokens are near certain, and would flatter the confidence."""
+    """Cut the text at the loop. The loop's log-probabilities go too, because they would inflate the confidence."""
     kept = engine.token_at(completion, loop.first_end) or len(completion.log_probabilities) * loop.first_end // len(
         completion.text
     )

@@ -5,24 +5,24 @@ from PIL import Image
 
 Box = tuple[int, int, int, int]
 _WORKING_PX = 1600
-# What a strip one character wide holds, against the text on either side. Below the first it divides tiers or
-# columns, though a title may cross it. Up to the second it may, and a wrong guess would shuffle the text.
+# These compare the strokes in a strip one character wide with the text on either side. Below `_CLEAR` the strip
+# divides tiers or columns, though a title may cross it. Below `_DOUBTFUL` it might, and a wrong cut would shuffle text.
 _CLEAR, _DOUBTFUL = 0.2, 0.56
-# Between lines, against a usual line.
+# A row of pixels with less than this share of a usual row's strokes lies between two lines.
 _BETWEEN_LINES = 0.4
-# Neither part may have less of the text. So a margin, or the space after a hanging number, divides nothing.
-_LEAST_SHARE = 0.15
+# Each part needs this share of the text, so that a margin or the space after an item's number is never the cut.
+_MIN_SHARE = 0.15
 
 
 def halves(image: Image.Image) -> tuple[Box, Box] | None:
-    """In reading order. None if there is no gap to cut through, or the order is in doubt."""
+    """Return the two parts in reading order, or None if there is no gap or the order is in doubt."""
     scale = -(-max(image.size) // _WORKING_PX)
     grey = np.asarray(image.convert("L").reduce(scale))
     ink = grey < 0.7 * np.percentile(grey, 80)
     vertical = _is_vertical(ink)
-    # From here on, lines run along the rows. Strokes are counted, not ink, so rules and dark borders weigh nothing.
-    lying = ink.T if vertical else ink
-    by_row, by_column = (np.diff(lying, axis=axis).sum(axis=axis) for axis in (1, 0))
+    # From here on, lines run along the rows. Strokes are counted, not ink, so rules and borders hardly count.
+    horizontal = ink.T if vertical else ink
+    by_row, by_column = (np.diff(horizontal, axis=axis).sum(axis=axis) for axis in (1, 0))
     if not by_row.any():
         return None
     in_line = by_row > _BETWEEN_LINES * _usual(by_row)
@@ -30,10 +30,12 @@ def halves(image: Image.Image) -> tuple[Box, Box] | None:
     thickness = int(np.median(edges[1::2] - edges[::2]))
     level, between_columns = _against_sides(by_column, thickness), None
     if len(edges) > 4 and level.min() < _DOUBTFUL:
-        place = int(level.argmin())
-        across = lying[edges[0] : edges[-1], max(0, place - thickness // 2) : place + thickness // 2 + 1].any(axis=1)
+        middle = int(level.argmin())
+        across = horizontal[edges[0] : edges[-1], max(0, middle - thickness // 2) : middle + thickness // 2 + 1].any(
+            axis=1
+        )
         ruled = across[~in_line[edges[0] : edges[-1]]].mean() > 0.6
-        if not (between_columns := _middle_gap(by_column, level, level < _CLEAR) or (place if ruled else None)):
+        if not (between_columns := _middle_gap(by_column, level, level < _CLEAR) or (middle if ruled else None)):
             return None
     if (cut := between_columns or _middle_gap(by_row, by_row, ~in_line & _is_central(by_row))) is None:
         return None
@@ -45,10 +47,10 @@ def halves(image: Image.Image) -> tuple[Box, Box] | None:
 
 
 def _against_sides(strokes: np.ndarray, width: int) -> np.ndarray:
-    total, places = np.concatenate([[0], strokes.cumsum()]), np.arange(len(strokes))
+    total, positions = np.concatenate([[0], strokes.cumsum()]), np.arange(len(strokes))
 
     def mean(start: int, end: int) -> np.ndarray:
-        first, last = ((places + offset).clip(0, len(strokes)) for offset in (start, end))
+        first, last = ((positions + offset).clip(0, len(strokes)) for offset in (start, end))
         return np.asarray((total[last] - total[first]) / np.maximum(1, last - first))
 
     sides = np.minimum(mean(-6 * width, 0), mean(0, 6 * width))
@@ -56,18 +58,18 @@ def _against_sides(strokes: np.ndarray, width: int) -> np.ndarray:
 
 
 def _middle_gap(strokes: np.ndarray, level: np.ndarray, is_gap: np.ndarray) -> int | None:
-    """The clearest place in the gap that best halves the text."""
-    total, places = strokes.cumsum(), []
+    """Find the gap that divides the text most evenly, and return its clearest position."""
+    total, positions = strokes.cumsum(), []
     edges = np.flatnonzero(np.diff(is_gap, prepend=False, append=False))
     for start, end in zip(edges[::2], edges[1::2], strict=True):
         clearest = start + np.flatnonzero(level[start:end] == level[start:end].min())
-        places.append(int(clearest[len(clearest) // 2]))
-    return min(places, key=lambda place: abs(2 * total[place] - total[-1]), default=None)
+        positions.append(int(clearest[len(clearest) // 2]))
+    return min(positions, key=lambda position: abs(2 * total[position] - total[-1]), default=None)
 
 
 def _is_central(strokes: np.ndarray) -> np.ndarray:
     before = strokes.cumsum() / max(1, strokes.sum())
-    return np.asarray((before > _LEAST_SHARE) & (before < 1 - _LEAST_SHARE))
+    return np.asarray((before > _MIN_SHARE) & (before < 1 - _MIN_SHARE))
 
 
 def _usual(strokes: np.ndarray) -> float:
@@ -75,7 +77,7 @@ def _usual(strokes: np.ndarray) -> float:
 
 
 def _is_vertical(ink: np.ndarray) -> bool:
-    """Within a patch of text, more of the paper is clear between the lines than across them. A tie is vertical."""
+    """In a patch of text, more paper is clear along the lines than across them. A tie counts as vertical."""
     side = max(32, max(ink.shape) // 10)
     rows, columns = ink.shape[0] // side, ink.shape[1] // side
     if not rows or not columns:

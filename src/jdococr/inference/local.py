@@ -11,7 +11,7 @@ from jdococr.errors import Halt, UserError
 from jdococr.inference.reader import PageReader
 from jdococr.inference.scheduler import Scheduler, capacity_for
 from jdococr.inference.settings import DecodeSettings, EngineSettings
-from jdococr.inference.system import ReadingConfig, Started, System, decoding
+from jdococr.inference.system import ReadingConfig, Started, System, with_penalty
 from jdococr.models.encoder import Encoder
 from jdococr.models.load import load_encoder, load_model, skeleton
 from jdococr.models.machine import GB, Machine
@@ -22,7 +22,7 @@ from jdococr.runtime.settings import BulkConfig
 from jdococr.runtime.workers.pool import WorkerPool
 from jdococr.runtime.workers.process import WorkerNeeds
 
-# The weights, and room to decode one page.
+# This much memory for each byte of weights leaves room to decode one page.
 _MEMORY_PER_WEIGHT = 1.15
 
 
@@ -30,14 +30,14 @@ class LocalSystem(System):
     def __init__(self, config: ReadingConfig) -> None:
         self._config, self._machine = config, Machine.here()
         # The machine that drives a cluster may have no GPU itself.
-        self._elsewhere = config.ray not in (None, "local")
-        precision = Machine(1, 0, has_bf16=True) if self._elsewhere else self._machine
+        self._is_remote = config.ray not in (None, "local")
+        precision = Machine(1, 0, has_bf16=True) if self._is_remote else self._machine
         self._engine = replace(config.engine, precision=precision.precision(config.engine.precision))
         spec = resolve(config.model)
-        self._require_room(spec.base_name, spec.parameters or 0)
+        self._require_memory(spec.base_name, spec.parameters or 0)
         self._encoder = load_encoder(spec)
-        self._require_room(spec.base_name, skeleton(self._encoder).num_parameters())
-        self._decode = decoding(config.decode, spec.repetition_penalty)
+        self._require_memory(spec.base_name, skeleton(self._encoder).num_parameters())
+        self._decode = with_penalty(config.decode, spec.repetition_penalty)
         self.name = spec.short_name
         self.settings = {
             "model": spec.record(),
@@ -47,7 +47,7 @@ class LocalSystem(System):
         }
         self.description = spec.description() | {"decode": self.settings["decode"]}
 
-    def require_takes(self, page: Page, info: ImageInfo) -> None:
+    def check_image_size(self, page: Page, info: ImageInfo) -> None:
         self._encoder.image_work(page, info)
 
     @contextmanager
@@ -60,18 +60,18 @@ class LocalSystem(System):
             return
         # A replica's steps are mostly Python, so each needs a process of its own.
         build = partial(_replica, self._encoder.spec, self._decode, self._engine, config.seed)
-        needs = WorkerNeeds(at_once=capacity_for(self._engine.batch_size, bool(gpus) or self._elsewhere), device=True)
+        needs = WorkerNeeds(at_once=capacity_for(self._engine.batch_size, bool(gpus) or self._is_remote), device=True)
         with WorkerPool(build, BulkConfig(workers=config.workers, ray=config.ray), needs, gpus) as workers:
             yield workers, workers.capacity
 
-    def _require_room(self, name: str, parameters: int) -> None:
+    def _require_memory(self, name: str, parameters: int) -> None:
         machine, dtype = self._machine, self._machine.dtype(self._engine.precision)
         need = parameters * dtype.itemsize * _MEMORY_PER_WEIGHT
-        if need > machine.memory_bytes and not self._elsewhere:
-            halves = dtype == torch.float32 and need / 2 <= machine.memory_bytes
+        if need > machine.memory_bytes and not self._is_remote:
+            bf16_fits = dtype == torch.float32 and need / 2 <= machine.memory_bytes
             raise UserError(
                 f"{name} ({parameters / 1e9:.1f}B parameters) needs {need / GB:,.0f} GB on one device and this machine "
-                f"has {machine}; use a larger GPU{', engine.precision=bf16' if halves else ''} or a smaller model"
+                f"has {machine}; use a larger GPU{', engine.precision=bf16' if bf16_fits else ''} or a smaller model"
             )
 
 
@@ -81,8 +81,8 @@ def _reader(encoder: Encoder, decode: DecodeSettings, engine: EngineSettings, se
         model = load_model(encoder, machine.dtype(engine.precision), seed, machine.device)
     except torch.OutOfMemoryError:
         raise Halt("the GPU ran out of memory for the weights; see what else is using it with nvidia-smi") from None
-    batcher = Scheduler(model, encoder, decode.repetition_penalty or 1.0, engine.batch_size, engine.speculate)
-    return PageReader(batcher, decode)
+    scheduler = Scheduler(model, encoder, decode.repetition_penalty or 1.0, engine.batch_size, engine.speculate)
+    return PageReader(scheduler, decode)
 
 
 def _replica(spec: ModelSpec, decode: DecodeSettings, engine: EngineSettings, seed: int) -> PageReader:

@@ -1,4 +1,4 @@
-"""`engine=transformers`: the model in this process. A page that ends leaves the batch, and a waiting one joins it."""
+"""`engine=transformers`, with continuous batching: a page that ends leaves the batch, and a waiting page joins it."""
 
 import bisect
 import queue
@@ -14,24 +14,25 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from jdococr.errors import Halt, UserError, first_line
-from jdococr.inference.decoder import cache_bytes_per_token, decoder_for
+from jdococr.inference.decoder import decoder_for
 from jdococr.inference.engine import TEMPERATURE, Completion, Request
+from jdococr.inference.kv_cache import kv_bytes_per_token
 from jdococr.inference.sequence import Sequence
 from jdococr.models.encoder import Encoder
 from jdococr.models.example import Example
 from jdococr.runtime.host import cores, host_memory_bytes, release_freed_memory
 
-# Past these, more rows make a step slower by as much.
+# Beyond these batch sizes a step slows down in proportion, so throughput does not rise.
 _GPU_ROWS, _CPU_ROWS = 128, 64
 _READ_AHEAD, _LOADERS = 8, 4
-# Of the memory that the weights leave, the cache's share. The rest is for a prompt's pass, and the cache's slack.
+# The KV cache gets this share of the memory that the weights leave. The rest is for prefill and the cache's growth.
 _CACHE_SHARE = 0.7
-# Each is a call of its own to attention, in every layer.
-_GUESSING_ROWS = 4
+# Each row with draft tokens costs one more attention call in every layer, so only a few rows may have them.
+_MAX_DRAFT_ROWS = 4
 
 
 def capacity_for(rows: int | None, on_gpu: bool) -> int:
-    """The pages in the batch, and those whose images are made ready meanwhile."""
+    """Count the pages in the batch, and those whose images are prepared in the meantime."""
     return (rows or (_GPU_ROWS if on_gpu else _CPU_ROWS)) + _READ_AHEAD
 
 
@@ -41,14 +42,12 @@ class Scheduler:
     ) -> None:
         self._model, self._encoder, self._penalty = model, encoder, penalty
         self._decoder = decoder_for(model, encoder)
-        self._speculate = speculate and self._decoder.takes_guesses
+        self._speculate = speculate and self._decoder.takes_drafts
         rows = self._decoder.row_limit or rows
         self.capacity = capacity_for(rows, model.device.type == "cuda")
         self._max_rows = self.capacity - _READ_AHEAD
-        self._cache_tokens = (
-            None if rows else int(_CACHE_SHARE * _free_bytes(model.device) / cache_bytes_per_token(model))
-        )
-        # Every thread that decodes images keeps memory of its own, so only a few do.
+        self._cache_tokens = None if rows else int(_CACHE_SHARE * _free_bytes(model.device) / kv_bytes_per_token(model))
+        # Every thread that decodes images keeps memory of its own, so there are only a few such threads.
         self._loaders = ThreadPoolExecutor(min(_LOADERS, cores()))
         self._arrivals: queue.SimpleQueue[Sequence | None] = queue.SimpleQueue()
         self._waiting: deque[Sequence] = deque()
@@ -77,18 +76,18 @@ class Scheduler:
 
     def _encode(self, request: Request) -> Example:
         release_freed_memory()
-        image = request.image()
+        content = request.content()
         try:
-            return self._encoder.encode(image).cast(self._model.dtype)
+            return self._encoder.encode(content).cast(self._model.dtype)
         except ValueError as error:
             raise UserError(f"the model cannot take this image ({first_line(error)}); crop or remove it") from None
 
     def _run(self, threads: int) -> None:
-        torch.set_num_threads(threads)  # the setting belongs to the thread that made it
+        torch.set_num_threads(threads)  # This setting is separate for each thread.
         try:
             self._serve()
         except Exception as error:
-            # A device that has failed once fails every later call too, so the pages are answered without it.
+            # A device that has failed once fails every later call too, so all pages get this error.
             halt = Halt(f"the model failed ({type(error).__name__}: {first_line(error)}); check the GPU")
             halt.__cause__ = error
             for sequence in chain(self._rows, self._waiting, iter(self._arrivals.get, None)):
@@ -105,58 +104,58 @@ class Scheduler:
                 self._admit()
                 self._step()
                 continue
-            self._recover()  # outside the handler, whose traceback holds the pass's tensors
+            self._recover()  # This runs outside the handler, whose traceback keeps the tensors alive.
 
     def _admit(self) -> None:
         while self._waiting and len(self._rows) < self._max_rows and not (self._closed and self._rows):
             if self._cache_tokens:
-                # Every row of the cache is as long as the longest, so the longest that any page can get decides.
-                self._max_rows = max(1, min(self._max_rows, self._cache_tokens // self._waiting[0].most_tokens))
+                # Every row of the KV cache is as long as the longest, so the longest possible page sets the limit.
+                self._max_rows = max(1, min(self._max_rows, self._cache_tokens // self._waiting[0].max_tokens))
                 if len(self._rows) >= self._max_rows:
                     return
             self._decoder.max_rows = self._max_rows
             self._rows.append(self._waiting.popleft())
-            self._decoder.admit(self._rows[-1].so_far())
+            self._decoder.prefill(self._rows[-1].example_so_far())
 
     def _step(self) -> None:
         rows = self._rows
-        guesses: dict[int, list[int]] = {}
+        drafts: dict[int, list[int]] = {}
         for row, sequence in enumerate(rows if self._speculate else ()):
-            if len(guesses) < _GUESSING_ROWS and (guess := sequence.guess()):
-                guesses[row] = guess
-        logits = self._decoder.step([sequence.last_token for sequence in rows], guesses).float()
-        owners = [*range(len(rows)), *(row for row, guess in guesses.items() for _ in guess)]
-        chosen = self._scores(logits, owners).argmax(1, keepdim=True)
+            if len(drafts) < _MAX_DRAFT_ROWS and (draft := sequence.draft()):
+                drafts[row] = draft
+        logits = self._decoder.step([sequence.last_token for sequence in rows], drafts).float()
+        logit_rows = [*range(len(rows)), *(row for row, draft in drafts.items() for _ in draft)]
+        chosen = self._scores(logits, logit_rows).argmax(1, keepdim=True)
         log_probabilities = logits.gather(1, chosen)[:, 0] - logits.logsumexp(1)
-        answers: list[list[tuple[int, float]]] = [[] for _ in rows]
-        for row, token, score in zip(owners, chosen[:, 0].tolist(), log_probabilities.tolist(), strict=True):
-            answers[row].append((token, score))
+        sampled: list[list[tuple[int, float]]] = [[] for _ in rows]
+        for row, token, score in zip(logit_rows, chosen[:, 0].tolist(), log_probabilities.tolist(), strict=True):
+            sampled[row].append((token, score))
         for row in reversed(range(len(rows))):
             sequence = rows[row]
-            self._decoder.advance(row, sequence.accept(answers[row], guesses.get(row, [])))
+            self._decoder.advance(row, sequence.accept(sampled[row], drafts.get(row, [])))
             if sequence.finish:
                 self._decoder.remove(row)
                 rows[row] = rows[-1]
                 rows.pop()
                 sequence.done.set_result(sequence.completion())
 
-    def _scores(self, logits: Tensor, owners: list[int]) -> Tensor:
-        """What the next token is the greatest of."""
+    def _scores(self, logits: Tensor, logit_rows: list[int]) -> Tensor:
+        """Apply the repetition penalty and sampling to the logits. The next token is the argmax of the result."""
         scores = logits
         if self._penalty != 1:
-            # A guess is made of tokens that its page has had already, so all of it shares the page's marks.
-            seen = torch.stack([self._rows[row].seen(logits) for row in owners])
+            # A draft has only tokens that its page has had already, so it can use the page's mask.
+            seen = torch.stack([self._rows[row].seen(logits) for row in logit_rows])
             scores = torch.where(seen, torch.where(logits < 0, logits * self._penalty, logits / self._penalty), logits)
         for row, sequence in enumerate(self._rows):
             if sequence.forbidden or sequence.request.seed is not None:
                 scores = scores.clone() if scores is logits else scores
                 scores[row, sequence.forbidden] = -torch.inf
                 if sequence.request.seed is not None:
-                    scores[row] = scores[row] / TEMPERATURE + sequence.noise(logits)
+                    scores[row] = scores[row] / TEMPERATURE + sequence.gumbel_noise(logits)
         return scores
 
     def _recover(self) -> None:
-        """After running out of memory, the pages start again from where they were, fewer at a time."""
+        """After running out of memory, prefill the pages again with their tokens so far, in a smaller batch."""
         self._decoder.clear()
         torch.cuda.empty_cache()
         rows, self._rows = self._rows, []

@@ -15,7 +15,7 @@ from jdococr.pages.predictions import LENGTH, LOOP, STOP
 from jdococr.runtime.client import Client
 from jdococr.runtime.host import cores
 
-# The most that any of the families keeps, even at its published default.
+# No model family keeps more pixels than this, even at its published default, so larger images are scaled down.
 _MAX_PIXELS = 12_845_056
 _WHOLE_CONTEXT = 32_768
 _READ_AHEAD, _LOADERS = 4, 4
@@ -28,7 +28,7 @@ def served_name(settings: EngineSettings) -> str:
 
 
 def capacity_for(settings: EngineSettings) -> int:
-    """The requests under way, and those whose images are made ready meanwhile."""
+    """Count the requests in flight, and those whose images are prepared in the meantime."""
     return settings.concurrency + _READ_AHEAD
 
 
@@ -49,8 +49,8 @@ class ServerEngine:
             sampling = {"temperature": TEMPERATURE, "seed": request.seed}
         # Unless they are told, vLLM and SGLang take the checkpoint's penalty. llama.cpp has another name for it.
         penalties = dict.fromkeys(("repetition_penalty", "repeat_penalty"), self._penalty)
-        # llama.cpp's looks back only 64 tokens, where ours looks at all.
-        reach = {"repeat_last_n": _WHOLE_CONTEXT} if self._penalty != 1 else {}
+        # llama.cpp's penalty looks back only 64 tokens unless told otherwise, and ours looks at all of them.
+        window = {"repeat_last_n": _WHOLE_CONTEXT} if self._penalty != 1 else {}
         with self._requests:
             answer = self._client.chat(
                 self._model,
@@ -58,7 +58,7 @@ class ServerEngine:
                 png,
                 max_tokens=request.max_new_tokens,
                 watch=request.watch,
-                optional_params={"logprobs": True, **penalties, **reach, **sampling},
+                optional_params={"logprobs": True, **penalties, **window, **sampling},
             )
         if self._penalty != 1 and penalties.keys() <= self._client.unknown and not self._warned:
             self._warned = True
@@ -67,13 +67,13 @@ class ServerEngine:
         return Completion(answer.text, finish, answer.log_probabilities, answer.prompt_tokens)
 
     def token_at(self, completion: Completion, character: int) -> None:
-        """The protocol has no way to go on from the middle of an answer."""
+        """The protocol cannot continue from the middle of an answer, so a server takes no detours."""
 
     def close(self) -> None:
         self._loaders.shutdown(cancel_futures=True)
 
     def _message(self, request: Request) -> tuple[str, bytes | None]:
-        content = request.image()
+        content = request.content()
         if isinstance(content, str):
             return f"{self._prompt}\n\n{content}", None
         return self._prompt, _png(self._trim(content) if self._trim else content)

@@ -10,9 +10,9 @@ from jdococr.runtime.client import PATIENCE_S, require_url
 @dataclass
 class DecodeSettings:
     name: str = "paper"
-    # The limit on each attempt at a page.
+    # The token limit of each attempt at a page.
     max_new_tokens: int = MAX_NEW_TOKENS
-    # None is none, except that decode=paper has the paper's 1.05 for Qwen2.5-VL.
+    # None is no penalty, except that decode=paper has the paper's 1.05 for Qwen2.5-VL.
     repetition_penalty: float | None = None
 
     def __post_init__(self) -> None:
@@ -23,19 +23,19 @@ class DecodeSettings:
 @dataclass
 class EngineSettings:
     name: str = "transformers"
-    # Pages decoded together. None is as many as memory holds, up to 128 on a GPU and 64 on a CPU.
+    # The number of pages decoded together. None is as many as memory holds, up to 128 on a GPU and 64 on a CPU.
     batch_size: int | None = None
     # bf16 or fp32; auto is bf16 on a GPU that has it.
     precision: str = "auto"
-    # Check a guess at the next tokens where the text repeats itself. It changes the speed, not the text.
+    # Use speculative decoding where the text repeats itself. It changes the speed, not the text.
     speculate: bool = True
-    # engine=server: its address, such as http://localhost:8000/v1.
+    # For engine=server, the address, such as http://localhost:8000/v1.
     url: str | None = None
-    # The model there. None is the only one that it serves.
+    # The model's name on that server. None is the only one that it serves.
     model: str | None = None
     # The environment variable that holds its key, if it wants one.
     key_env: str | None = None
-    # Requests under way at once.
+    # The number of requests in flight at once.
     concurrency: int = 32
     # How long to wait for a server that has stopped answering.
     patience_s: float = PATIENCE_S

@@ -1,4 +1,4 @@
-"""`jdococr label`: born-digital PDFs in, a page set out, with the reason for each page that is left."""
+"""`jdococr label`: born-digital PDFs become a page set. Each page that is left out gets a reason."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -10,24 +10,27 @@ from jdococr.errors import UserError
 from jdococr.label.page import Outcome, labelled
 from jdococr.label.reasons import REASONS
 from jdococr.label.settings import LabelConfig
-from jdococr.ledger import LEDGER, Ledger
-from jdococr.pages.documents import DOCUMENTS, find_files
+from jdococr.pages.documents import DOCUMENTS
+from jdococr.pages.inputs import find_files
 from jdococr.pages.page import Page
+from jdococr.pages.page_log import PAGE_LOG, PageLog, history
 from jdococr.pages.pdf import Pdf
 from jdococr.pages.transcription import Policy
+from jdococr.pages.writer import IMAGES, METADATA, PageSetWriter, image_name
 from jdococr.runtime.bulk import ERRORS, Failures
+from jdococr.runtime.corrections import OutputFiles
 from jdococr.runtime.files import FORMAT, Row, write_rows
 from jdococr.runtime.outputs import JobRecord
 from jdococr.runtime.workers.pool import WorkerPool
 from jdococr.runtime.workers.process import WorkerNeeds
 
-METADATA, DECLINED, IMAGES = "metadata.jsonl", "declined.jsonl", "images"
+DECLINED = "declined.jsonl"
 # PDFium is native code, and a broken file may crash or hang it.
 _WORKER = WorkerNeeds(memory_bytes=1_000_000_000, timeout_s=300)
 
 
 def label(config: LabelConfig) -> Path:
-    """Check the pages that are new or have changed, and return the page set's folder."""
+    """Label the pages that are new or have changed, and return the page set's folder."""
     if not config.paths:
         raise UserError("no PDFs were named; give files or folders, as in jdococr label report.pdf")
     files = find_files(config.paths, {".pdf"}, "PDFs")
@@ -37,23 +40,22 @@ def label(config: LabelConfig) -> Path:
     record = JobRecord("label", f"{Path(config.paths[0]).absolute().stem}-pages", settings)
     record = record.for_inputs(config, config.paths)
     folder, failures = record.folder(config), Failures()
-    with record.resume(folder, (METADATA, DECLINED, IMAGES, ERRORS, LEDGER, DOCUMENTS)):
-        ledger = Ledger(folder, files)
+    with record.resume(folder, (METADATA, DECLINED, IMAGES, ERRORS, PAGE_LOG, DOCUMENTS)):
+        earlier = ({"file_name": name, **entry["row"]} for entry in history(folder) for name in entry["files"])
+        writer = PageSetWriter(OutputFiles(folder), history=earlier)
+        log = PageLog(writer, files, config.prune)
         with WorkerPool(partial(_build, config.policy), config, _WORKER) as workers:
-            for page, outcome in ledger.work("labelling", workers, workers.capacity + 2, config.dpi, failures):
-                name = f"{IMAGES}/{page.id}.png"
-                ledger.add(page.id, outcome.row, {name: outcome.image} if outcome.image else {})
-        rows = [(document.name, page, row) for document, page, row in ledger.rows()]
-        kept = [
-            {"file_name": f"{IMAGES}/{page}.png", "id": page, "document": name, **row}
-            for name, page, row in rows
+            for page, outcome in log.run("labelling", workers, workers.capacity + 2, config.dpi, failures):
+                log.add(page.id, outcome.row, {image_name(page.id): outcome.image} if outcome.image else {})
+        kept = writer.publish(
+            {"file_name": image_name(page), "id": page, "document": document.name, **row}
+            for document, page, row in log.rows()
             if "text" in row
-        ]
-        declined = [{"format": FORMAT, "id": page, **row} for _, page, row in rows if "reason" in row]
-        write_rows(folder / METADATA, kept)
+        )
+        declined = [{"format": FORMAT, "id": page, **row} for _, page, row in log.rows() if "reason" in row]
         write_rows(folder / DECLINED, declined)
-        print(_summary(folder, len(kept), declined))
-        failures.settle(folder, ledger.done)
+        print(*_summary(folder, kept, declined), *log.notes(), sep="\n")
+        failures.raise_if_any(folder, log.done)
     return folder
 
 
@@ -65,8 +67,8 @@ def _build(policy: Policy) -> Callable[[Page], Outcome]:
     return work
 
 
-def _summary(folder: Path, kept: int, declined: list[Row]) -> str:
+def _summary(folder: Path, kept: int, declined: list[Row]) -> list[str]:
     lines = [f"{kept:,} of {kept + len(declined):,} pages are labelled in {folder}."]
     lines += [f"{folder / DECLINED} lists the others. A page was left where:"] * bool(declined)
     counts = Counter(row["reason"] for row in declined)
-    return "\n".join([*lines, *(f"{count:>7,}  {REASONS[reason]}" for reason, count in counts.most_common())])
+    return [*lines, *(f"{count:>7,}  {REASONS[reason]}" for reason, count in counts.most_common())]

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 from jdococr.errors import require_at_least
 from jdococr.pages.transcription import Policy
-from jdococr.runtime.settings import BulkConfig
+from jdococr.runtime.settings import BulkConfig, PruneConfig
 
 
 @dataclass
-class LabelConfig(BulkConfig):
+class LabelConfig(BulkConfig, PruneConfig):
     # PDFs, or folders of them.
     paths: list[str] = field(default_factory=list)
     dpi: int = 150

@@ -1,112 +1,106 @@
-"""An `ocr` folder: the documents it knows, a row for every page, a text for every document, and what to proofread."""
+"""An `ocr` folder: a row for every page, a text file for every document, and a list of pages to proofread."""
 
 import heapq
-import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from jdococr.errors import UserError
-from jdococr.pages.documents import DOCUMENTS, Document, remember_documents
-from jdococr.pages.predictions import ERROR, PREDICTIONS, STOP, error_row
+from jdococr.pages.documents import DOCUMENTS, Document, known_documents, remember_documents
+from jdococr.pages.inputs import Inputs, examine_all
+from jdococr.pages.page import Page
+from jdococr.pages.predictions import ERROR, PREDICTIONS, STOP, error_row, join_pages, text_name
 from jdococr.runtime.bulk import ERRORS
-from jdococr.runtime.files import Row, append_rows, as_csv, scan_log, write_rows, write_text
+from jdococr.runtime.corrections import OutputFiles
+from jdococr.runtime.files import Row, as_csv, to_utf8, write_text
+from jdococr.runtime.resume import ResumeLog
 
 PROOFREAD = "proofread.csv"
 PRODUCTS = (PREDICTIONS, DOCUMENTS, PROOFREAD, ERRORS)
-# As pdftotext and Tesseract divide pages.
-PAGE_BREAK = "\f"
 
 
 class Results:
-    """Only where each row is in the log is held in memory. Documents that this run does not name stay as they are."""
+    """`predictions.jsonl` is the resume log. Documents that this run does not name keep their results."""
 
-    def __init__(self, folder: Path, earlier: Sequence[Document], documents: Sequence[Document]) -> None:
-        self._folder, self._log = folder, folder / PREDICTIONS
-        before = {document.name: document for document in earlier}
-        self._documents = before | {document.name: document for document in documents}
-        for document in documents:
-            if document.name not in before and self._text_file(document).exists():
-                raise UserError(f"{self._text_file(document)} is not from jdococr ocr; choose another out=")
-        # A file that cannot be opened today may only be out of reach, so what was read of it is kept.
-        lapsed = [new for new in documents if new.error and new.name in before and not before[new.name].error]
-        self._documents |= {document.name: before[document.name] for document in lapsed}
-        self.unreachable = {document.name: str(document.error) for document in lapsed}
-        self._current = [document for document in documents if document.name not in self.unreachable]
-        stale = [old for new in self._current if (old := before.get(new.name)) and old.contents != new.contents]
-        dropped = {page_id for document in stale for page_id in document.page_ids}
-        retried = {page_id for document in self._current for page_id in document.page_ids}
-        rows = (row for _, _, row in scan_log(self._log) if row["id"] not in dropped)
-        write_rows(self._log, (row for row in rows if not (row["finish"] == ERROR and row["id"] in retried)))
-        for document in stale:
-            self._text_file(document).unlink(missing_ok=True)
-        remember_documents(folder, self._documents.values())
-        self._starts = {row["id"]: start for start, _, row in scan_log(self._log)}
-        self._under_way: dict[str, Document] = {}
-        self._left: Counter[str] = Counter()
-        self.pages = len(retried)
+    def __init__(self, folder: Path, paths: dict[Path, Path], prune: bool) -> None:
+        self.files, self._log = OutputFiles(folder), ResumeLog(folder / PREDICTIONS, "id")
+        earlier = known_documents(folder)
+        self.inputs = inputs = Inputs(examine_all(paths, earlier), paths, earlier)
+        for name in (text_name(document) for document in inputs.current if document.name not in inputs.earlier):
+            if (folder / name).exists():
+                raise UserError(f"{folder / name} is not from jdococr ocr; choose another out=")
+        for document in earlier:
+            self._save_corrections(document)
+        if prune:
+            inputs.prune(lambda document: self.files.remove(text_name(document)))
+        self._current = [document for document in inputs.current if inputs.known[document.name] is document]
+        changed = {new.name for new in self._current if inputs.earlier.get(new.name, new).contents != new.contents}
+        for name in changed:
+            self.files.remove(text_name(inputs.known[name]))
+        self._owners = {page_id: document for document in self._current for page_id in document.page_ids}
+        retried = {row["id"] for row in self._log.rows() if row["finish"] == ERROR and row["id"] in self._owners}
+        unchanged = (document for document in inputs.known.values() if document.name not in changed)
+        self._log.keep(page_id for page_id in _page_ids(unchanged) if page_id not in retried)
+        remember_documents(folder, inputs.known.values())
+        self.pages = len(self._owners)
+        self._left = Counter(document.name for page_id, document in self._owners.items() if page_id not in self._log)
         for document in self._current:
-            self._left[document.name] = sum(page_id not in self._starts for page_id in document.page_ids)
             if document.error:
-                self._under_way[document.name] = document
                 self.add(error_row(document.name, document.error))
-            elif not self._left[document.name] and not self._text_file(document).exists():
+            elif not self._left[document.name] and not (folder / text_name(document)).exists():
                 self._write_text(document)
 
     @property
     def left(self) -> int:
         return self._left.total()
 
-    def waiting(self) -> Iterator[tuple[Document, str, int]]:
-        for document in self._current:
-            for number, page_id in enumerate(document.page_ids, 1):
-                if page_id not in self._starts:
-                    self._under_way[page_id] = document
-                    yield document, page_id, number
+    def waiting(self, dpi: int) -> Iterator[Page]:
+        return (page for document in self._current for page in document.to_pages(dpi) if page.id not in self._log)
 
     def add(self, row: Row) -> None:
-        document = self._under_way.pop(row["id"])
-        self._starts[row["id"]] = self._log.stat().st_size
-        append_rows(self._log, [row | {"document": document.name}])
+        document = self._owners[row["id"]]
+        self._log.add(row | {"document": document.name})
         self._left[document.name] -= 1
         if not self._left[document.name]:
             self._write_text(document)
 
     def rows(self) -> Iterator[Row]:
-        """Of this run's documents, in order."""
-        return self._rows(self._current)
+        """Read the rows of this run's documents, in order."""
+        return self._log.rows(self._owners)
 
     def close(self, proofread: int) -> None:
-        """Put the log in order, and list the pages that most need a reader."""
-        write_rows(self._log, self._rows(list(self._documents.values())))
-        self._starts = {row["id"]: start for start, _, row in scan_log(self._log)}
-        eventful = [entry for entry in self._entries() if _is_eventful(entry)]
-        plain = (entry for entry in self._entries() if not _is_eventful(entry) and entry["confidence"] is not None)
-        eventful.sort(key=lambda entry: (entry["finish"] == STOP, entry["confidence"] or 0))
-        listed = eventful + heapq.nsmallest(proofread, plain, key=lambda entry: entry["confidence"])
-        write_text(self._folder / PROOFREAD, as_csv(["id", "finish", "recovery", "confidence", "file"], listed))
-
-    def _entries(self) -> Iterator[Row]:
-        for _, _, row in scan_log(self._log):
+        """Sort the log, and list the pages that most need proofreading."""
+        self._log.keep(_page_ids(self.inputs.known.values()))
+        troubled, confident = [], []
+        for row in self._log.rows():
             entry = {key: row[key] for key in ("id", "finish", "recovery", "confidence")}
-            yield entry | {"file": self._documents[row["document"]].path}
+            entry["file"] = self.inputs.known[row["document"]].path
+            if row["finish"] != STOP or row["recovery"]:
+                troubled.append(entry)
+            elif row["confidence"] is not None:
+                confident.append(entry)
+        troubled.sort(key=lambda entry: (entry["finish"] == STOP, entry["confidence"] or 0))
+        listed = troubled + heapq.nsmallest(proofread, confident, key=lambda entry: entry["confidence"])
+        self.files.adopt(PROOFREAD)
+        self.files.write(PROOFREAD, [to_utf8(as_csv(["id", "finish", "recovery", "confidence", "file"], listed))])
 
-    def _rows(self, documents: Sequence[Document]) -> Iterator[Row]:
-        with self._log.open("rb") as log:
-            for page_id in (page_id for document in documents for page_id in document.page_ids):
-                if page_id in self._starts:
-                    log.seek(self._starts[page_id])
-                    yield json.loads(log.readline())
+    def _save_corrections(self, document: Document) -> None:
+        """If the user corrected `predictions.jsonl` itself, copy that into the text file, where it is protected."""
+        if (text := self._text(document)) is not None:
+            self.files.adopt(name := text_name(document), to_utf8(text))
+            if name in self.files and not self.files.is_latest(name, to_utf8(text)) and self.files.remove(name):
+                write_text(self.files.folder / name, text)
 
     def _write_text(self, document: Document) -> None:
-        """A text with a page missing would pass for whole."""
-        rows = list(self._rows([document]))
-        if all(row["finish"] != ERROR for row in rows):
-            write_text(self._text_file(document), PAGE_BREAK.join(f"{row['pred']}\n" for row in rows))
+        if (text := self._text(document)) is not None:
+            self.files.write(text_name(document), [to_utf8(text)])
 
-    def _text_file(self, document: Document) -> Path:
-        return self._folder / f"{document.name}.txt"
+    def _text(self, document: Document) -> str | None:
+        """Return None while a page is missing or has failed, because the text would look complete."""
+        rows = list(self._log.rows(page_id for page_id in document.page_ids if page_id in self._log))
+        is_complete = len(rows) == len(document.page_ids) and all(row["finish"] != ERROR for row in rows)
+        return join_pages(row["pred"] for row in rows) if is_complete else None
 
 
-def _is_eventful(entry: Row) -> bool:
-    return entry["finish"] != STOP or bool(entry["recovery"])
+def _page_ids(documents: Iterable[Document]) -> Iterator[str]:
+    return (page_id for document in documents for page_id in document.page_ids)

@@ -1,4 +1,4 @@
-"""What may stand on a page beside its text. The five classes are the paper's."""
+"""The classes of figure on a page. The five classes are the paper's."""
 
 import re
 from dataclasses import dataclass
@@ -11,10 +11,10 @@ ILLUSTRATION, MUSIC, CHART, DECORATIVE, ARTIFACT = CLASSES = (
     "Artifact",
 )
 OTHER = "Other"
-# Those that show something. Only they are captioned, or used as pictures by `synth`.
+# These classes show something. Only they are captioned, or used as pictures by `synth`.
 PICTORIAL = (ILLUSTRATION, MUSIC, CHART, OTHER)
 FIGURES = "figures.jsonl"
-# What another tool's label may mean: a class and the words for it, a figure of no known class, or no figure.
+# Another tool's label means one of our classes if it matches these words, or a figure of unknown class, or no figure.
 ANY_FIGURE, NO_FIGURE = "figure", "none"
 MEANINGS = {
     "music": (MUSIC, "music|score"),
@@ -30,7 +30,7 @@ MEANINGS = {
 class Mark:
     """A labelled area of a page."""
 
-    # x0, y0, x1, y1.
+    # The box is x0, y0, x1, y1.
     bbox: tuple[float, float, float, float]
     # None is a figure whose class is not known.
     kind: str | None

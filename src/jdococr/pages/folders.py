@@ -21,7 +21,8 @@ from jdococr.pages.page import (
     metadata_of,
     text_of,
 )
-from jdococr.runtime.files import Row, read_rows, read_text
+from jdococr.pages.predictions import read_corrected
+from jdococr.runtime.files import Row, read_text
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".jp2", ".j2k", ".webp", ".bmp", ".gif", ".ppm", ".pgm"}
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ class Folder:
 
     @cached_property
     def names(self) -> list[PurePosixPath]:
-        """Every visible file, relative to the root, in an order that is the same on every system."""
+        """List every file that is not hidden, relative to the root, in an order that is the same on every system."""
         names: list[PurePosixPath] = []
         for parent, folders, files in os.walk(self.root, followlinks=True):
             folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
@@ -53,7 +54,7 @@ class Folder:
         return self._only(self._by_name.get(loose_key(name), []))
 
     def find_image(self, page_id: str) -> Path | None:
-        """The image whose stem is `page_id`, with or without its folder."""
+        """Return the image whose stem is `page_id`, with or without its folder."""
         names = self._by_stem.get(loose_key(page_id), [])
         return self._only([name for name in names if name.stem == page_id] or names)
 
@@ -79,12 +80,12 @@ class Folder:
 
 
 def read_listed(listing: Path, *, with_images: bool = True, with_metadata: bool = False) -> list[Page]:
-    """The pages of a JSON Lines file. A row with no file name has the image that is named after its id.
+    """Read the pages of a JSON Lines file. A row with no file name gets the image that is named after its id.
 
-    Predictions read as pages too, so that one engine can be scored against another.
+    Predictions can be read as pages too, so that one engine can be scored against another.
     """
     folder = Folder(listing.parent)
-    rows = list(read_rows(listing))
+    rows = list(read_corrected(listing))
     names = [_file_name(row) for _, row in rows]
     stem_ids = _stem_ids([name for name in names if name])
     pages = []
@@ -107,7 +108,7 @@ def read_listed(listing: Path, *, with_images: bool = True, with_metadata: bool 
 
 
 def read_paired(folder: Folder) -> list[Page]:
-    """The pages of a folder where `name.png` lies beside `name.gt.txt` or `name.txt`."""
+    """Read the pages of a folder where `name.png` lies beside `name.gt.txt` or `name.txt`."""
     stem_ids = _stem_ids(folder.images)
     pages, used = [], set()
     for name in folder.images:

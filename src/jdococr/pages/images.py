@@ -16,19 +16,19 @@ from jdococr.errors import UserError, first_line
 from jdococr.pages.page import Page, TextInput
 from jdococr.pages.pdf import Pdf
 
-# An A2 sheet at 600 dpi has 139 million.
+# An A2 sheet at 600 dpi has 139 million pixels.
 MAX_PIXELS = 150_000_000
 _PREVIEW_PX = 1600
 _SIDEWAYS = (5, 6, 7, 8)
-# The markers of a baseline, an extended and a progressive frame, and the byte that may pad any marker.
+# These are the markers of a baseline, an extended and a progressive frame, and the byte that may pad any marker.
 _JPEG_FRAMES = (0xC0, 0xC1, 0xC2, 0xFF)
 FORMATS = ("PNG", "JPEG", "TIFF", "JPEG2000", "WEBP", "BMP", "GIF", "PPM")
 
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS decides
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # We have a limit of our own, MAX_PIXELS.
 
 
 def picture_at(path: Path) -> Page:
-    """Of a multi-page TIFF, the first."""
+    """Wrap an image file as a page. For a multi-page TIFF, this is its first page."""
     return Page(path.stem, "", str(path), path, frame=1)
 
 
@@ -41,7 +41,7 @@ def read_image(page: Page) -> Image.Image:
 
 
 def upright_size(page: Page) -> tuple[int, int]:
-    """Of what `read_image` would give, without decoding it."""
+    """Return the size that `read_image` would give, without decoding the image."""
     if isinstance(page.image, Pdf):
         return page.image.size(page.frame or 1)
     with opened(page) as (image, _):
@@ -51,7 +51,7 @@ def upright_size(page: Page) -> tuple[int, int]:
 
 
 def reduced(page: Page, pixels: int, mode: str = "L") -> Image.Image:
-    """With at least so many pixels if the page has them. JPEG, JPEG 2000 and PDF skip the finer detail."""
+    """Read the page scaled down to no fewer than `pixels`. JPEG, JPEG 2000 and PDF skip decoding the finer detail."""
     if isinstance(page.image, Pdf):
         return page.image.render(page.frame or 1, pixels).convert(mode)
     for halving in (True, False):
@@ -62,7 +62,7 @@ def reduced(page: Page, pixels: int, mode: str = "L") -> Image.Image:
                 image.reduce = int(math.log2(shrink))
                 try:
                     image.load()
-                except OSError:  # it was saved with fewer levels of detail
+                except OSError:  # It was saved with fewer resolution levels.
                     continue
             ImageOps.exif_transpose(image, in_place=True)
             plain = image.mode in ("1", "L", "RGB") and not image.has_transparency_data
@@ -72,35 +72,35 @@ def reduced(page: Page, pixels: int, mode: str = "L") -> Image.Image:
 
 
 def top_of(page: Page, rows: int) -> Image.Image:
-    """What `read_image` gives, at least down to that row. Of an upright JPEG, the rest is not decoded."""
+    """Read at least the first `rows` rows of the image. In an upright JPEG, the rest is not decoded."""
     if not isinstance(page.image, Pdf):
         with opened(page) as (image, file):
             if image.format == "JPEG" and image.getexif().get(ExifTags.Base.Orientation, 1) == 1:
                 file.seek(0)
-                data, place = bytearray(file.read()), 2
-                while data[place] == 0xFF and data[place + 1] not in _JPEG_FRAMES:
-                    place += 2 + int.from_bytes(data[place + 2 : place + 4])
-                # The frame's header is made to say that the image ends there. Colour is smoothed from the rows below.
-                if data[place + 5 : place + 9] == struct.pack(">HH", image.height, image.width):
-                    data[place + 5 : place + 7] = min(image.height, rows + 32).to_bytes(2)
+                data, offset = bytearray(file.read()), 2
+                while data[offset] == 0xFF and data[offset + 1] not in _JPEG_FRAMES:
+                    offset += 2 + int.from_bytes(data[offset + 2 : offset + 4])
+                # Patch the height in the frame header. Chroma upsampling needs a few more rows below.
+                if data[offset + 5 : offset + 9] == struct.pack(">HH", image.height, image.width):
+                    data[offset + 5 : offset + 7] = min(image.height, rows + 32).to_bytes(2)
                 (top := Image.open(io.BytesIO(data), formats=["JPEG"])).load()
                 return top if top.mode == "RGB" else _to_rgb(top)
     return read_image(page)
 
 
 def grey_if_it_is(image: Image.Image) -> Image.Image:
-    """A third as much to work on and to store."""
+    """Return one channel if all three are equal, which is a third as much to process and to store."""
     red, green, blue = image.split()
     return red if red == green == blue else image
 
 
 def content_of(page: Page) -> Image.Image | str:
-    """What a model is given."""
+    """Return the model's input: the image, or the text for a language model."""
     return page.image.text if isinstance(page.image, TextInput) else read_image(page)
 
 
 def preview(page: Page) -> Image.Image:
-    """Small, and still legible."""
+    """Return a copy that is small but still legible."""
     image = read_image(page)
     image.thumbnail((_PREVIEW_PX, _PREVIEW_PX))
     return image
@@ -114,7 +114,7 @@ def frame_count(page: Page) -> int:
 
 @contextmanager
 def opened(page: Page) -> Iterator[tuple[Image.Image, IO[bytes]]]:
-    """The image with only its header read, and its file. Whatever then goes wrong is put into words."""
+    """Yield the image, with only its header read, and its file. Any decoding error becomes a `UserError`."""
     if page.image is None:
         raise UserError(f"{page.place}: the image of page '{page.id}' is not there; add it or remove the page")
     too_large = UserError(f"{page.image}: the image has over {MAX_PIXELS:,} pixels; scale it down")
@@ -130,7 +130,7 @@ def opened(page: Page) -> Iterator[tuple[Image.Image, IO[bytes]]]:
         raise too_large from None
     except UnidentifiedImageError:
         raise UserError(f"{page.image}: this is not a readable image; save it again as PNG or remove it") from None
-    except (OSError, SyntaxError, ValueError, EOFError, TypeError, IndexError) as error:  # Pillow's plugins raise all
+    except (OSError, SyntaxError, ValueError, EOFError, TypeError, IndexError) as error:  # Pillow raises all of these.
         raise UserError(
             f"{page.image}: the image is damaged or cut short ({first_line(error)}); replace it or remove it"
         ) from None

@@ -1,4 +1,4 @@
-"""Learning the size of many images, and whether they are whole, long before they are needed."""
+"""Checking the size and integrity of many images before a job starts."""
 
 import math
 import os
@@ -22,7 +22,7 @@ _PAGES_PER_TASK = 32
 
 @dataclass(frozen=True, slots=True)
 class ImageInfo:
-    """An image as stored, before any EXIF rotation."""
+    """An image's size as it is stored, before any EXIF rotation."""
 
     width: int
     height: int
@@ -30,8 +30,8 @@ class ImageInfo:
 
 
 def inspect_images(pages: Sequence[Page], show_progress: bool = True, verify_s: float = math.inf) -> list[ImageInfo]:
-    """Read every header and end, which finds what is not an image or is cut short. Then verify for `verify_s`."""
-    infos = list(_each(_glance, pages, "measuring", show_progress))
+    """Read each file's start and end, to find non-images and truncated files. Then decode for up to `verify_s`."""
+    infos = list(_each(_read_header, pages, "measuring", show_progress))
     deadline = time.monotonic() + verify_s
     for _ in _each(_verify, pages, "checking", show_progress):
         if time.monotonic() > deadline:
@@ -40,17 +40,17 @@ def inspect_images(pages: Sequence[Page], show_progress: bool = True, verify_s: 
 
 
 def same_pages(pages: Sequence[Page], others: Sequence[Page]) -> list[tuple[Page, Page]]:
-    """Each of `pages` that has the very label and image file of one of `others`, with that one."""
+    """Pair each of `pages` with one of `others` that has exactly the same label and image file."""
     texts = {page.text for page in pages if page.text} & {other.text for other in others}
 
     def keyed(some: Sequence[Page]) -> Iterator[tuple[object, Page]]:
-        return (((page.text, _glance(page)), page) for page in some if page.text in texts and page.image)
+        return (((page.text, _read_header(page)), page) for page in some if page.text in texts and page.image)
 
     known = dict(keyed(others))
     return [(page, known[key]) for key, page in keyed(pages) if key in known]
 
 
-def _glance(page: Page) -> ImageInfo:
+def _read_header(page: Page) -> ImageInfo:
     if isinstance(page.image, TextInput):
         return ImageInfo(0, 0, zlib.crc32(page.image.text.encode(errors="replace")))
     with opened(page) as (image, file):
@@ -66,7 +66,7 @@ def _glance(page: Page) -> ImageInfo:
 
 
 def _verify(page: Page) -> None:
-    """With as little decoding as the format allows."""
+    """Check the whole image, with as little decoding as its format allows."""
     if isinstance(page.image, TextInput):
         return
     with opened(page) as (image, _):
@@ -77,12 +77,12 @@ def _verify(page: Page) -> None:
             image.load()
 
 
-def _each(look: Callable[[Page], T], pages: Sequence[Page], task: str, show_progress: bool) -> Iterator[T]:
+def _each(inspect: Callable[[Page], T], pages: Sequence[Page], task: str, show_progress: bool) -> Iterator[T]:
     parts = [pages[start : start + _PAGES_PER_TASK] for start in range(0, len(pages), _PAGES_PER_TASK)]
     pool = ThreadPoolExecutor()
     try:
         with progress(task, len(pages), show=show_progress, delay_s=2) as bar:
-            for done in pool.map(lambda part: [look(page) for page in part], parts):
+            for done in pool.map(lambda part: [inspect(page) for page in part], parts):
                 bar.update(len(done))
                 yield from done
     finally:

@@ -19,7 +19,7 @@ _SPLIT_KANA = re.compile("[\u3041-\u30ff][\u3099\u309a]")
 
 
 class ImageSource(Protocol):
-    """An image file, on disk or inside a table. Its `str` says where, for messages."""
+    """An image file, on disk or inside a table. Its `str` gives its location, for messages."""
 
     def open(self, mode: Literal["rb"], /) -> IO[bytes]: ...
 
@@ -44,11 +44,11 @@ class Page:
     text: str
     # Where the page is listed, such as `pages/metadata.jsonl:7`.
     place: str
-    # None when the image is not there.
+    # This is None if the image is missing.
     image: ImageSource | None = None
-    # Which page of a PDF or a multi-page TIFF, counting from 1.
+    # The page number within a PDF or a multi-page TIFF, counting from 1.
     frame: int | None = None
-    # Its other columns, such as `is_vertical`, where they were asked for.
+    # The page's other columns, such as `is_vertical`. They are read only on request.
     metadata: Mapping[str, object] = field(default_factory=lambda: _NO_METADATA, compare=False)
 
     @property
@@ -57,17 +57,17 @@ class Page:
 
 
 def document_of(page_id: str, metadata: Mapping[str, object]) -> str:
-    """A PDF's pages have ids such as `book/3`. Any other page that names no document is one of its own."""
+    """Return the `document` column, or `book` for an id such as `book/3`. Any other page is a document of its own."""
     return id_key(str(metadata.get("document", "")) or re.sub(r"/\d+$", "", page_id))
 
 
 def id_key(page_id: str) -> str:
-    """What ids are matched by: macOS spells Japanese file names in decomposed form."""
+    """Normalise an id for matching, because macOS stores Japanese file names in decomposed form."""
     return unicodedata.normalize("NFC", page_id)
 
 
 def loose_key(name: object) -> str:
-    """What a name is matched by when it was typed on a system that ignores case."""
+    """Normalise a name that may have been typed on a system that ignores case."""
     return id_key(str(name)).casefold()
 
 
@@ -103,5 +103,5 @@ def metadata_of(row: Row) -> Row:
 
 
 def clean_label(text: str) -> str:
-    """Undo what systems do to typed text. Full NFC would also rewrite the kanji of names, so only kana are joined."""
+    """Normalise line ends and decomposed kana. Full NFC is not used, because it would rewrite the kanji of names."""
     return _SPLIT_KANA.sub(lambda kana: unicodedata.normalize("NFC", kana[0]), text.replace("\r\n", "\n"))

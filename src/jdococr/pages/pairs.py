@@ -11,7 +11,7 @@ PAIRS = "pairs.jsonl"
 
 
 def read_pairs(path: Path, data: PageSet) -> tuple[list[Page], list[str]]:
-    """The pages of `data` that the file has a pair for, and each one's rejected answer."""
+    """Return the pages of `data` for which the file has a pair, and the rejected answer of each."""
     path = path / PAIRS if path.is_dir() else path
     by_id = {id_key(page.id): page for page in data.pages}
     pages, rejected, places = [], [], []

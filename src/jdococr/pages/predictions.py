@@ -1,12 +1,61 @@
-"""`predictions.jsonl`: one row for each page that a model has read."""
+"""`predictions.jsonl`, which has a row for each page that a model has read, and the corrections to it.
 
-from jdococr.runtime.files import Row
+`ocr` also writes a text file for each document. That is where users correct the text.
+"""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from jdococr.errors import UserError
+from jdococr.pages.documents import Document, known_documents
+from jdococr.runtime.corrections import OutputFiles
+from jdococr.runtime.files import Row, read_rows, read_text
 
 PREDICTIONS = "predictions.jsonl"
-# The values of a row's `finish`: the model ended its turn, met the token limit, was cut at a loop, or failed.
+# A row's `finish` says that the model ended its turn, met the token limit, was cut at a loop, or failed.
 STOP, LENGTH, LOOP, ERROR = "stop", "length", "loop", "error"
+# pdftotext and Tesseract separate pages in the same way.
+PAGE_BREAK = "\f"
 
 
 def error_row(page_id: str, error: object) -> Row:
     nothing = dict.fromkeys(("confidence", "recovery", "prompt_tokens"))
     return {"id": page_id, "pred": "", "finish": ERROR, **nothing, "error": str(error)}
+
+
+def text_name(document: Document) -> str:
+    return f"{document.name}.txt"
+
+
+def join_pages(texts: Iterable[str]) -> str:
+    return PAGE_BREAK.join(f"{text}\n" for text in texts)
+
+
+def corrected_texts(path: Path) -> dict[Document, list[str]]:
+    """If `path` is the `predictions.jsonl` of an `ocr` folder, return the pages of each corrected text file."""
+    documents = known_documents(path.parent) if path.name == PREDICTIONS else []
+    files = OutputFiles(path.parent) if documents else None
+    return {
+        document: [page.removesuffix("\n") for page in read_text(path.parent / text_name(document)).split(PAGE_BREAK)]
+        for document in documents
+        if files and files.is_corrected(text_name(document))
+    }
+
+
+def with_correction(row: Row, text: str) -> Row:
+    """A page that the user has corrected no longer counts as cut short or failed."""
+    return row if text.strip() == str(row.get("pred")).strip() else row | {"pred": text, "finish": STOP}
+
+
+def read_corrected(path: Path) -> Iterator[tuple[str, Row]]:
+    """Like `read_rows`, but the predictions of an `ocr` folder come with the user's corrections."""
+    corrections: dict[object, str] = {}
+    for document, pages in corrected_texts(path).items():
+        if len(pages) != len(document.page_ids):
+            raise UserError(
+                f"{path.parent / text_name(document)}: this has {len(pages):,} pages and its document has "
+                f"{len(document.page_ids):,}; put one form feed between each two pages"
+            )
+        corrections |= zip(document.page_ids, pages, strict=True)
+    for place, row in read_rows(path):
+        yield place, with_correction(row, corrections[row["id"]]) if corrections and row["id"] in corrections else row

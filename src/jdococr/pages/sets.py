@@ -18,14 +18,14 @@ _HUB_ID = re.compile(r"[\w-][\w.-]*/[\w-][\w.-]*", re.ASCII)
 
 @dataclass
 class PageSetSettings:
-    """`data=` and `benchmark=`."""
+    """The settings of `data=` and `benchmark=`."""
 
     name: str = "folder"
     # A folder, a JSON Lines or Parquet file, or the id of a data set on the hub.
     path: str | None = None
     split: str | None = None
     revision: str | None = None
-    # Use only the first pages.
+    # Use only this many pages, from the start of the set.
     max_pages: int | None = None
 
     def check(self, key: str) -> None:
@@ -46,9 +46,9 @@ class PageSet:
     pages: list[Page]
     # How many pages the whole set has. `pages` is shorter under `max_pages`, or in a partial copy of a benchmark.
     total_pages: int
-    # How to open it again, from any working folder.
+    # These settings open the set again, from any working folder.
     source: PageSetSettings
-    # None for a set that has no splits.
+    # This is None for a set that has no splits.
     split: str | None = None
 
     @property
@@ -66,7 +66,7 @@ def open_page_set(
     settings: PageSetSettings, usual_split: str, *, with_images: bool = True, with_metadata: bool = False
 ) -> PageSet:
     path = Path(str(settings.path)).expanduser()
-    # A benchmark is sliced by its other columns. A training set's would only take memory.
+    # Reports slice a benchmark by its other columns. In a training set they would only take memory.
     name, with_metadata = settings.name, with_metadata or usual_split != "train"
     if settings.on_hub:
         from jdococr.pages.tables import read_hub
@@ -93,7 +93,7 @@ def open_page_set(
 
 
 def _index_files(path: Path, asked: str | None, usual: str) -> list[Path]:
-    """The JSON Lines or Parquet files that list the split's pages; none where texts lie beside images."""
+    """Return the JSON Lines or Parquet files that list the split's pages. A set of paired files has none."""
     if not path.exists():
         raise UserError(f"{path}: there is no such folder or file; check the path")
     if path.is_file():
@@ -120,7 +120,7 @@ def _read_local(
         return read_paired(Folder(splits[split] if split else path)), split
     split = split_of(files[0].relative_to(path if path.is_dir() else path.parent))
     if files[0].suffix.lower() == ".parquet":
-        from jdococr.pages.tables import read_parquet  # `datasets` takes a second to import
+        from jdococr.pages.tables import read_parquet  # `datasets` takes a second to import.
 
         return read_parquet(path, files, with_metadata), split
     listed = (read_listed(file, with_images=with_images, with_metadata=with_metadata) for file in files)

@@ -1,4 +1,4 @@
-"""Telling which files make which split and which split is meant, and making one."""
+"""Recognising splits by their paths, choosing one, and holding out a validation split."""
 
 import re
 from collections import Counter
@@ -13,13 +13,13 @@ _WORDS = {"train": "train", "test": "test"} | dict.fromkeys(("validation", "vali
 
 
 def split_of(name: PurePath) -> str | None:
-    """The split that a relative path names, as in `data/train-00000.parquet` or `test/metadata.jsonl`."""
+    """Return the split that a relative path names, as in `data/train-00000.parquet` or `test/metadata.jsonl`."""
     words = re.split(r"[\W\d_]+", name.as_posix().lower())
     return next((_WORDS[word] for word in reversed(words) if word in _WORDS), None)
 
 
 def choose_split(source: object, found: Collection[str | None], asked: str | None, usual: str) -> str | None:
-    """The split to read: the one asked for, else the only one, else the usual one for the job."""
+    """Return the split that was asked for, or else the only one, or else the usual one for the job."""
     if set(found) == {None} or (asked is None and len(found) == 1):
         return next(iter(found))
     wanted = asked or usual
@@ -31,7 +31,7 @@ def choose_split(source: object, found: Collection[str | None], asked: str | Non
 
 
 def hold_out(pages: Sequence[Page], share: float, name: str) -> tuple[list[Page], list[Page]]:
-    """The pages kept, and whole documents that come near to `share`. No seed enters, so all runs hold out alike."""
+    """Split off whole documents that make up about `share` of the pages. No seed is used, so all runs agree."""
     sizes = Counter(page.document for page in pages)
     held, room = set(), share * len(pages)
     documents = sorted(sizes, key=digest)

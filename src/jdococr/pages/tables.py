@@ -28,7 +28,7 @@ class TableImage:
     place: str
 
     def open(self, mode: Literal["rb"]) -> IO[bytes]:
-        """Straight from the memory map, so that reading a header touches nothing else."""
+        """Open the bytes directly in the memory map, so that reading a header touches nothing else."""
         cell = self.table.data.fast_slice(self.row, 1).column(self.column)[0]
         if isinstance(cell, pyarrow.StructScalar) and cell.is_valid:
             if not cell["bytes"].is_valid and cell["path"].is_valid:

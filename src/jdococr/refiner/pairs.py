@@ -9,7 +9,7 @@ from pathlib import Path
 from jdococr.corpus.refining.edits import KINDS, SPLIT_TABLE
 from jdococr.corpus.refining.pieces import pieces
 from jdococr.errors import UserError
-from jdococr.pages.documents import find_files
+from jdococr.pages.inputs import find_files
 from jdococr.pages.page import text_of
 from jdococr.refiner.noises import spoil
 from jdococr.runtime.files import Row, digest, read_rows, read_text

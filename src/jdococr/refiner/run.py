@@ -68,7 +68,7 @@ def train_refiner(config: RefinerConfig) -> Path:
 def _tested(tests: Sequence[Row], refiner: Refiner) -> list[Row]:
     """Just as `corpus` would refine them, guard and all."""
     with (
-        refiner.asking() as ask,
+        refiner.started() as ask,
         ThreadPoolExecutor(_TESTS_AT_ONCE) as pool,
         progress("testing", len(tests), unit="pairs") as bar,
     ):

@@ -4,16 +4,19 @@ import shutil
 from pathlib import Path
 
 from jdococr.errors import UserError
+from jdococr.metrics.kinds import KINDS
+from jdococr.report import tables
 from jdococr.report.board import find_runs, rank
-from jdococr.report.render import as_html, as_latex, as_markdown, as_text
+from jdococr.report.render import as_latex, as_markdown, as_text
 from jdococr.report.settings import ReportConfig
 from jdococr.report.viewer import write_viewer
 from jdococr.runtime.files import as_csv, atomic_folder, write_json, write_text
+from jdococr.runtime.html import INDEX, write_page
 from jdococr.runtime.outputs import JobRecord, hold
 
-HTML, VIEWER = "index.html", "pages"
+VIEWER = "pages"
 MARKDOWN, CSV, JSON, LATEX = (f"leaderboard.{suffix}" for suffix in ("md", "csv", "json", "tex"))
-# It tells our `pages/` from a folder of the user's with that name.
+# This marker file tells our `pages/` from a folder of the user's with that name.
 _OURS = ".viewer"
 
 
@@ -24,7 +27,7 @@ def report(config: ReportConfig) -> Path:
     record = JobRecord("report", "report", {"paths": [str(run) for run in runs], "published": config.published})
     folder = record.folder(config)
     with hold(folder):
-        record.earlier(folder, (HTML, MARKDOWN, CSV, JSON, LATEX))
+        record.earlier(folder, (INDEX, MARKDOWN, CSV, JSON, LATEX))
         if (folder / VIEWER).exists() and not (folder / VIEWER / _OURS).exists():
             raise UserError(f"{folder / VIEWER} is not from jdococr report; choose another out=")
         record.save(folder)
@@ -38,6 +41,6 @@ def report(config: ReportConfig) -> Path:
             for number, section in enumerate(board.sections):
                 if section.detailed:
                     write_viewer(section, viewer / str(number), config.images)
-        write_text(folder / HTML, as_html(board))
-    print(f"{as_text(board)}\n\nThe report is in {folder / HTML}")
+        write_page(folder, "report/index.html", board=board, tables=tables, kinds=KINDS)
+    print(f"{as_text(board)}\n\nThe report is in {folder / INDEX}")
     return folder

@@ -1,23 +1,4 @@
 // The page viewer. Every text goes in as a text node.
-const files = new Map();
-
-function loaded(data) {
-  document.currentScript.resolve(data);
-}
-
-function load(src) {
-  if (!files.has(src)) {
-    files.set(src, new Promise(resolve => document.head.append(element("script", {src, resolve}))));
-  }
-  return files.get(src);
-}
-
-function element(tag, properties, children = []) {
-  const node = Object.assign(document.createElement(tag), properties);
-  for (const child of children) node.append(child);
-  return node;
-}
-
 function marked(parts) {
   const changed = (tag, text) => text ? [element(tag, {textContent: text})] : [];
   return parts.flatMap(part => typeof part === "string" ? [part] : [...changed("del", part[0]), ...changed("ins", part[1])]);

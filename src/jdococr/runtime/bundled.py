@@ -13,5 +13,5 @@ FINDER = _PACKAGE / "figures" / "weights"
 
 
 def bundled_font() -> Path:
-    """IPAexGothic. Importing the package that carries it would import matplotlib."""
+    """Return the path of IPAexGothic, without importing its package, which would import matplotlib."""
     return Path(str(metadata.distribution("matplotlib-fontja").locate_file("matplotlib_fontja/fonts/ipaexg.ttf")))

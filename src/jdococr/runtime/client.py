@@ -1,11 +1,10 @@
-"""Asking an OpenAI-compatible server, with retries that respect its rate limits and its refusals put into words."""
+"""The client for OpenAI-compatible servers. It retries within their rate limits, and explains their errors."""
 
 import base64
 import json
 import logging
 import os
 import re
-import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -15,9 +14,9 @@ from urllib.parse import urlsplit
 from jdococr.errors import Halt, UserError, and_more
 
 T = TypeVar("T")
-# For a server that is busy. The SDK waits as long as Retry-After says, and else doubles its wait up to 8 s.
+# The SDK retries a busy server this often. It waits as long as Retry-After says, or else doubles its wait up to 8 s.
 RETRIES = 6
-# For one that has gone: long enough for a large model to load again.
+# We wait this long for a server that has gone, which is enough for a large model to load again.
 PATIENCE_S = 600.0
 _TIMEOUT_S = 600
 _WATCH_EVERY_CHARACTERS = 32
@@ -36,7 +35,7 @@ class _Gone(Exception):
 @dataclass
 class Answer:
     text: str
-    # False if the token limit ended it, or the caller did.
+    # This is False if the token limit or the caller ended the answer.
     whole: bool
     halted: bool = False
     log_probabilities: list[float] = field(default_factory=list)
@@ -55,7 +54,7 @@ def require_url(key: str, url: str | None) -> None:
 
 class Client:
     def __init__(self, url: str, key_env: str | None = None, patience_s: float = PATIENCE_S) -> None:
-        import openai  # takes most of a second, which a command with no server need not pay
+        import openai  # It takes most of a second to import, and many commands use no server.
 
         parts = urlsplit(url)
         self.url = url.rstrip("/") + ("" if parts.path.strip("/") else "/v1")
@@ -74,14 +73,14 @@ class Client:
             default_headers=ids,
         )
         self._patience_s, self._reached, self._waiting = patience_s, False, False
-        # Optional parameters that the server has turned down.
+        # The server has rejected these optional parameters.
         self.unknown: set[str] = set()
 
     def models(self) -> list[str]:
-        return self._patiently(lambda: [model.id for model in self._api.models.list()])
+        return self._with_retries(lambda: [model.id for model in self._api.models.list()])
 
     def only_model(self, key: str) -> str:
-        """`key` is the setting that would name one of several."""
+        """Return the name of the server's only model. `key` is the setting that chooses among several."""
         if len(names := self.models()) != 1:
             raise UserError(f"{self.url} serves {and_more(names) or 'no listed model'}; choose one with {key}=")
         return names[0]
@@ -97,9 +96,9 @@ class Client:
         optional_params: dict[str, Any] | None = None,
         **options: Any,
     ) -> Answer:
-        """One user turn: the image, a PNG or a JPEG, and then the prompt.
+        """Send one user turn with the image, a PNG or a JPEG, and then the prompt.
 
-        `watch` sees the text as it grows, and True from it ends the answer. `wishes` are dropped if turned down.
+        `watch` gets the text as it grows, and returns True to end it. Rejected `optional_params` are dropped.
         """
         content: Any = prompt
         if image is not None:
@@ -108,13 +107,13 @@ class Client:
             content = [{"type": "image_url", "image_url": {"url": address}}, {"type": "text", "text": prompt}]
         request = {"model": model, "messages": [{"role": "user", "content": content}], **options}
         streaming = {"stream": True, "stream_options": {"include_usage": True}} if watch else {}
-        return self._patiently(
+        return self._with_retries(
             lambda: self._answer(self._open(request, max_tokens, streaming | (optional_params or {})), watch)
         )
 
     def draw(self, model: str, prompt: str, width: int, height: int, **options: Any) -> bytes:
         request: Any = {"model": model, "prompt": prompt, "size": f"{width}x{height}", "response_format": "b64_json"}
-        reply = self._patiently(lambda: self._api.images.generate(**request, extra_body=options))
+        reply = self._with_retries(lambda: self._api.images.generate(**request, extra_body=options))
         if not reply.data or not reply.data[0].b64_json:
             raise UserError(f"{self.url} sent no picture; it must support response_format=b64_json")
         return base64.b64decode(reply.data[0].b64_json)
@@ -125,9 +124,8 @@ class Client:
         while True:
             # OpenAI's later models know the limit only by its new name, and many servers only by its old.
             limit = "max_completion_tokens" if "max_tokens" in self.unknown else "max_tokens"
-            extra = {limit: max_tokens} | {
-                name: value for name, value in optional_params.items() if name not in self.unknown
-            }
+            extra = {name: value for name, value in optional_params.items() if name not in self.unknown}
+            extra[limit] = max_tokens
             try:
                 return self._api.chat.completions.create(**request, stream="stream" in extra, extra_body=extra)
             except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
@@ -142,10 +140,10 @@ class Client:
 
     def _answer(self, reply: Any, watch: Callable[[str], object] | None) -> Answer:
         answer, finish, watched = Answer("", whole=False), None, 0
-        with closing(_pieces(reply)) as pieces:
-            for piece in pieces:
-                answer.prompt_tokens = piece.usage.prompt_tokens if piece.usage else answer.prompt_tokens
-                for choice in piece.choices or ():
+        with closing(_chunks(reply)) as chunks:
+            for chunk in chunks:
+                answer.prompt_tokens = chunk.usage.prompt_tokens if chunk.usage else answer.prompt_tokens
+                for choice in chunk.choices or ():
                     whole = getattr(choice, "message", None)
                     if said := whole or choice.delta:
                         answer.text += said.content or ""
@@ -160,40 +158,43 @@ class Client:
                         return answer
         if finish == "content_filter":
             raise Refused(f"{self.url} declined the request")
-        if finish in (None, "abort"):  # half an answer must not pass for a whole one
+        if finish in (None, "abort"):  # Half an answer must not count as a whole one.
             raise _Gone
         answer.whole = finish != "length"
         return answer
 
-    def _patiently(self, ask: Callable[[], T]) -> T:
-        """A server that has answered before is waited for. One that never has is a wrong address."""
+    def _with_retries(self, ask: Callable[[], T]) -> T:
+        """Wait for a server that has answered before. If it never has, the address is wrong, and we stop at once."""
         import openai
+        import tenacity
 
         if not self._reached:
-            with suppress(openai.APIStatusError), self._absence(Halt(self._absent())):
+            with suppress(openai.APIStatusError), self._if_unavailable(Halt(self._no_answer())):
                 self._api.with_options(max_retries=1).get("/models", cast_to=bytes)
             self._reached = True
-        deadline = None
-        while True:
-            try:
-                with self._in_words(), self._absence(_Gone()):
-                    result = ask()
-                self._waiting = False
-                return result
-            except _Gone:
-                deadline = deadline or time.monotonic() + self._patience_s
-            if time.monotonic() >= deadline:
-                raise Halt(self._absent())
+
+        def attempt() -> T:
+            with self._as_user_error(), self._if_unavailable(_Gone()):
+                return ask()
+
+        def warn(_: object) -> None:
             if not self._waiting:
                 self._waiting = True
                 log.warning("%s is busy or has stopped. Waiting up to %.0f s for it.", self.url, self._patience_s)
-            time.sleep(1)
 
-    def _absent(self) -> str:
+        retry, stop = tenacity.retry_if_exception_type(_Gone), tenacity.stop_after_delay(self._patience_s)
+        try:
+            result = tenacity.Retrying(retry=retry, stop=stop, wait=tenacity.wait_fixed(1), before_sleep=warn)(attempt)
+        except tenacity.RetryError:
+            raise Halt(self._no_answer()) from None
+        self._waiting = False
+        return result
+
+    def _no_answer(self) -> str:
         return f"{self.url} does not answer, or stays busy; start the server or correct the address"
 
     @contextmanager
-    def _absence(self, gone: Exception) -> Iterator[None]:
+    def _if_unavailable(self, gone: Exception) -> Iterator[None]:
         import openai
 
         try:
@@ -201,7 +202,7 @@ class Client:
         except openai.APIConnectionError:
             raise gone from None
         except openai.APIStatusError as error:
-            # A rate limit, a proxy before a server that has gone, or a server that is still loading.
+            # These mean a rate limit, a proxy whose server has gone, or a server that is still loading.
             if error.status_code in (429, 502, 503, 504) and error.code != "insufficient_quota" and self._reached:
                 raise gone from None
             raise
@@ -212,7 +213,7 @@ class Client:
             raise
 
     @contextmanager
-    def _in_words(self) -> Iterator[None]:
+    def _as_user_error(self) -> Iterator[None]:
         import openai
 
         try:
@@ -233,8 +234,8 @@ class Client:
             raise UserError(f"{self.url}: {said}; see the server's log") from None
 
 
-def _pieces(reply: Any) -> Generator[Any, None, None]:
-    """A stream's chunks, or a whole reply as one. Some servers and proxies send that though asked to stream."""
+def _chunks(reply: Any) -> Generator[Any, None, None]:
+    """Yield a stream's chunks, or a whole reply as one chunk. Some servers send that even when asked to stream."""
     import openai
 
     if not isinstance(reply, openai.Stream):

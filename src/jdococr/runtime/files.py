@@ -1,4 +1,4 @@
-"""Reading text as users save it, and writing files that appear whole or not at all."""
+"""Reading text as users save it, and writing files atomically."""
 
 import csv
 import hashlib
@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,7 +26,7 @@ _ENCODINGS = ["utf_8", "utf_16", "cp932"]
 
 
 def read_text(path: Path) -> str:
-    """The text of a UTF-8, Shift_JIS or UTF-16 file, with LF line ends and no BOM."""
+    """Return the text of a UTF-8, Shift_JIS or UTF-16 file, with LF line ends and no BOM."""
     # A short label or a looping prediction misleads any guess from how the text looks, so the order decides.
     matches = charset_normalizer.from_bytes(
         path.read_bytes(), cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
@@ -37,7 +38,7 @@ def read_text(path: Path) -> str:
 
 
 def read_lines(path: Path) -> Iterator[tuple[str, str]]:
-    """Each line of a user's file that is not blank, with its place, such as `preds.jsonl:7`."""
+    """Yield each line of a user's file that is not blank, after its place, such as `preds.jsonl:7`."""
     if not path.is_file():
         raise UserError(f"{path}: there is no such file; check the path")
     for number, line in enumerate(read_text(path).split("\n"), 1):
@@ -46,12 +47,12 @@ def read_lines(path: Path) -> Iterator[tuple[str, str]]:
 
 
 def read_rows(path: Path) -> Iterator[tuple[str, Row]]:
-    """Each row of a user's JSON Lines file with its place."""
+    """Yield each row of a user's JSON Lines file, after its place."""
     return ((place, parse_row(place, line)) for place, line in read_lines(path))
 
 
 def parse_row(place: str, line: str) -> Row:
-    """Keys are lower-cased."""
+    """Parse one JSON object, and put its keys in lower case."""
     try:
         row = json.loads(line, strict=False)
     except json.JSONDecodeError as error:
@@ -62,32 +63,23 @@ def parse_row(place: str, line: str) -> Row:
 
 
 def read_log(path: Path) -> list[Row]:
-    return [row for _, _, row in scan_log(path)]
+    return [row for _, row in scan_log(path)]
 
 
-def scan_log(path: Path) -> Iterator[tuple[int, int, Row]]:
-    """The rows of a log of ours, each after where it starts and ends, without a last one that a kill cut short."""
+def scan_log(path: Path) -> Iterator[tuple[int, Row]]:
+    """Yield each row of one of our own JSON Lines files, after its offset. A half-written last row is skipped."""
     if not path.exists():
         return
     with path.open("rb") as log:
-        end = 0
-        for line in log:
-            start, end = end, end + len(line)
-            if line.endswith(b"\n") and line.strip():
-                try:
-                    yield start, end, json.loads(line)
-                except ValueError:
-                    raise UserError(
-                        f"{path}: this log is damaged; remove the broken line or choose another out="
-                    ) from None
-
-
-def repair_log(path: Path) -> None:
-    """Drop a last row that a kill cut short, so that the next one starts on a line of its own."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch()
-    with path.open("rb+") as log:
-        log.truncate(sum(len(line) for line in log if line.endswith(b"\n")))
+        offset = 0
+        for number, line in enumerate(log, 1):
+            try:
+                if line.strip():
+                    yield offset, json.loads(line)
+            except ValueError:
+                if line.endswith(b"\n"):
+                    raise UserError(f"{path}:{number}: this line is not JSON in UTF-8; repair or remove it") from None
+            offset += len(line)
 
 
 def append_rows(path: Path, rows: Iterable[Row]) -> None:
@@ -101,14 +93,11 @@ def write_rows(path: Path, rows: Iterable[Row]) -> None:
 
 
 def row_line(row: Row) -> bytes:
-    return _encode(json.dumps(row, ensure_ascii=False, allow_nan=False) + "\n")
+    return to_utf8(json.dumps(row, ensure_ascii=False, allow_nan=False) + "\n")
 
 
 def as_csv(columns: Sequence[str], rows: Iterable[Row]) -> str:
-    """For a spreadsheet, which would run a cell that starts like a formula, and needs a BOM to read UTF-8.
-
-    Plain ASCII is left plain, for scripts.
-    """
+    """Format rows for a spreadsheet: quote cells that it would run as formulas, and add a BOM unless all is ASCII."""
     text = io.StringIO()
     writer = csv.DictWriter(text, columns)
     writer.writeheader()
@@ -118,7 +107,7 @@ def as_csv(columns: Sequence[str], rows: Iterable[Row]) -> str:
 
 
 def read_json(path: Path) -> Row:
-    """One of our own JSON files, refused if it is damaged or from a later release."""
+    """Read one of our own JSON files. Refuse it if it is damaged or from a later release."""
     try:
         record = json.loads(path.read_bytes())
     except ValueError:
@@ -138,14 +127,14 @@ def write_json(path: Path, record: Row) -> None:
     write_text(path, json.dumps({"format": FORMAT, **record}, ensure_ascii=False, allow_nan=False, indent=2) + "\n")
 
 
-def write_text(path: Path, text: str) -> None:
-    with atomic_file(path) as file:
-        file.write(_encode(text))
+def write_text(path: Path, text: str, *, sync: bool = True) -> None:
+    with atomic_file(path, sync=sync) as file:
+        file.write(to_utf8(text))
 
 
 @contextmanager
 def atomic_file(path: Path, *, sync: bool = True, shared: bool = False) -> Iterator[IO[bytes]]:
-    """A scratch file that becomes `path` once the block has filled it. Others may write a `shared` one meanwhile."""
+    """Yield a temporary file that replaces `path` when the block ends. With `shared`, other jobs may write it too."""
     partial = partial_name(path.with_name(f"{path.name}.{uuid.uuid4().hex}") if shared else path)
     partial.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -161,7 +150,7 @@ def atomic_file(path: Path, *, sync: bool = True, shared: bool = False) -> Itera
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
-    """A scratch folder that becomes `path` once the block has filled it."""
+    """Yield a temporary folder that becomes `path` when the block ends."""
     partial = partial_name(path)
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
@@ -179,10 +168,18 @@ def cache_folder(name: str) -> Path:
 
 
 def digest(value: object) -> str:
-    """A stable SHA-256 of anything that JSON can hold."""
-    return hashlib.sha256(_encode(json.dumps(value, ensure_ascii=False, sort_keys=True))).hexdigest()
+    """Return a stable SHA-256 of anything that JSON can hold."""
+    return hashlib.sha256(to_utf8(json.dumps(value, ensure_ascii=False, sort_keys=True))).hexdigest()
 
 
-def _encode(text: str) -> bytes:
-    # File names that are not UTF-8 reach us as lone surrogates, which this writes as JSON escapes.
+def file_checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def to_utf8(text: str) -> bytes:
+    """File names that are not UTF-8 reach us as lone surrogates, which this writes as JSON escapes."""
     return text.encode("utf-8", "backslashreplace")

@@ -1,4 +1,4 @@
-"""The cores, memory and disk that this process may use, which under a scheduler or in a container are not all."""
+"""The cores, memory and disk that this process may use, which a scheduler or a container may limit."""
 
 import ctypes
 import os
@@ -20,11 +20,11 @@ def host_memory_bytes() -> int:
 
 
 def free_disk_bytes(path: Path) -> int:
-    """Where `path` is, or would be."""
+    """Return the free space of the disk on which `path` is, or would be."""
     return shutil.disk_usage(next(place for place in (path, *path.absolute().parents) if place.exists())).free
 
 
 def release_freed_memory() -> None:
-    """glibc keeps what each thread has freed, which for page-sized buffers comes to gigabytes."""
+    """Return freed memory to the system. glibc keeps it for each thread, and page images add up to gigabytes."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

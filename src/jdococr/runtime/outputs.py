@@ -17,7 +17,7 @@ CONFIG = "config.yaml"
 
 @dataclass
 class JobConfig:
-    """What every verb takes."""
+    """The settings that every verb takes."""
 
     # The output folder. None is a readable name under runs/ that ends in a hash of the settings.
     out: str | None = None
@@ -31,21 +31,21 @@ class JobConfig:
 
 @dataclass(frozen=True)
 class JobRecord:
-    """A job as `config.yaml` keeps it."""
+    """A job's verb and settings, as `config.yaml` stores them."""
 
     verb: str
     name: str
     settings: Row
-    # Keys, or whole sections, that change how the work is done but not its result.
+    # These keys, or whole sections, may differ when a job resumes. They change how the work is done but not its result.
     free: tuple[str, ...] = ()
 
     @property
     def variant(self) -> str:
-        """The same for jobs that differ only in their seed."""
-        return f"{self.name}-{digest(self._binding(self.settings | {'seed': None}))[:6]}"
+        """Return a name that is shared by jobs that differ only in their seed."""
+        return f"{self.name}-{digest(self._fixed_settings(self.settings | {'seed': None}))[:6]}"
 
     def for_inputs(self, job: JobConfig, paths: Sequence[str]) -> "JobRecord":
-        """A folder takes in any inputs. A default name has to tell jobs apart by theirs."""
+        """Add the input paths, so that they decide a default folder's name. A named folder accepts any inputs."""
         if not job.names_its_own_folder:
             return self
         return replace(
@@ -56,12 +56,12 @@ class JobRecord:
         if not job.names_its_own_folder:
             return Path(str(job.out)).expanduser()
         name = re.sub(r"[^\w.+-]+", "-", f"{self.name}-{job.sweep or ''}")[:70].strip("-.")
-        identity = digest([self.verb, self._binding(self.settings), job.sweep])
+        identity = digest([self.verb, self._fixed_settings(self.settings), job.sweep])
         return Path(job.out or "runs").expanduser() / f"{name}-{identity[:8]}"
 
     @contextmanager
     def resume(self, folder: Path, products: tuple[str, ...]) -> Iterator[None]:
-        """Hold `folder` for this job, unless it has another job's work. `products` are the names the job writes."""
+        """Lock `folder` for this job, unless it has another job's work. `products` are the names the job writes."""
         with hold(folder):
             earlier = self.earlier(folder, products)
             if earlier and any((folder / product).exists() for product in products):
@@ -70,7 +70,7 @@ class JobRecord:
             yield
 
     def earlier(self, folder: Path, products: tuple[str, ...]) -> Row | None:
-        """The record that this verb left in `folder`. Refuses where we would overwrite anyone else's files."""
+        """Return the record that this verb left in `folder`. Raise if we would overwrite anyone else's files."""
         earlier = read_record(folder)
         if earlier is None:
             for product in products:
@@ -85,12 +85,14 @@ class JobRecord:
         write_text(folder / CONFIG, yaml.safe_dump(record, allow_unicode=True, sort_keys=False))
 
     def _require_same(self, folder: Path, earlier: Row) -> None:
-        then, now = self._binding(earlier), self._binding(self.settings)
-        changes = [f"{key} was {then[key]}, now {now[key]}" for key in now if key in then and then[key] != now[key]]
+        before, now = self._fixed_settings(earlier), self._fixed_settings(self.settings)
+        changes = [
+            f"{key} was {before[key]}, now {now[key]}" for key in now if key in before and before[key] != now[key]
+        ]
         if changes:
             raise UserError(f"{folder} was started with other settings ({and_more(changes)}); choose another out=")
 
-    def _binding(self, settings: Row) -> Row:
+    def _fixed_settings(self, settings: Row) -> Row:
         free = tuple(f"{key}." for key in self.free)
         return {key: value for key, value in _flatten(settings) if not f"{key}.".startswith(free)}
 

@@ -39,7 +39,7 @@ def wandb_id(folder: Path) -> str | None:
 
 @contextmanager
 def wandb_run(settings: WandbSettings, folder: Path, job_type: str, group: str, config: Row) -> Iterator[Any]:
-    """The same run after a resume; None unless it was asked for."""
+    """Yield the job's run, which is the same one after a resume. Yield None if W&B was not asked for."""
     if not settings.wanted:
         yield None
         return
@@ -58,7 +58,7 @@ def wandb_run(settings: WandbSettings, folder: Path, job_type: str, group: str, 
             name=folder.absolute().name,
             group=settings.group or group,
             job_type=job_type,
-            dir=folder.absolute(),  # W&B's service is a process with a working folder of its own
+            dir=folder.absolute(),  # W&B's service is a process with its own working folder.
             config=config,
             allow_val_change=True,
         )
@@ -67,7 +67,7 @@ def wandb_run(settings: WandbSettings, folder: Path, job_type: str, group: str, 
             f"W&B did not start ({first_line(error)}); run `wandb login`, or set wandb.mode=offline, "
             f"or remove {folder / _WANDB_RUN} if you have deleted its run"
         ) from None
-    # W&B drops rows whose own step goes backwards, as it would after a resume. An axis of ours may.
+    # W&B drops rows whose own step goes backwards, as it would after a resume. A custom axis has no such rule.
     run.define_metric("train/*", step_metric="train/step")
     exit_code = 1
     try:
@@ -80,8 +80,8 @@ def wandb_run(settings: WandbSettings, folder: Path, job_type: str, group: str, 
 
 @contextmanager
 def at_no_cost() -> Iterator[None]:
-    """A scheduler's signal also reaches W&B's service, whose end must not cost the job its checkpoint."""
+    """Turn W&B's errors into warnings. A scheduler's signal also ends its service, and the job must still save."""
     try:
         yield
-    except Exception as error:  # what a lost service raises depends on when it was lost
+    except Exception as error:  # The type of exception depends on when the service was lost.
         warnings.warn(f"W&B has stopped taking this job's figures ({type(error).__name__})", stacklevel=1)

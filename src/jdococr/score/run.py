@@ -6,7 +6,7 @@ from jdococr.errors import UserError
 from jdococr.metrics.scores import PAGES, REFERENCES, SCORES, references_of, save_scores, score_predictions
 from jdococr.metrics.tracking import log_scores
 from jdococr.pages.page import id_of, require_unique, text_of
-from jdococr.pages.predictions import PREDICTIONS
+from jdococr.pages.predictions import PREDICTIONS, read_corrected
 from jdococr.pages.sets import PageSet, PageSetSettings, open_page_set
 from jdococr.runtime.files import Row, read_json, read_rows, write_rows
 from jdococr.runtime.outputs import JobRecord, hold, read_record
@@ -27,7 +27,7 @@ def score(config: ScoreConfig) -> Path:
         benchmark = references_of(run)
     else:
         raise UserError("score needs predictions and references, as in: jdococr score preds.jsonl refs=refs.jsonl")
-    rows = read_predictions(files, benchmark)
+    rows = read_predictions(files, paths, benchmark)
     scored = score_predictions(rows, benchmark, config.rule, needs_images=any(page.image for page in benchmark.pages))
     if not config.refs:
         scored.scores.update({key: earlier[key] for key in ("unavailable", "unavailable_ids")})
@@ -61,10 +61,12 @@ def score(config: ScoreConfig) -> Path:
     return folder
 
 
-def read_predictions(files: list[Path], benchmark: PageSet) -> list[Row]:
+def read_predictions(files: list[Path], named: list[Path], benchmark: PageSet) -> list[Row]:
+    """An `ocr` folder is read with its corrections. Naming its `predictions.jsonl` gives the model's own text."""
     rows, places = [], []
     for file in files:
-        for place, row in read_text_files(file, benchmark) if file.is_dir() else read_rows(file):
+        read = read_rows if file in named else read_corrected
+        for place, row in read_text_files(file, benchmark) if file.is_dir() else read(file):
             page_id = id_of(row, place)
             if page_id is None:
                 raise UserError(f"{place}: this row has no 'id'; each row needs 'id' and 'pred'")
@@ -81,7 +83,7 @@ def read_predictions(files: list[Path], benchmark: PageSet) -> list[Row]:
 
 
 def _require_replaceable(record: JobRecord, folder: Path) -> None:
-    """Our copy of someone's predictions may be replaced; their only copy, once scored in place, may not."""
+    """We may replace our copy of the user's predictions, but not an original that was scored in place."""
     earlier = record.earlier(folder, (PREDICTIONS, SCORES, PAGES, REFERENCES))
     if earlier and str((folder / PREDICTIONS).resolve()) in earlier["paths"]:
         raise UserError(f"{folder / PREDICTIONS} is the only copy of other predictions; choose another out=")

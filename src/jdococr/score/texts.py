@@ -9,7 +9,7 @@ from jdococr.runtime.files import Row, read_text
 
 
 def read_text_files(root: Path, benchmark: PageSet) -> list[tuple[str, Row]]:
-    """A file is named after a page's id or its image. `book.txt` with form feeds holds `book/1`, `book/2` and so on."""
+    """Match each file to a page by its id or image name. `book.txt` with form feeds holds `book/1`, `book/2` ..."""
     ids = {loose_key(page.image.stem): page.id for page in benchmark.pages if isinstance(page.image, Path)}
     ids |= {loose_key(page.id): page.id for page in benchmark.pages}
     exact = {id_key(page.id) for page in benchmark.pages}

@@ -1,6 +1,7 @@
 """One run of the generator: what is checked before it starts, how pages flow through it, and what it leaves."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -11,7 +12,9 @@ from jdococr.errors import UserError, require_extra
 from jdococr.fonts.library import find_fonts
 from jdococr.runtime.bulk import ERRORS, Failures, each
 from jdococr.runtime.client import Refused
+from jdococr.runtime.corrections import OutputFiles
 from jdococr.runtime.files import Row, digest
+from jdococr.runtime.html import INDEX
 from jdococr.runtime.outputs import JobRecord
 from jdococr.runtime.progress import progress
 from jdococr.runtime.workers.pool import WorkerPool
@@ -19,17 +22,17 @@ from jdococr.runtime.workers.process import WorkerNeeds
 from jdococr.synth.elements.composer import Composer
 from jdococr.synth.elements.page import Elements
 from jdococr.synth.layout.browser import find_chromium
-from jdococr.synth.output import exclusions
-from jdococr.synth.output.contact_sheet import SHEET, SHEET_PARTS, write_sheet
-from jdococr.synth.output.store import PRODUCTS, EncodedPage, Listing, Store
-from jdococr.synth.plan import Earlier, PagePlan, Planner
+from jdococr.synth.output.contact_sheet import SHEET_PARTS, write_contact_sheet
+from jdococr.synth.output.exclusions import EXCLUDED, read_exclusions, read_ids, update_exclusions
+from jdococr.synth.output.store import PRODUCTS, EncodedPage, SynthStore
+from jdococr.synth.plan import EarlierPage, PagePlan, Planner
 from jdococr.synth.real.renderer import RealRenderer
 from jdococr.synth.renderer import Renderer
 from jdococr.synth.settings import SynthConfig
 from jdococr.synth.texts.sources import read_texts
 
 PARQUET = "parquet"
-# Python, Playwright's driver, and a Chromium that has loaded every font.
+# A worker's memory holds Python, Playwright's driver, and a Chromium that has loaded every font.
 _WORKER = WorkerNeeds(memory_bytes=1_500_000_000, timeout_s=180)
 _Renderer = Callable[[tuple[PagePlan, Elements]], EncodedPage]
 
@@ -48,34 +51,36 @@ class SynthJob:
 
     def run(self) -> Path:
         config, pages = self.config, self.planner.pages
-        struck = exclusions.read_ids(Path(config.exclude).expanduser(), pages) if config.exclude else None
+        given = read_ids(Path(config.exclude).expanduser(), pages) if config.exclude else None
         record = self._record()
         folder = record.folder(config)
-        with record.resume(folder, (*PRODUCTS, SHEET, SHEET_PARTS, PARQUET, ERRORS)):
-            store = Store(folder)
+        with record.resume(folder, (*PRODUCTS, INDEX, SHEET_PARTS, PARQUET, ERRORS)):
+            files = OutputFiles(folder)
+            store = SynthStore(files, read_exclusions(files))
             earlier = store.earlier()
             self.planner.require_covers(earlier, folder)
-            excluded = exclusions.in_force(folder, struck, pages)
+            excluded = update_exclusions(files, given, pages)
             done = self._make(store, earlier)
-            listing = store.listing(excluded)
-            listing.publish()
-            write_sheet(listing)
-            # Files that are left as they were would still hold the pages that have been struck out since.
+            entries = store.publish(excluded)
+            made = [entry for entry in entries if entry["row"]]
+            left_out = sorted(excluded & {f"{entry['index']:06}" for entry in made})
+            write_contact_sheet(folder, made, left_out)
+            # Existing Parquet files are always rewritten, or they would keep pages that have been excluded since.
             if config.parquet or (folder / PARQUET).exists():
-                from jdococr.synth.output.parquet import write_parquet  # `datasets` takes a second to import
+                from jdococr.synth.output.parquet import write_parquet  # `datasets` takes a second to import.
 
-                write_parquet(listing, PARQUET)
-            print(self._summary(listing))
-            self.failures.settle(folder, done)
+                write_parquet(store, PARQUET)
+            print(*self._summary(store, entries, len(left_out)), *files.notes(), sep="\n")
+            self.failures.raise_if_any(folder, done)
         return folder
 
-    def _make(self, store: Store, earlier: Mapping[str, Earlier]) -> int:
-        """Returns how many pages are done, in this run or before."""
+    def _make(self, store: SynthStore, earlier: Mapping[str, EarlierPage]) -> int:
+        """Make the missing pages. Return how many pages are done, in this run or before."""
         done = sum(page.present for page in earlier.values())
         if done == self.planner.pages:
             return done
         composing = threading.Semaphore(self.config.models.concurrency)
-        with self._renderer(earlier) as (render, at_once), progress("making", self.planner.pages, done) as bar:
+        with self._renderer(earlier) as (render, at_once):
 
             def make(plan: PagePlan) -> tuple[EncodedPage | None, list[str]]:
                 with composing:
@@ -85,18 +90,15 @@ class SynthJob:
                 except Refused:
                     return None, [*rejections, "page"]
 
-            for plan, outcome in each(make, self.planner.remaining(earlier), at_once):
-                if isinstance(outcome, UserError):
-                    self.failures.add(plan.id, outcome)
-                else:
-                    store.add(plan, *outcome)
-                    done += 1
-                bar.update()
+            bar = progress("making", self.planner.pages, done)
+            for plan, outcome in self.failures.run(make, self.planner.remaining(earlier), at_once, bar):
+                store.add(plan, *outcome)
+                done += 1
         return done
 
     @contextmanager
-    def _renderer(self, earlier: Mapping[str, Earlier]) -> Iterator[tuple[_Renderer, int]]:
-        """The renderer, and how many pages keep it busy."""
+    def _renderer(self, earlier: Mapping[str, EarlierPage]) -> Iterator[tuple[_Renderer, int]]:
+        """Yield the renderer, and the number of pages that keeps it busy."""
         config = self.config
         if self.library:
             build = partial((RealRenderer if config.preset.real else Renderer).with_browser, config, self.library)
@@ -107,10 +109,10 @@ class SynthJob:
 
         baseline = Baseline(config)
         if not config.confirm:
-            drafts = each(self.composer.compose, self.planner.remaining(earlier), config.models.concurrency)
+            composed = each(self.composer.compose, self.planner.remaining(earlier), config.models.concurrency)
             unpaid = sum(
-                isinstance(draft, UserError) or bool(draft[0] and not baseline.is_paid_for(plan, draft[0]))
-                for plan, draft in drafts
+                isinstance(result, UserError) or bool(result[0] and not baseline.is_paid_for(plan, result[0]))
+                for plan, result in composed
             )
             if unpaid:
                 raise UserError(
@@ -119,7 +121,7 @@ class SynthJob:
         yield baseline, config.models.concurrency
 
     def _record(self) -> JobRecord:
-        """Only what decides the pages, so that the folder is the same however the work was shared out."""
+        """Record only the settings that decide the pages, so that the number of workers never changes the folder."""
         config = self.config
         settings: Row = {"preset": asdict(config.preset), "splits": asdict(config.splits), **self.composer.record()}
         settings |= {"policy": asdict(config.policy)} if config.preset.real else {}
@@ -139,20 +141,19 @@ class SynthJob:
             settings |= {"texts": sources, "pages": config.pages, "table": asdict(config.table)}
         return JobRecord("synth", f"{Path(sources[0]).stem}-{config.preset.name}", settings)
 
-    def _summary(self, listing: Listing) -> str:
-        folder = listing.store.folder
-        counts = ", ".join(f"{len(pages):,} {split or 'pages'}" for split, pages in listing.splits.items())
-        lines = [f"{counts or 'No pages'} in {folder}. Look them over in {folder / SHEET}."]
-        if listing.excluded:
-            lines.append(f"{len(listing.excluded):,} pages are left out by {folder / exclusions.EXCLUDED}.")
+    def _summary(self, store: SynthStore, entries: list[Row], excluded: int) -> Iterator[str]:
+        folder = store.files.folder
+        counts = ", ".join(f"{count:,} {split or 'pages'}" for split, count in store.counts.items() if count)
+        yield f"{counts or 'No pages'} in {folder}. Look them over in {folder / INDEX}."
+        if excluded:
+            yield f"{excluded:,} pages are left out by {folder / EXCLUDED}."
         if self.planner.unused:
-            lines.append(f"{self.planner.unused:,} more passages of these texts are not used; raise pages= for them.")
-        if listing.replaced:
-            common = "".join(character for character, _ in listing.replaced.most_common(12))
-            lines.append(
-                f"{listing.replaced.total():,} characters that cannot be set are 〓 in picture and label: {common}"
-            )
-        if listing.rejections:
-            stages = ", ".join(f"{stage} {count:,}" for stage, count in sorted(listing.rejections.items()))
-            lines.append(f"Rejected as unsafe or empty: {stages}. That left {listing.declined:,} pages unmade.")
-        return "\n".join(lines)
+            yield f"{self.planner.unused:,} more passages of these texts are not used; raise pages= for them."
+        if replaced := Counter(character for entry in entries for character in entry.get("replaced", "")):
+            common = "".join(character for character, _ in replaced.most_common(12))
+            yield f"{replaced.total():,} characters that cannot be set are 〓 in picture and label: {common}"
+        if rejections := Counter(stage for entry in entries for stage in entry["rejections"]):
+            stages = ", ".join(f"{stage} {count:,}" for stage, count in sorted(rejections.items()))
+            declined = sum(not entry["row"] for entry in entries)
+            yield f"Rejected as unsafe or empty: {stages}. That left {declined:,} pages unmade."
+        yield from (note for writer in store.writers.values() for note in writer.notes())

@@ -12,8 +12,8 @@ from jdococr.synth.settings import SplitSettings, SynthConfig
 from jdococr.synth.texts.text import Text, passages_of
 
 CLEAN, SCAN, AUGRAPHY, COPIED = range(4)
-NOISE_NAMES = ("clean", "scan", "augraphy", "copied")
-# Enough to fill a newspaper's page.
+NOISE_NAMES = dict(enumerate(("clean", "scan", "augraphy", "copied")))
+# This many further passages are enough to fill a newspaper's page.
 _MORE_PASSAGES = 5
 
 
@@ -22,14 +22,14 @@ class PagePlan:
     seed: int
     index: int
     text: Text
-    # The passage, and which of its uses this is.
+    # The key identifies the passage, and which of its uses this is. The resume log knows the page by it.
     key: str
     split: str | None
     vertical: bool
     columns: int
     titled: bool
     noise: int
-    # For a page that has room for more: what follows in the same text, and passages of others in the same split.
+    # A page with room for more takes the passages that follow in its text, and those of other texts in its split.
     rest: tuple[Text, ...] = ()
     others: tuple[Text, ...] = ()
 
@@ -38,20 +38,20 @@ class PagePlan:
         return f"{self.index:06}"
 
     def rng(self, purpose: str) -> random.Random:
-        """A stream of its own for each purpose, so that no choice moves another."""
+        """Return a separate rng for each purpose, so that one random choice never changes another."""
         return random.Random(f"{self.seed}/{self.index}/{purpose}")
 
     def choose_evenly(self, purpose: str, choices: int) -> int:
-        return int(_spread(self.seed, self.index, purpose, choices) * choices)
+        return int(_stratified(self.seed, self.index, purpose, choices) * choices)
 
 
 @dataclass(frozen=True, slots=True)
-class Earlier:
+class EarlierPage:
     """A page that an earlier run made."""
 
     index: int
     split: str | None
-    # False if its image has since been deleted.
+    # This is False if the page has to be made again, because its image was deleted.
     present: bool
 
 
@@ -59,22 +59,22 @@ class Planner:
     def __init__(self, texts: Sequence[Text], config: SynthConfig) -> None:
         self._config = config
         by_text = [passages_of(text, config.max_characters) for text in texts]
-        passages = list(_in_rounds(by_text))
-        self._places = {id(one): (own, n) for own in by_text for n, one in enumerate(own, 1) if config.preset.real}
+        passages = list(_round_robin(by_text))
+        self._positions = {id(one): (own, n) for own in by_text for n, one in enumerate(own, 1) if config.preset.real}
         self.pages = config.pages or len(passages)
         self.unused = max(0, len(passages) - self.pages)
         self._passages = [(passage, passage.fingerprint) for passage in passages[: self.pages]]
         self._groups = _groups(self._passages)
         self._splits = _splits(sorted(set(self._groups.values())), config.splits, config.seed)
 
-    def require_covers(self, earlier: Mapping[str, Earlier], folder: object) -> None:
+    def require_covers(self, earlier: Mapping[str, EarlierPage], folder: object) -> None:
         if gone := len(earlier) - sum(key in earlier for _, key in self._uses()):
             raise UserError(
                 f"{folder} has {gone:,} pages that these texts and pages={self.pages} would not make; "
                 "texts and pages may only be added, so choose another out="
             )
 
-    def remaining(self, earlier: Mapping[str, Earlier]) -> Iterator[PagePlan]:
+    def remaining(self, earlier: Mapping[str, EarlierPage]) -> Iterator[PagePlan]:
         """Pages that were made keep their numbers and splits, and the others take the free numbers in order."""
         kept = {self._groups[text.document]: earlier[key].split for text, key in self._uses() if key in earlier}
         taken = {page.index for page in earlier.values()}
@@ -89,7 +89,7 @@ class Planner:
                 yield self._with_more(plan, pools[plan.split]) if self._config.preset.real else plan
 
     def _with_more(self, plan: PagePlan, pool: list[Text]) -> PagePlan:
-        own, following = self._places[id(plan.text)]
+        own, following = self._positions[id(plan.text)]
         drawn = plan.rng("others").sample(pool, min(_MORE_PASSAGES, len(pool)))
         others = tuple(text for text in drawn if text.document != plan.text.document)
         return replace(plan, rest=tuple(own[following : following + _MORE_PASSAGES]), others=others)
@@ -104,27 +104,27 @@ class Planner:
         seed, preset = self._config.seed, self._config.preset
         directions = {"vertical": [True], "horizontal": [False], "both": [False, True]}[preset.direction]
         layouts = [(way, n) for way in directions for n in range(preset.min_columns, preset.max_columns + 1)]
-        vertical, columns = layouts[int(_spread(seed, index, "layout", len(layouts)) * len(layouts))]
-        draw = _spread(seed, index, "noise", 10)
+        vertical, columns = layouts[int(_stratified(seed, index, "layout", len(layouts)) * len(layouts))]
+        draw = _stratified(seed, index, "noise", 10)
         limits = accumulate((preset.scan_share, preset.augraphy_share, preset.copy_share))
         noise = next(
             (kind for kind, limit in zip((SCAN, AUGRAPHY, COPIED), limits, strict=True) if draw < limit), CLEAN
         )
-        titled = _spread(seed, index, "title", 4) < preset.title_share
+        titled = _stratified(seed, index, "title", 4) < preset.title_share
         return PagePlan(seed, index, text, key, split, vertical, columns, titled, noise)
 
 
-def _spread(seed: int, index: int, purpose: str, block: int) -> float:
-    """Uniform from 0 to 1, with each run of `block` pages meeting each `block`th of that range once.
+def _stratified(seed: int, index: int, purpose: str, block: int) -> float:
+    """Draw a stratified sample from 0 to 1: each run of `block` pages has one value in each `block`th of the range.
 
-    So shares come out exactly, and asking for more pages changes none of the first.
+    So shares come out exactly, and asking for more pages changes none of the earlier ones.
     """
     rng = random.Random(f"{seed}/{purpose}/{index // block}")
     return (rng.sample(range(block), block)[index % block] + rng.random()) / block
 
 
-def _in_rounds(passages: list[list[Text]]) -> Iterator[Text]:
-    """The first passage of every text, then the second of those that have one, and so on."""
+def _round_robin(passages: list[list[Text]]) -> Iterator[Text]:
+    """Yield the first passage of every text, then the second of those that have one, and so on."""
     turns = deque(map(iter, passages))
     while turns:
         rest = turns.popleft()
@@ -134,19 +134,19 @@ def _in_rounds(passages: list[list[Text]]) -> Iterator[Text]:
 
 
 def _groups(passages: list[tuple[Text, str]]) -> dict[str, str]:
-    """Documents with a passage in common count as one, or a copy of a test page would be trained on."""
-    leaders = {passage.document: passage.document for passage, _ in passages}
+    """Join documents that share a passage, by union-find. Otherwise a copy of a test page could be trained on."""
+    parents = {passage.document: passage.document for passage, _ in passages}
 
-    def leader(document: str) -> str:
-        while leaders[document] != document:
-            leaders[document] = document = leaders[leaders[document]]
+    def root(document: str) -> str:
+        while parents[document] != document:
+            parents[document] = document = parents[parents[document]]
         return document
 
     owners: dict[object, str] = {}
     for passage, _ in passages:
         owner = owners.setdefault((passage.paragraphs, passage.noun), passage.document)
-        leaders[leader(passage.document)] = leader(owner)
-    return {document: leader(document) for document in leaders}
+        parents[root(passage.document)] = root(owner)
+    return {document: root(document) for document in parents}
 
 
 def _splits(documents: list[str], settings: SplitSettings, seed: int) -> dict[str, str | None]:

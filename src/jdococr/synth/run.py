@@ -1,4 +1,4 @@
-"""`jdococr synth`: texts in, a page set out."""
+"""`jdococr synth`: turns texts into a labelled page set."""
 
 from pathlib import Path
 

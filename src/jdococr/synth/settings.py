@@ -8,7 +8,7 @@ from jdococr.runtime.client import require_url
 from jdococr.runtime.settings import BulkConfig
 
 MAX_COLUMNS = 4
-# JSSODa's longest page.
+# This is the length of JSSODa's longest page.
 MAX_CHARACTERS = 3000
 ROLES = ("writer", "prompter", "painter", "captioner", "judge")
 
@@ -18,23 +18,23 @@ class Preset:
     """What the pages look like. The defaults are Synth-JDoc's."""
 
     name: str = "synthjdoc"
-    # Books, notices, reports, magazines and newspapers on real paper sizes, in place of the paper's eight layouts.
+    # Make books, notices, reports, magazines and newspapers on real paper sizes, in place of the paper's eight layouts.
     real: bool = False
     # vertical, horizontal or both.
     direction: str = "both"
     min_columns: int = 1
     max_columns: int = MAX_COLUMNS
-    # Of the pages whose text has a title, the share that shows it.
+    # This share of the pages whose text has a title shows it.
     title_share: float = 0.25
-    # A page gets from none up to one for every two paragraphs, and never more than this.
+    # A page gets up to one figure for every two paragraphs, and never more than this.
     max_figures: int = 5
     black_ink: bool = False
     # The shares of pages with each kind of noise. The rest are clean.
     scan_share: float = 0.3
     augraphy_share: float = 0.3
-    # Low resolution, JPEG, binarising, grain and show-through.
+    # The share that looks like a bad copy, with low resolution, JPEG, binarising, grain and show-through.
     copy_share: float = 0.0
-    # The ablations: these are painted over, and the rest of the page stays as it is.
+    # For ablations, figures or captions are painted over, and the rest of the page stays as it is.
     hide_figures: bool = False
     hide_captions: bool = False
     # chromium, or gemini to have an image generator draw each page.
@@ -55,7 +55,7 @@ class Preset:
 
 @dataclass
 class TableSettings:
-    """For texts in a hub set or a Parquet file."""
+    """The settings for texts in a hub set or a Parquet file."""
 
     # The hub set's configuration, such as 20231101.ja.
     subset: str | None = None
@@ -89,7 +89,7 @@ class ModelRoles:
 
     # The server of every role but the painter, unless the role names its own.
     url: str | None = None
-    # Their model there. None is the paper's for each role.
+    # The model on that server. None is the paper's for each role.
     model: str | None = None
     # The environment variable that holds the server's key, if it wants one.
     key_env: str | None = None
@@ -100,11 +100,11 @@ class ModelRoles:
     judge: Served = field(default_factory=Served)
     # Paint with diffusers on this machine. models.painter.model may then be a folder.
     diffusers: bool = False
-    # Requests under way at once, to all the servers together.
+    # The number of requests in flight at once, to all the servers together.
     concurrency: int = 16
-    # The limit on a written text.
+    # The token limit of the writer's texts.
     max_tokens: int = 1536
-    # Have the judge pass everything that a model writes or paints.
+    # Have the judge check everything that a model writes or paints.
     safety: bool = True
     # A file of words, one a line. Whatever a model writes with one of them is rejected.
     blocked_words: str | None = None
@@ -118,7 +118,7 @@ class ModelRoles:
 
 @dataclass
 class GeminiSettings:
-    """For preset=nanobanana. The key is in GEMINI_API_KEY."""
+    """The settings for preset=nanobanana. The key is in GEMINI_API_KEY."""
 
     model: str = "gemini-3-pro-image-preview"
     # 1K, 2K or 4K.
@@ -140,14 +140,14 @@ class SynthConfig(BulkConfig):
     # None makes one page of each text, or as many as a long one needs.
     pages: int | None = None
     seed: int = 0
-    # A text with more is cut into passages of about 700.
+    # A longer text is cut into passages of about 700 characters.
     max_characters: int = MAX_CHARACTERS
     # A file of nouns, one a line, or a JUMAN dictionary. The writer makes a text about each.
     nouns: str | None = None
     table: TableSettings = field(default_factory=TableSettings)
     # A folder of pictures. None has the painter make them, or with no painter draws charts and scenes.
     figures: str | None = None
-    # A font file, a folder, "installed", or family names. None is what `jdococr fonts` fetched, else the installed.
+    # A font file, a folder, "installed", or family names. None is what `jdococr fonts` fetched, or "installed".
     fonts: str | None = None
     # Chromium's program. None finds it on PATH.
     chromium: str | None = None

@@ -19,12 +19,12 @@ from jdococr.pages.pdf import Pdf
 from jdococr.runtime.files import read_text
 
 SUFFIXES = {".pdf", ".json", ".xml", ".txt"}
-# A file is read whole.
+# A file is read into memory at once, so its size is limited.
 MAX_FILE_BYTES = 2**30
 
 
 def read_files(paths: Sequence[Path]) -> ParsedDocument:
-    """Several are the parts of one document, in order."""
+    """Read one file, or several that are the parts of one document, in order."""
     parts = list(map(_read, paths))
     if len({part.geometry for part in parts}) > 1:
         raise UserError(f"{paths[0].parent} has files of several kinds, which make no one document; keep one kind")
@@ -34,8 +34,8 @@ def read_files(paths: Sequence[Path]) -> ParsedDocument:
     return ParsedDocument(layouts, parts[0].geometry)
 
 
-def read_predictions(pages: Sequence[str | None]) -> ParsedDocument:
-    """None is a page that was not read."""
+def read_page_texts(pages: Sequence[str | None]) -> ParsedDocument:
+    """Lay out the plain text of each page. None is a page that `ocr` has not read."""
     layouts = read_plain([page or "" for page in pages])
     for layout, page in zip(layouts, pages, strict=True):
         layout.error = "jdococr ocr has not read it" if page is None else None
@@ -53,9 +53,9 @@ def _read(path: Path) -> ParsedDocument:
         raise UserError(f"{path}: the file is over {MAX_FILE_BYTES >> 30} GiB; split it")
     text = read_text(path)
     if suffix == ".txt":
-        return read_predictions(text.removesuffix("\f").split("\f"))
+        return read_page_texts(text.removesuffix("\f").split("\f"))
     try:
-        layouts = _measured(path, text)
+        layouts = _read_ocr_result(path, text)
     except (json.JSONDecodeError, ElementTree.ParseError) as error:
         raise UserError(f"{path}: this is damaged or cut short ({first_line(error)}); save it again") from None
     except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
@@ -68,7 +68,7 @@ def _read(path: Path) -> ParsedDocument:
     return ParsedDocument(layouts, MEASURED)
 
 
-def _measured(path: Path, text: str) -> list[PageLayout]:
+def _read_ocr_result(path: Path, text: str) -> list[PageLayout]:
     if path.suffix.lower() == ".xml":
         if layouts := read_ndlocr(ElementTree.fromstring(text.lstrip())):
             return layouts

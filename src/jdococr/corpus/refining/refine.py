@@ -1,4 +1,4 @@
-"""A document through the refiner, piece by piece, on any of our engines."""
+"""Running the refiner on a document, piece by piece, on any engine."""
 
 import re
 from bisect import bisect_left
@@ -13,22 +13,22 @@ from jdococr.corpus.refining.pieces import pieces
 from jdococr.corpus.settings import CorpusConfig, RefineSettings
 from jdococr.corpus.store import Converted
 from jdococr.errors import Halt
+from jdococr.inference.load import load_system
 from jdococr.inference.settings import DecodeSettings, EngineSettings
-from jdococr.inference.system import FREE, system_for
+from jdococr.inference.system import FREE
 from jdococr.models.settings import ModelSettings
 from jdococr.models.spec import TEXT, resolve
-from jdococr.pages.page import Page, TextInput
 from jdococr.runtime.files import Row, read_json
 
 INSTRUCTION = "Copy this OCR text without its stray line breaks, table splits, noise characters and mixed-in notes."
-# Beside the weights, the length of the pieces that they were trained on.
+# This file lies beside the weights, and has the length of the pieces that they were trained on.
 TRAINED_ON, CHARACTERS = "refiner.json", 600
-# The model's answer to each text.
+# This function returns the model's answer to each text.
 Ask = Callable[[Sequence[str]], list[str]]
 
 
 @dataclass
-class _Reading:
+class _ReadingConfig:
     model: ModelSettings
     decode: DecodeSettings
     engine: EngineSettings
@@ -49,16 +49,14 @@ class Refiner:
         self.limits = replace(config.refine, characters=config.refine.characters or trained or CHARACTERS)
         model = replace(config.model, prompt=config.model.prompt or (None if trained else INSTRUCTION))
         decode = DecodeSettings(max_new_tokens=9 * (self.limits.characters or 0), repetition_penalty=1.0)
-        self._system = system_for(_Reading(model, decode, config.engine, config.ray))
+        self._system = load_system(_ReadingConfig(model, decode, config.engine, config.ray))
         self.name, self.settings = self._system.name, self._system.settings
 
     @contextmanager
-    def asking(self) -> Iterator[Ask]:
-        """Any number of threads may ask. Their texts share the engine's batch."""
+    def started(self) -> Iterator[Ask]:
+        """Start the engine. Any number of threads may call the result, and their texts share the engine's batch."""
         with self._system.started() as (read, capacity), ThreadPoolExecutor(capacity) as pool:
-            yield lambda texts: list(
-                pool.map(lambda text: read(Page("piece", "", "", TextInput(text, "a piece")))["pred"], texts)
-            )
+            yield lambda texts: [row["pred"] for row in pool.map(read, texts)]
             pool.shutdown(cancel_futures=True)
 
     def refined(self, converted: Converted, ask: Ask) -> Converted:
@@ -69,21 +67,21 @@ class Refiner:
 
 
 def refine(markdown: str, ask: Ask, limits: RefineSettings) -> tuple[str, list[str], list[Row]]:
-    """The mended text, the notes that were taken out of it, and a row for everything done or refused."""
+    """Return the refined text, the notes that were moved out of it, and a row for each edit made or rejected."""
     possible = possible_edits(markdown)
     starts, asked = [edit.spans[0][0] for edit in possible], []
     for start, end in pieces(
         markdown, limits.characters or CHARACTERS, [(e.spans[0][0], e.spans[-1][1]) for e in possible]
     ):
-        # Where nothing could be mended, the model has nothing to say.
-        if own := possible[bisect_left(starts, start) : bisect_left(starts, end)]:
-            asked.append((start, end, own))
+        # A piece in which no edit is possible is not sent to the model.
+        if candidates := possible[bisect_left(starts, start) : bisect_left(starts, end)]:
+            asked.append((start, end, candidates))
     edits: list[Edit] = []
     log: list[Row] = []
-    for (start, end, own), answer in zip(
+    for (start, end, candidates), answer in zip(
         asked, ask([markdown[start:end].strip() for start, end, _ in asked]), strict=True
     ):
-        verdict = judge(markdown, start, end, own, answer, limits.max_deleted)
+        verdict = judge(markdown, start, end, candidates, answer, limits.max_deleted)
         edits += verdict.edits
         log += [{"page": None, "reason": f"refiner, rejected: {why}", "text": text} for why, text in verdict.rejected]
     for edit in edits:

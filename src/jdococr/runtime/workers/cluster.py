@@ -14,18 +14,18 @@ from jdococr.runtime.workers.process import Worker, WorkerLost, WorkerNeeds, Wor
 
 class Cluster:
     def __init__(self, address: str) -> None:
-        # A program that has joined a cluster itself keeps it.
+        # If the calling program has joined a cluster itself, we use that one and stay connected afterwards.
         self._joined = not ray.is_initialized()
         if self._joined:
             os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-            own = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if address == "local" else {}
+            options = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if address == "local" else {}
             try:
-                ray.init(address, logging_level=logging.ERROR, **own)
+                ray.init(address, logging_level=logging.ERROR, **options)
             except (ConnectionError, ValueError) as error:
                 raise Halt(f"ray={address}: no cluster answers ({first_line(error)}); check `ray status`") from None
 
-    def posts(self, build: Callable[[], Any], needs: WorkerNeeds, asked: int | None) -> list[WorkerSlot]:
-        """An actor beyond what is free would wait for ever."""
+    def slots(self, build: Callable[[], Any], needs: WorkerNeeds, requested: int | None) -> list[WorkerSlot]:
+        """Return no more slots than the cluster has room for, because a further actor would wait for ever."""
         on_gpus = needs.device and "GPU" in ray.cluster_resources()
         free = int(ray.available_resources().get("GPU" if on_gpus else "CPU", 0))
         if not free:
@@ -34,14 +34,14 @@ class Cluster:
         machines = [
             int(node["Resources"]["CPU"]) for node in ray.nodes() if node["Alive"] and "CPU" in node["Resources"]
         ]
-        cores = min(free, *machines, free // (asked or 1) or 1) if needs.device and not on_gpus else 1
+        cores = min(free, *machines, free // (requested or 1) or 1) if needs.device and not on_gpus else 1
         options = {
             "num_cpus": 0 if on_gpus else cores,
             "num_gpus": int(on_gpus),
             "max_concurrency": needs.at_once,
             "runtime_env": {"env_vars": thread_limits(cores)},
         }
-        return [WorkerSlot(partial(_Actor, build, options)) for _ in range(min(asked or free, free // cores))]
+        return [WorkerSlot(partial(_Actor, build, options)) for _ in range(min(requested or free, free // cores))]
 
     def leave(self) -> None:
         if self._joined:

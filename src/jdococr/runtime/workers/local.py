@@ -1,6 +1,6 @@
-"""A worker on this machine. Run as a program, this module is its side of the pipe.
+"""A worker on this machine. When it is run as a program, this module is the worker's end of the pipe.
 
-An executor would run the caller's script again, and give a process only one input at a time.
+A `ProcessPoolExecutor` would run the caller's script again, and would give a process only one input at a time.
 """
 
 import itertools
@@ -26,33 +26,33 @@ from jdococr.runtime.workers.process import Worker, WorkerLost
 
 class LocalProcess:
     def __init__(self, build: Callable[[], Any], at_once: int, environment: dict[str, str]) -> None:
-        # Whatever the worker and its children leave in temporary files goes when it is killed.
+        # The temporary files of the worker and its children are removed when it is killed.
         self._scratch = tempfile.TemporaryDirectory(prefix="jdococr-", ignore_cleanup_errors=True)
-        self._pipe, theirs = Pipe()
-        with theirs:
+        self._pipe, child_end = Pipe()
+        with child_end:
             self._process = psutil.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), str(at_once)],
+                [sys.executable, "-P", "-m", __name__, str(child_end.fileno()), str(at_once)],
                 stdin=subprocess.DEVNULL,
                 env=os.environ | environment | {"TMPDIR": self._scratch.name, "PYTHONPATH": os.pathsep.join(sys.path)},
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,  # Ctrl-C is the parent's to answer
+                pass_fds=[child_end.fileno()],
+                start_new_session=True,  # Only the parent handles Ctrl-C.
             )
         self._waiting: dict[int, Future[Any]] = {}
-        self._tickets, self._sending, self._ended = itertools.count(), threading.Lock(), False
+        self._request_ids, self._sending, self._ended = itertools.count(), threading.Lock(), False
         with suppress(OSError):
             self._pipe.send_bytes(cloudpickle.dumps(build))
         threading.Thread(target=self._listen, daemon=True).start()
 
     def call(self, item: Any, timeout_s: float | None) -> Any:
-        ticket = next(self._tickets)
-        answer = self._waiting[ticket] = Future()
+        request_id = next(self._request_ids)
+        answer = self._waiting[request_id] = Future()
         try:
             with self._sending:
                 if self._ended:
                     raise WorkerLost
-                self._pipe.send((ticket, item))
+                self._pipe.send((request_id, item))
             result, error = answer.result(timeout_s)
-        except OSError:  # a timeout is one too
+        except OSError:  # A timeout is an OSError too.
             raise WorkerLost from None
         if error:
             raise error
@@ -69,8 +69,8 @@ class LocalProcess:
     def _listen(self) -> None:
         with suppress(EOFError, OSError):
             while True:
-                ticket, outcome = self._pipe.recv()
-                self._waiting.pop(ticket).set_result(outcome)
+                request_id, outcome = self._pipe.recv()
+                self._waiting.pop(request_id).set_result(outcome)
         with self._sending:
             self._ended = True
             self._pipe.close()
@@ -79,23 +79,23 @@ class LocalProcess:
 
 
 def _serve(pipe: Connection, at_once: int) -> None:
-    resident, sending = Worker(cloudpickle.loads(pipe.recv_bytes())), threading.Lock()
+    worker, sending = Worker(cloudpickle.loads(pipe.recv_bytes())), threading.Lock()
 
-    def answer(ticket: int, item: Any) -> None:
+    def answer(request_id: int, item: Any) -> None:
         try:
-            outcome: tuple[Any, Exception | None] = resident.call(item), None
+            outcome: tuple[Any, Exception | None] = worker.call(item), None
         except (UserError, WorkerLost) as error:
             outcome = None, error
-        except Exception as error:  # it may not survive pickling
+        except Exception as error:  # The exception itself may not be picklable.
             outcome = None, RuntimeError(f"{type(error).__name__}: {first_line(error)}\n{traceback.format_exc()}")
         with sending:
-            pipe.send((ticket, outcome))
+            pipe.send((request_id, outcome))
 
     threads = ThreadPool(at_once)
     with suppress(EOFError, OSError):
         while True:
             threads.apply_async(answer, pipe.recv(), error_callback=lambda _: os._exit(1))
-    os._exit(0)  # the parent has gone, perhaps killed outright
+    os._exit(0)  # The parent has gone, and may have been killed.
 
 
 if __name__ == "__main__":

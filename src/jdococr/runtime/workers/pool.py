@@ -20,7 +20,7 @@ _ATTEMPTS = 3
 
 
 class WorkerPool(Generic[T, R]):
-    """Call it from `capacity` threads. Each process calls `build` once for its function. `gpus` are this machine's."""
+    """Call the pool from `capacity` threads. Each process calls `build` once, to get the function that it runs."""
 
     def __init__(
         self, build: Callable[[], Callable[[T], R]], config: BulkConfig, needs: WorkerNeeds, gpus: int | None = None
@@ -32,25 +32,25 @@ class WorkerPool(Generic[T, R]):
             from jdococr.runtime.workers.cluster import Cluster
 
             self._cluster = Cluster(config.ray)
-            self._posts = self._cluster.posts(build, needs, config.workers)
+            self._slots = self._cluster.slots(build, needs, config.workers)
         else:
-            self._posts = _local_posts(build, needs, config.workers, gpus)
-        self.capacity = len(self._posts) * needs.at_once
+            self._slots = _local_slots(build, needs, config.workers, gpus)
+        self.capacity = len(self._slots) * needs.at_once
         self._idle: queue.SimpleQueue[WorkerSlot] = queue.SimpleQueue()
-        for post in self._posts * needs.at_once:
-            self._idle.put(post)
-        self._suspects = threading.Lock()
+        for slot in self._slots * needs.at_once:
+            self._idle.put(slot)
+        self._last_attempts = threading.Lock()
 
     def __call__(self, item: T) -> R:
-        post = self._idle.get()
+        slot = self._idle.get()
         try:
             for attempt in range(1, _ATTEMPTS + 1):
                 # An input that kills its worker takes others with it, so last attempts are made one at a time.
-                with self._suspects if attempt == _ATTEMPTS else nullcontext():
+                with self._last_attempts if attempt == _ATTEMPTS else nullcontext():
                     if self._closed:
                         raise Halt("the job was stopped")
                     try:
-                        result: R = post.call(item, self._timeout_s)
+                        result: R = slot.call(item, self._timeout_s)
                         return result
                     except WorkerLost as lost:
                         error = lost.args[0] if lost.args else None
@@ -58,29 +58,35 @@ class WorkerPool(Generic[T, R]):
                 f"a worker died or hung on this {_ATTEMPTS} times; if memory is short, lower workers="
             )
         finally:
-            self._idle.put(post)
+            self._idle.put(slot)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closed = True
-        for post in self._posts:
-            post.vacate()
+        for slot in self._slots:
+            slot.stop()
         if self._cluster:
             self._cluster.leave()
 
 
-def _local_posts(build: Callable[[], Any], needs: WorkerNeeds, asked: int | None, gpus: int | None) -> list[WorkerSlot]:
+def _local_slots(
+    build: Callable[[], Any], needs: WorkerNeeds, requested: int | None, gpus: int | None
+) -> list[WorkerSlot]:
     if needs.device and gpus is None:
-        import torch  # takes a second, which a job with no model need not wait
+        import torch  # It takes a second to import, and a job with no model does not need it.
 
         gpus = torch.cuda.device_count()
     if needs.device and gpus:
         listed = os.environ.get("CUDA_VISIBLE_DEVICES")
         visible = listed.split(",") if listed else map(str, range(gpus))
-        own = [{"CUDA_VISIBLE_DEVICES": gpu.strip()} for gpu in visible][: min(asked or gpus, gpus)]
+        environments = [{"CUDA_VISIBLE_DEVICES": gpu.strip()} for gpu in visible][: min(requested or gpus, gpus)]
     else:
-        own = [{}] * (asked or (1 if needs.device else max(1, min(cores(), host_memory_bytes() // needs.memory_bytes))))
-    threads = thread_limits(max(1, cores() // len(own)) if needs.device and not gpus else 1)
-    return [WorkerSlot(partial(LocalProcess, build, needs.at_once, threads | environment)) for environment in own]
+        environments = [{}] * (
+            requested or (1 if needs.device else max(1, min(cores(), host_memory_bytes() // needs.memory_bytes)))
+        )
+    threads = thread_limits(max(1, cores() // len(environments)) if needs.device and not gpus else 1)
+    return [
+        WorkerSlot(partial(LocalProcess, build, needs.at_once, threads | environment)) for environment in environments
+    ]

@@ -1,4 +1,4 @@
-"""A worker process: what it needs, what lives in it, and its replacement when it is lost."""
+"""A worker process: the resources it needs, the function it runs, and the slot that restarts it."""
 
 import threading
 from collections.abc import Callable
@@ -9,33 +9,33 @@ from jdococr.errors import Halt, UserError
 
 
 class WorkerLost(Exception):
-    """The process died or stopped answering. The input may be sound.
+    """The process died or stopped answering. The input itself may be fine.
 
-    A worker raises it too, to be replaced. Its argument is then the fault to report if that does not help.
+    A worker may also raise this to get itself restarted. Its argument is then the error to report if that fails too.
     """
 
 
 @dataclass(frozen=True)
 class WorkerNeeds:
-    """Of each worker."""
+    """The resources that each worker needs."""
 
     memory_bytes: int = 1
-    # After this long on one input it is taken to have hung.
+    # A worker that spends longer on one input counts as hung.
     timeout_s: float | None = None
-    # Inputs that it works on together, each in a thread.
+    # It works on this many inputs together, each in a thread.
     at_once: int = 1
-    # It holds a model, and so takes a GPU of its own, or with none a whole machine's cores.
+    # A worker that holds a model takes a GPU of its own. Without GPUs, it takes all the machine's cores.
     device: bool = False
 
 
 def thread_limits(threads: int) -> dict[str, str]:
-    """Libraries would otherwise start a thread for every core, in every worker."""
+    """Return variables that limit threads. Libraries would otherwise start one for every core in every worker."""
     names = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
     return dict.fromkeys(names, str(threads))
 
 
 class Worker:
-    """The job's function, built in the worker on first use."""
+    """Builds the job's function on first use, inside the worker process, and then calls it."""
 
     def __init__(self, build: Callable[[], Callable[[Any], Any]]) -> None:
         self._build = build
@@ -46,7 +46,7 @@ class Worker:
         with self._lock:
             try:
                 self._work = self._work or self._build()
-            except UserError as error:  # no input could be worked on
+            except UserError as error:  # No input could be worked on, so the job stops.
                 raise Halt(*error.args) from None
         return self._work(item)
 
@@ -58,7 +58,7 @@ class Process(Protocol):
 
 
 class WorkerSlot:
-    """A place for one worker. It is filled when first called, and again after each loss."""
+    """Starts its worker process on the first call, and again after the process is lost."""
 
     def __init__(self, start: Callable[[], Process]) -> None:
         self._start = start
@@ -71,11 +71,11 @@ class WorkerSlot:
         try:
             return process.call(item, timeout_s)
         except WorkerLost:
-            self.vacate(process)
+            self.stop(process)
             raise
 
-    def vacate(self, only: Process | None = None) -> None:
-        """Another thread may have met the same loss, and filled the post again."""
+    def stop(self, only: Process | None = None) -> None:
+        """Kill the process. With `only`, leave it running if another thread has already replaced that one."""
         with self._lock:
             if self._process and only in (None, self._process):
                 self._process.kill()

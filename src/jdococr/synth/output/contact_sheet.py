@@ -1,33 +1,28 @@
-"""The contact sheet: one HTML file that shows any number of pages, a screenful at a time, with no server."""
+"""The contact sheet: an HTML page that shows any number of pages, a hundred at a time, with no server."""
 
-import json
-from itertools import count, islice
+from collections.abc import Sequence
 from pathlib import Path
 
-from jdococr.runtime.files import Row, write_text
-from jdococr.synth.output.store import Listing
+from jdococr.runtime.files import Row
+from jdococr.runtime.html import write_data, write_page
 from jdococr.synth.plan import NOISE_NAMES
 
-SHEET, SHEET_PARTS = "index.html", "sheet"
+SHEET_PARTS = "sheet"
 _PAGES_PER_PART = 100
 
 
-def write_sheet(listing: Listing) -> None:
-    folder, cards = listing.store.folder, map(_card, listing.with_excluded())
-    for part in count():
-        if not (pages := list(islice(cards, _PAGES_PER_PART))):
-            break
-        # A page opened from disk may load a script, though it may not fetch JSON.
-        write_text(folder / SHEET_PARTS / f"{part}.js", f"show({json.dumps(pages)});\n")
-    state = json.dumps({"parts": part, "excluded": listing.excluded})
-    write_text(
-        folder / SHEET, Path(__file__).with_name("contact_sheet.html").read_text("utf-8").replace("$STATE", state)
-    )
+def write_contact_sheet(folder: Path, entries: Sequence[Row], excluded: Sequence[str]) -> None:
+    starts = range(0, len(entries), _PAGES_PER_PART)
+    for part, start in enumerate(starts):
+        write_data(folder / SHEET_PARTS / f"{part}.js", list(map(_card, entries[start : start + _PAGES_PER_PART])))
+    write_page(folder, "synth/output/contact_sheet.html", parts=len(starts), excluded=excluded)
 
 
 def _card(entry: Row) -> Row:
+    """The user may have removed or changed any column of the row."""
     row = entry["row"]
-    layout = f"{'vertical' if row['is_vertical'] else 'horizontal'} × {row['num_columns']}"
-    metadata = (layout, NOISE_NAMES[row["noise_type"]], row.get("font"), entry["split"], row["document"])
+    layout = f"{'vertical' if row.get('is_vertical') else 'horizontal'} × {row.get('num_columns')}"
+    details = (layout, NOISE_NAMES.get(row.get("noise_type")), row.get("font"), entry["split"], row.get("document"))
     image = "/".join(filter(None, [entry["split"], row["file_name"]]))
-    return {"id": row["id"], "image": image, "facts": " · ".join(filter(None, metadata)), "text": row["text"]}
+    caption = " · ".join(str(detail) for detail in details if detail)
+    return {"id": f"{entry['index']:06}", "image": image, "details": caption, "text": row.get("text")}

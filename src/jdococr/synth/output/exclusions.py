@@ -1,13 +1,15 @@
-"""The pages that the user has struck out."""
+"""`excluded.txt`: the pages that the user wants left out of the set."""
 
 import re
 from pathlib import Path
 
 from jdococr.errors import UserError
-from jdococr.runtime.files import read_lines, write_text
+from jdococr.pages.page_log import PAGE_LOG
+from jdococr.runtime.corrections import OutputFiles
+from jdococr.runtime.files import read_lines
 
 EXCLUDED = "excluded.txt"
-# An id, or its image's name. A spreadsheet drops the zeros in front.
+# A page is named by its id or by its image's file name. A spreadsheet drops the leading zeros.
 _ID = re.compile(r"(?:.*[/\\])?(\d+)(?:\.(?:png|jpg))?", re.IGNORECASE)
 
 
@@ -21,8 +23,23 @@ def read_ids(path: Path, pages: int) -> set[str]:
     return ids
 
 
-def in_force(folder: Path, given: set[str] | None, pages: int) -> set[str]:
-    """A new list takes the place of the last. Without one the last holds, so no struck page comes back unasked."""
-    if given is not None:
-        write_text(folder / EXCLUDED, "".join(f"{page_id}\n" for page_id in sorted(given)))
-    return read_ids(folder / EXCLUDED, pages) if (folder / EXCLUDED).exists() else set()
+def read_exclusions(files: OutputFiles, pages: int = 10**9) -> set[str]:
+    ids = read_ids(files.folder / EXCLUDED, pages) if (files.folder / EXCLUDED).exists() else set()
+    if files.is_untracked and (files.folder / PAGE_LOG).exists():  # Release 0.1.0 wrote the list without a checksum.
+        files.adopt(EXCLUDED, _as_file(ids))
+    return ids
+
+
+def update_exclusions(files: OutputFiles, given: set[str] | None, pages: int) -> set[str]:
+    """A new list replaces the last one. Without one the last list holds, so that no page comes back unasked."""
+    if (before := read_exclusions(files, pages)) == given or given is None:
+        return before
+    if files.is_corrected(EXCLUDED):
+        path = files.folder / EXCLUDED
+        raise UserError(f"{path} has a list of your own, which exclude= would replace; add the ids to it, or move it")
+    files.write(EXCLUDED, [_as_file(given)])
+    return given
+
+
+def _as_file(ids: set[str]) -> bytes:
+    return "".join(f"{page_id}\n" for page_id in sorted(ids)).encode()

@@ -1,114 +1,97 @@
-"""A page set being made. Each page is logged once its image is whole, and the listings are written from the log."""
+"""The generator's page set. A page is logged once its image is complete, and the listings are built from the log."""
 
-import json
-from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jdococr.runtime.files import FORMAT, Row, append_rows, atomic_file, repair_log, scan_log, write_rows
-from jdococr.synth.plan import Earlier, PagePlan
+from jdococr.pages.page_log import PAGE_LOG
+from jdococr.pages.writer import IMAGES, METADATA, PageSetWriter, image_name
+from jdococr.runtime.corrections import OutputFiles
+from jdococr.runtime.files import FORMAT, Row, row_line
+from jdococr.runtime.resume import ResumeLog
+from jdococr.synth.plan import EarlierPage, PagePlan
 
-METADATA, BOXES, LOG = "metadata.jsonl", "boxes.jsonl", ".pages.jsonl"
+BOXES = "boxes.jsonl"
 SPLITS = ("train", "validation", "test")
-PRODUCTS = (LOG, METADATA, BOXES, "images", *SPLITS)
+PRODUCTS = (PAGE_LOG, METADATA, BOXES, IMAGES, *SPLITS)
 
 
 @dataclass(frozen=True)
 class EncodedPage:
-    """What a renderer hands back."""
+    """A renderer's result."""
 
     image: bytes
     image_format: str
     label: str
-    # More columns for metadata.jsonl.
+    # These become further columns of metadata.jsonl.
     metadata: Row = field(default_factory=dict)
     boxes: Row | None = None
-    # For the log and the summary.
+    # These go into the resume log, for the summary.
     notes: Row = field(default_factory=dict)
 
 
-class Store:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._log = folder / LOG
+class SynthStore:
+    """`excluded` has the ids that the last run left out of the listings."""
 
-    def earlier(self) -> dict[str, Earlier]:
-        repair_log(self._log)
-        pages = {}
-        for _, _, entry in scan_log(self._log):
-            present = not entry["row"] or self.image_of(entry).is_file()
-            pages[entry["key"]] = Earlier(entry["index"], entry["split"], present)
-        return pages
+    def __init__(self, files: OutputFiles, excluded: Collection[str] = ()) -> None:
+        self.files, self._log = files, ResumeLog(files.folder / PAGE_LOG, "index")
+        self.writers = {split: PageSetWriter(files, split, self._history(split, excluded)) for split in (None, *SPLITS)}
+        # `publish` fills in the number of listed pages of each split.
+        self.counts: dict[str | None, int] = {}
 
-    def add(self, plan: PagePlan, printed: EncodedPage | None, rejections: Collection[str] = ()) -> None:
-        """With nothing printed, the safety filter declined the page."""
+    def earlier(self) -> dict[str, EarlierPage]:
+        return {
+            entry["key"]: EarlierPage(entry["index"], entry["split"], not entry["row"] or self._has_image(entry))
+            for entry in self._log.rows()
+        }
+
+    def add(self, plan: PagePlan, page: EncodedPage | None, rejections: Collection[str] = ()) -> None:
+        """Log a page. None is a page that the safety filter declined."""
         entry: Row = {"format": FORMAT, "index": plan.index, "key": plan.key, "split": plan.split, "row": None}
-        if printed:
+        if page:
             entry["row"] = {
-                "file_name": f"images/{plan.id}.{printed.image_format.replace('jpeg', 'jpg')}",
+                "file_name": image_name(plan.id, page.image_format),
                 "id": plan.id,
-                "text": printed.label,
+                "text": page.label,
                 "document": plan.text.document,
                 "is_vertical": plan.vertical,
                 "num_columns": plan.columns,
                 "noise_type": plan.noise,
-                **printed.metadata,
+                **page.metadata,
             }
-            entry |= {"boxes": printed.boxes, **printed.notes}
-            with atomic_file(self.image_of(entry), sync=False) as file:
-                file.write(printed.image)
-        append_rows(self._log, [entry | {"rejections": list(rejections)}])
+            entry |= {"boxes": page.boxes, **page.notes}
+            self.writers[plan.split].write_file(entry["row"]["file_name"], page.image)
+        self._log.add(entry | {"rejections": list(rejections)})
 
-    def image_of(self, entry: Row) -> Path:
-        return self.folder / (entry["split"] or "") / entry["row"]["file_name"]
-
-    def listing(self, excluded: Collection[str] = ()) -> "Listing":
-        return Listing(self, excluded)
-
-
-class Listing:
-    """The finished pages in order. Only where each is in the log is held in memory."""
-
-    def __init__(self, store: Store, excluded: Collection[str]) -> None:
-        self.store = store
-        latest = {entry["index"]: start for start, _, entry in scan_log(store.folder / LOG)}
-        self._starts = [latest[index] for index in sorted(latest)]
-        self.splits: dict[str | None, list[int]] = {}
-        self.excluded: list[str] = []
-        self.declined = 0
-        self.replaced: Counter[str] = Counter()
-        self.rejections: Counter[str] = Counter()
-        for start, entry in zip(self._starts, self._read(self._starts), strict=True):
-            self.replaced.update(entry.get("replaced", ""))
-            self.rejections.update(entry["rejections"])
-            if not entry["row"]:
-                self.declined += 1
-            elif entry["row"]["id"] in excluded:
-                self.excluded.append(entry["row"]["id"])
-            elif store.image_of(entry).is_file():
-                self.splits.setdefault(entry["split"], []).append(start)
-
-    def entries(self, split: str | None) -> Iterator[Row]:
-        return self._read(self.splits.get(split, []))
-
-    def with_excluded(self) -> Iterator[Row]:
-        return (entry for entry in self._read(self._starts) if entry["row"])
-
-    def publish(self) -> None:
-        for split in (None, *SPLITS):
-            folder = self.store.folder / (split or "")
-            if split not in self.splits:
-                for name in (METADATA, BOXES):
-                    (folder / name).unlink(missing_ok=True)
+    def publish(self, excluded: Collection[str] = ()) -> list[Row]:
+        """Write each split's listings. Return the log's entries in order, with the user's edits and without boxes."""
+        entries, with_boxes = [], set()
+        for entry in self._log.rows(sorted(self._log)):
+            with_boxes |= {entry["index"]} if entry.pop("boxes", None) else set()
+            entries += [entry] * (not entry["row"] or self._has_image(entry))
+        for split, writer in self.writers.items():
+            pages = [entry for entry in entries if entry["row"] and entry["split"] == split]
+            if not pages and not writer.path.exists():
                 continue
-            if next(self.entries(split))["boxes"]:
-                boxes = ({"format": FORMAT, "id": e["row"]["id"], **e["boxes"]} for e in self.entries(split))
-                write_rows(folder / BOXES, boxes)
-            write_rows(folder / METADATA, (entry["row"] for entry in self.entries(split)))
+            self.counts[split] = writer.publish((entry["row"] for entry in pages), excluded)
+            listed = []
+            for entry in pages:
+                entry["deleted"] = entry["row"]["file_name"] in writer.deleted
+                listed += [entry["index"]] * (not entry["deleted"] and entry["row"]["id"] not in excluded)
+                entry["row"] = writer.with_edits(entry["row"])
+            if with_boxes:
+                self._write_boxes(writer.path.with_name(BOXES), listed)
+        return [entry for entry in entries if not entry.get("deleted")]
 
-    def _read(self, starts: list[int]) -> Iterator[Row]:
-        with (self.store.folder / LOG).open("rb") as log:
-            for start in starts:
-                log.seek(start)
-                yield json.loads(log.readline())
+    def _write_boxes(self, path: Path, indices: list[int]) -> None:
+        self.files.adopt(name := str(path.relative_to(self.files.folder)))
+        boxes = ({"format": FORMAT, "id": entry["row"]["id"], **entry["boxes"]} for entry in self._log.rows(indices))
+        self.files.write(name, map(row_line, boxes))
+
+    def _has_image(self, entry: Row) -> bool:
+        return self.writers[entry["split"]].has_file(entry["row"]["file_name"])
+
+    def _history(self, split: str | None, excluded: Collection[str]) -> Iterator[Row]:
+        for entry in self._log.rows():
+            if entry["row"] and entry["split"] == split and entry["row"]["id"] not in excluded:
+                yield entry["row"]

@@ -44,7 +44,7 @@ def _hub(name: str, settings: TableSettings, limit: int | None) -> Iterator[Row]
                 f"{name} is not a file here and the hub did not supply it ({first_line(error)}); "
                 "check the name, table.subset, table.split and the network"
             ) from None
-    return (row for _, _, row in scan_log(kept))
+    return (row for _, row in scan_log(kept))
 
 
 def _keys(source: Path | str, columns: Iterable[str], settings: TableSettings) -> dict[str, str]:

@@ -1,0 +1,100 @@
+"""Reading through a server, with `engine=server`."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
+from functools import partial
+
+from jdococr.inference.reader import PageReader
+from jdococr.inference.server import ServerEngine, Trim, capacity_for, served_name
+from jdococr.inference.settings import DecodeSettings, EngineSettings
+from jdococr.inference.system import ReadingConfig, Started, System, with_penalty
+from jdococr.models.settings import PROMPT
+from jdococr.models.spec import ModelSpec, resolve, stock_of, trim_recorded
+from jdococr.pages.images import content_of
+from jdococr.pages.page import Page
+from jdococr.runtime.files import Row
+from jdococr.runtime.settings import BulkConfig
+from jdococr.runtime.workers.pool import WorkerPool
+from jdococr.runtime.workers.process import WorkerNeeds
+
+log = logging.getLogger(__name__)
+
+
+class ServedSystem(System):
+    """This needs no model files. With `model.path=`, it takes the prompt from them and checks the server against them.
+
+    Trimming has to know how the model scales a page, so with `model=` it fetches that family's processor.
+    """
+
+    def __init__(self, config: ReadingConfig) -> None:
+        model = config.model
+        self._workers = BulkConfig(workers=config.workers or 1, ray=config.ray)
+        self._spec = resolve(model) if model.path else None
+        scaling = self._spec or (resolve(model) if model.trim and model.family else None)
+        self._trim = _trim_for(scaling) if (scaling.trim if scaling else model.trim) else None
+        family = self._spec.family if self._spec else model.family
+        self._prompt = self._spec.prompt if self._spec else PROMPT if model.prompt is None else model.prompt
+        self._decode = with_penalty(config.decode, stock_of(family).repetition_penalty if family else 1.0)
+        self._engine = replace(config.engine, model=served_name(config.engine))
+        served = str(self._engine.model)
+        self.name = self._spec.short_name if self._spec else served.strip("/").rpartition("/")[2]
+        self.settings = {
+            "model": scaling.record() if scaling else {"prompt": self._prompt},
+            "decode": asdict(self._decode),
+            "engine": trim_recorded({"name": "server", "model": served}, "model", bool(self._trim)),
+        }
+        origin = self._spec.description() if self._spec else {"model": served}
+        self.description = origin | {"decode": self.settings["decode"]}
+
+    @contextmanager
+    def started(self) -> Iterator[Started]:
+        count, unchecked = self._workers.workers or 1, iter([self._spec])
+        per_worker = replace(self._engine, concurrency=max(1, self._engine.concurrency // count))
+        build = partial(_served_reader, per_worker, self._prompt, self._decode, self._trim)
+        with ExitStack() as stack:
+            reader: Callable[[Page | str], Row]
+            if count == 1 and not self._workers.ray:
+                reader = here = build()
+                stack.callback(here.engine.close)
+            else:  # One process can prepare only so many images a second.
+                reader = stack.enter_context(
+                    WorkerPool(build, self._workers, WorkerNeeds(at_once=capacity_for(per_worker)))
+                )
+
+            def read_page(page: Page | str) -> Row:
+                row = reader(page)
+                if row["prompt_tokens"] and next(unchecked, None):
+                    self._compare_prompts(page, row["prompt_tokens"])
+                return row
+
+            yield read_page, count * capacity_for(per_worker)
+
+    def _compare_prompts(self, page: Page | str, theirs: int) -> None:
+        from jdococr.models.load import load_encoder
+
+        assert self._spec
+        if (
+            ours := len(load_encoder(self._spec).encode(page if isinstance(page, str) else content_of(page)))
+        ) != theirs:
+            log.warning(
+                "The server made %d prompt tokens of '%s' and %s makes %d, so it resizes or prompts differently "
+                "and may read worse. Serve that folder itself.",
+                *(theirs, page[:20] if isinstance(page, str) else page.id, self._spec.path, ours),
+            )
+
+
+def _trim_for(spec: ModelSpec | None) -> Trim:
+    if spec is None:
+        from jdococr.pages.trimming.cuts import trim_keeping_shape
+
+        log.warning("Trimming may save no tokens, as the served model's scaling is unknown; add model= or model.path=")
+        return trim_keeping_shape
+    from jdococr.models.load import load_encoder
+
+    return load_encoder(spec).trimmer
+
+
+def _served_reader(engine: EngineSettings, prompt: str, decode: DecodeSettings, trim: Trim | None) -> PageReader:
+    return PageReader(ServerEngine(engine, prompt, decode.repetition_penalty or 1.0, trim), decode)
