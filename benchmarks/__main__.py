@@ -24,7 +24,7 @@ from jdococr.runtime.host import cores
 TRAINING = ("training", "balance", "loading", "starting")
 GPU = {"gpu-estimate": "estimate:estimated", "gpu-rank": "rank:measured"}
 READING = ("reading", "reading-growth", "guard", "guard-alarms", "preference")
-CORPUS = ("corpus", "corpus-growth", "refiner")
+CORPUS = ("corpus", "corpus-real", "corpus-growth", "refiner")
 SYNTHESIS = {"synth": "speed:against_reference", "synth-growth": "speed:growth", "synth-audit": "faithful:audited"}
 SYNTHESIS |= {"synth-real": "speed:real_against_paper", "synth-real-audit": "faithful:real_audited"}
 # Each with the number of pages that it makes.
@@ -63,6 +63,8 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=[*FAMILIES, "qwen3vl-2b"])
     parser.add_argument("--lengths", nargs="+", choices=[*LENGTHS, "own"], default=["usual"])
     parser.add_argument("--trainers", nargs="+", choices=training.SYSTEMS, help="default: those that suit the machine")
+    parser.add_argument("--engines", nargs="+", choices=speed.SYSTEMS, default=["fixed", "reference"], help="reading")
+    parser.add_argument("--looping", action="store_true", help="reading: every tenth page runs to the token limit")
     parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=["paper", "bf16", "fp8"], help="gpu-*")
     parser.add_argument("--width", type=int, help="divide width and page length by this (CPU: 8)")
     parser.add_argument("--depth", type=int, help="divide the number of layers by this (training 8B on a GPU: 4)")
@@ -72,7 +74,7 @@ def main() -> None:
     parser.add_argument("--texts", nargs="+", help="synth: files or folders of texts; guard-alarms: the test data")
     parser.add_argument("--count", type=int, help="synth, reading and corpus: pages; refiner: pairs")
     parser.add_argument("--articles", type=Path, help="corpus and refiner: JSON Lines of title and paragraphs")
-    parser.add_argument("--known", type=Path, nargs="+", help="corpus: a real PDF and its text; corpus-growth: a PDF")
+    parser.add_argument("--known", type=Path, nargs="+", help="corpus: a real PDF and its text; corpus-*: PDFs")
     parser.add_argument("--peer", help="corpus: a Python that has pymupdf4llm")
     parser.add_argument("--data", type=Path, help="figures, label, transfer, trim and verbs: the test data")
     parser.add_argument("--verbs", nargs="+", help="verbs: only these")
@@ -80,6 +82,8 @@ def main() -> None:
     given = parser.parse_args()
     if "own" in given.lengths and not given.pages:
         parser.error("--lengths own needs --pages")
+    if given.epochs < 4:
+        parser.error("single steps vary by a tenth or more, so time at least three: --epochs 4")
     logging.disable_progress_bar()
     machine = Machine.here()
     print(f"{machine}, {cores()} cores;", ", ".join(f"{p} {metadata.version(p)}" for p in ("torch", "transformers")))
@@ -151,7 +155,7 @@ def _reading(given: argparse.Namespace, on_gpu: bool, folder: Path) -> None:
         for name in given.models or ["qwen3vl"]:
             scale = Scale(given.width or (1 if on_gpu else 8), given.depth or 1)
             print(f"\n{name}: width / {scale.width}, depth / {scale.depth}")
-            show(speed.against_reference(name, scale, given.count or 100, folder))
+            show(speed.against_reference(name, scale, given.count or 100, folder, given.engines, given.looping))
 
 
 def _corpus(given: argparse.Namespace, folder: Path) -> None:
@@ -159,6 +163,8 @@ def _corpus(given: argparse.Namespace, folder: Path) -> None:
 
     if given.what == "refiner":
         show(refining.refiner(given.articles, given.count or 480, folder))
+    elif given.what == "corpus-real":
+        show(rules.on_real_pdfs(given.known, given.peer, folder))
     elif given.what == "corpus-growth":
         show(rules.growth(given.known[0], folder))
     else:

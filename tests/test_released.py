@@ -41,7 +41,7 @@ def commands(server, wiki):
         "synth": (["t.jsonl", "preset=jssoda", "fonts=IPAexGothic", "pages=5", "splits.test=0.3", "parquet=true"], 7),
         "label": (["pdfs", "workers=1"], 7),
         "degrade": (["benchmark.path=pages", "strengths=0,2"], 6),
-        "check": (["pages"], 2),
+        "check": (["pages", *TINY], 1),
         "train": ([*TINY, *TRAIN], 10),
         "eval": (["benchmark.path=pages", *engine], 6),
         "experiment": ([*TINY, *TRAIN, "benchmark.path=other", BRIEF], 12),

@@ -7,6 +7,8 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pypdfium2
@@ -14,14 +16,18 @@ import pypdfium2
 from benchmarks.corpus.measures import counts, errors
 from benchmarks.corpus.typeset import Book, printer, typeset
 from jdococr.runtime.files import read_log, read_text
+from jdococr.runtime.host import cores
 
 _PARAGRAPHS_PER_BOOK, _FIRST_SEED = 40, 2000
 # pymupdf4llm is under the AGPL, so it lives in an environment of its own. OCR is off: the PDFs have their text.
+# Like ours, it converts one file on each core.
 _PEER = """
-import pathlib, sys, pymupdf4llm
-for name in sys.argv[2:]:
+import multiprocessing, os, pathlib, sys, pymupdf4llm
+def convert(name):
     text = pymupdf4llm.to_markdown(name, use_ocr=False, header=False, footer=False)
     pathlib.Path(sys.argv[1], pathlib.Path(name).stem + ".md").write_text(text)
+with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
+    pool.map(convert, sorted(sys.argv[2:], key=os.path.getsize, reverse=True), chunksize=1)
 """
 
 
@@ -74,16 +80,7 @@ def against_others(sets: dict[str, list[Book]], peer: str | None, folder: Path) 
     """Each is one command on all cores, its start included. `peer` is a Python that has pymupdf4llm."""
     for number, (name, books) in enumerate(sets.items()):
         paths, size = [book.path for book in books], sum(errors(book, "") for book in books)
-        converters = {"jdococr": _ours, "pdftotext": _pdftotext}
-        if peer:
-            converters["pymupdf4llm"] = lambda paths, out: subprocess.run(
-                [peer, "-c", _PEER, out, *paths], check=True, capture_output=True
-            )
-        for converter, convert in converters.items():
-            (out := folder / f"{converter}-{number}").mkdir()
-            started = time.perf_counter()
-            convert(paths, out)
-            seconds = time.perf_counter() - started
+        for converter, out, seconds in _timed(paths, peer, folder / str(number)):
             wrong = sum(
                 errors(book, read_text(out / f"{book.path.stem}.md"), converter != "pdftotext") for book in books
             )
@@ -93,6 +90,32 @@ def against_others(sets: dict[str, list[Book]], peer: str | None, folder: Path) 
                 "Character errors": f"{wrong:,} ({wrong / size:.2%})",
                 "Seconds": f"{seconds:.1f}",
             }
+
+
+def on_real_pdfs(paths: list[Path], peer: str | None, folder: Path) -> Iterator[dict[str, str]]:
+    """Other people's PDFs have no known text, so this compares only the time and the amount of text."""
+    pages, ours = sum(len(pypdfium2.PdfDocument(path)) for path in paths), None
+    for converter, out, seconds in _timed(paths, peer, folder / "real"):
+        texts, ours = ["".join(read_text(file).split()) for file in out.glob("*.md")], ours or seconds
+        yield {
+            "Converter": converter,
+            "Files with text": f"{sum(map(bool, texts))} of {len(paths)}",
+            f"Seconds for {pages} pages": f"{seconds:.1f}",
+            "Ours is": f"{seconds / ours:.1f}x",
+        }
+
+
+def _timed(paths: list[Path], peer: str | None, folder: Path) -> Iterator[tuple[str, Path, float]]:
+    converters = {"jdococr": _ours, "pdftotext": _pdftotext}
+    if peer:
+        converters["pymupdf4llm"] = lambda paths, out: subprocess.run(
+            [peer, "-c", _PEER, out, *paths], check=True, capture_output=True
+        )
+    for converter, convert in converters.items():
+        (out := folder / converter).mkdir(parents=True)
+        started = time.perf_counter()
+        convert(paths, out)
+        yield converter, out, time.perf_counter() - started
 
 
 def growth(pdf: Path, folder: Path) -> Iterator[dict[str, str]]:
@@ -112,9 +135,12 @@ def known_book(pdf: Path, text: Path) -> Book:
 
 
 def _ours(paths: list[Path], out: Path) -> None:
-    subprocess.run([sys.executable, "-m", "jdococr.corpus", *paths, f"out={out}"], check=True, capture_output=True)
+    """A PDF that has no usable text makes the command fail, after it has converted the others."""
+    subprocess.run([sys.executable, "-m", "jdococr.corpus", *paths, f"out={out}"], capture_output=True)
+    assert (out / "corpus.jsonl").exists()
 
 
 def _pdftotext(paths: list[Path], out: Path) -> None:
-    for path in paths:
-        subprocess.run(["pdftotext", path, out / f"{path.stem}.md"], check=True, capture_output=True)
+    run = partial(subprocess.run, check=True, capture_output=True)
+    with ThreadPoolExecutor(cores()) as pool:
+        list(pool.map(run, (["pdftotext", path, out / f"{path.stem}.md"] for path in paths)))

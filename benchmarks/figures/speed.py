@@ -1,4 +1,4 @@
-"""The whole verb against the plain way: decode each scan in full, and detect page by page with the same networks."""
+"""What decoding at reduced size saves, against decoding in full for our own networks. No other tool is compared."""
 
 import time
 from collections.abc import Iterator
@@ -74,7 +74,7 @@ def against_plain(data: Path, finder: str | None, folder: Path) -> Iterator[dict
             "plain, pages/s": f"{plain:.2f}",
             "its decoding": f"{plain_decoding / plain_s:.0%}",
             "ours, pages/s": f"{ours:.2f}",
-            "ratio": f"{ours / plain:.1f}x",
+            "over our own plain path": f"{ours / plain:.1f}x",
             "decoding to detect": f"{small / worker_s:.0%}",
             "decoding to crop": f"{whole / worker_s:.0%}",
         }

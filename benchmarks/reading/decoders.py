@@ -44,8 +44,9 @@ def main(folder: Path, system: str, count: int, batch: int) -> None:
         return Image.open(folder / page["file"]).convert("RGB")
 
     if system in ("ours", "periodic"):
-        # Random weights repeat themselves on every page, which would flatter guessing. Only the loops may guess.
-        draft, limit = Sequence.draft, max(page["tokens"] for page in pages)
+        # Random weights repeat themselves on every page, which would flatter speculative decoding.
+        # So only the pages that run to the token limit may draft.
+        draft, limit = Sequence.draft, max(page["tokens"] if page["loops"] else 0 for page in pages)
         Sequence.draft = lambda self: draft(self) if self.request.max_new_tokens == limit else []
         with closing(Scheduler(model, encoder, 1.0, batch)) as engine:
             completions = each(

@@ -18,6 +18,7 @@ from jdococr.eval.settings import EvalConfig
 from jdococr.inference.settings import DecodeSettings, EngineSettings
 from jdococr.metrics.text import remove_repetition
 from jdococr.models.settings import ModelSettings
+from jdococr.pages.predictions import LOOP
 from jdococr.pages.sets import PageSetSettings
 from jdococr.runtime.files import read_json, read_log, write_rows
 from jdococr.train.run import train
@@ -47,11 +48,12 @@ def compared(model: Path, folder: Path) -> Iterator[dict[str, str]]:
         decode, engine = DecodeSettings(mode, LIMIT), EngineSettings(precision="fp32")
         run = evaluate(EvalConfig(str(folder / mode), None, ModelSettings(path=str(model)), pages, decode, engine))
         rows[mode], scores = read_log(run / "predictions.jsonl"), read_json(run / "scores.json")
-        loops = sum(remove_repetition(row["pred"]) != row["pred"] for row in rows[mode])
+        # The guard cuts every loop that it cannot get past, so such a page counts by its `finish`.
+        loops = sum(row["finish"] == LOOP or remove_repetition(row["pred"]) != row["pred"] for row in rows[mode])
         recoveries = Counter(row["recovery"] for row in rows[mode] if row["recovery"])
         yield {
             "decode=": mode,
-            "Ends in a loop": f"{loops} of {scores['pages']}",
+            "Ends in a loop, or is cut at one": f"{loops} of {scores['pages']}",
             "Raw CER": f"{scores['raw']['cer']:.1f}",
             "Repetition removed": f"{scores['repetition_removed']['cer']:.1f}",
             "Recovery": ", ".join(f"{name} {count}" for name, count in recoveries.most_common()),

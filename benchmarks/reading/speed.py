@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import psutil
@@ -16,7 +16,7 @@ from tests.pdfs import write_pdf
 
 # The paper's prompt, in Qwen's tokens.
 _PROMPT_TOKENS = 32
-_SYSTEMS = {
+SYSTEMS = {
     "ours": "jdococr",
     "periodic": "jdococr, with loops that repeat exactly",
     "fixed": "Fixed batches of `generate`",
@@ -24,24 +24,27 @@ _SYSTEMS = {
 }
 
 
-def prepare(name: str, scale: Scale, count: int, folder: Path) -> None:
-    """Answers are as long as JSSODa's texts, and every tenth page runs to the token limit."""
+def prepare(name: str, scale: Scale, count: int, folder: Path, looping: bool) -> None:
+    """Answers are as long as JSSODa's texts. With `looping`, every tenth page runs to the token limit instead."""
     encoder = published_encoder(name, scale, kana(max(1, _PROMPT_TOKENS // scale.width)))
     encoder.spec.save(write_model(folder / "model", encoder), "nothing")
     for seed in range(10):
         draw_page(seed, scale.width**0.5).save(folder / f"{seed}.png", compress_level=3)
     lengths = (log_normal_sizes(count) * TOKENS_PER_CHARACTER).tolist()
-    lengths[5::10] = [MAX_NEW_TOKENS] * len(lengths[5::10])
-    pages = [
-        {"id": n, "file": f"{n % 10}.png", "tokens": round(tokens / scale.width)} for n, tokens in enumerate(lengths)
-    ]
+    pages = []
+    for number, length in enumerate(lengths):
+        loops = looping and number % 10 == 5
+        tokens = round((MAX_NEW_TOKENS if loops else length) / scale.width)
+        pages.append({"id": number, "file": f"{number % 10}.png", "tokens": tokens, "loops": loops})
     (folder / "pages.json").write_text(json.dumps(pages))
 
 
-def against_reference(name: str, scale: Scale, count: int, folder: Path) -> Iterator[dict[str, str]]:
-    prepare(name, scale, count, folder)
+def against_reference(
+    name: str, scale: Scale, count: int, folder: Path, systems: Sequence[str], looping: bool
+) -> Iterator[dict[str, str]]:
+    prepare(name, scale, count, folder, looping)
     batch, seconds, tokens = 64, {}, {}
-    for system, title in _SYSTEMS.items():
+    for system in dict.fromkeys(["ours", *systems]):
         started = time.monotonic()
         subprocess.run(
             [sys.executable, "-m", "benchmarks.reading.decoders", folder, system, str(count), str(batch)], check=True
@@ -49,7 +52,7 @@ def against_reference(name: str, scale: Scale, count: int, folder: Path) -> Iter
         seconds[system], result = time.monotonic() - started, json.loads((folder / f"{system}.json").read_text())
         tokens[system] = result["tokens"]
         yield {
-            "System": title,
+            "System": SYSTEMS[system],
             "Seconds": f"{seconds[system]:.0f}",
             "Of which start-up": f"{seconds[system] - result['seconds']:.0f}",
             "Ours is": f"{seconds[system] / seconds['ours']:.1f}x",

@@ -32,14 +32,11 @@ def against_reference(texts: list[str], pages: int, folder: Path) -> Iterator[di
         }
         reference = [sys.executable, "-m", "benchmarks.synthesis.reference", str(folder), noise]
         theirs = {n: _seconds([[*reference, str(part), str(n)] for part in range(n)]) for n in (1, cores())}
-        for name, seconds in (
-            (f"jdococr, {cores()} workers", ours[cores()]),
-            ("jdococr, 1 worker", ours[1]),
-            ("The paper's method", theirs[1]),
-            (f"The paper's method in {cores()} processes", theirs[cores()]),
-        ):
-            speed = {"Pages/s": f"{pages / seconds:.2f}", "Ours is": f"{seconds / ours[cores()]:.1f}x"}
-            yield {"Work": work, "System": name, **speed}
+        # Each ratio compares equal numbers of processes.
+        for count in sorted(ours):
+            speeds = {"jdococr": ours[count], "The paper's method": theirs[count]}
+            row = {"Work": work, "Processes": str(count)} | {name: f"{pages / s:.2f}" for name, s in speeds.items()}
+            yield row | {"Ours is": f"{theirs[count] / ours[count]:.1f}x"}
 
 
 def real_against_paper(texts: list[str], pages: int, folder: Path) -> Iterator[dict[str, str]]:
