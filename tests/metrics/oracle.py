@@ -26,7 +26,7 @@ def without_repetition(text):
     for start in range(len(body)):
         run = body[start:]
         for period in range(1, len(run) // 10 + 1):
-            if all(run[place] == run[place - period] for place in range(period, len(run))):
+            if all(run[index] == run[index - period] for index in range(period, len(run))):
                 return body[: start + period]
     return text
 
@@ -41,7 +41,7 @@ def distance(one, other):
 
 
 def bleu(texts, truths):
-    """With SacreBLEU's default smoothing: each order without a match counts half as much as the last."""
+    """Use SacreBLEU's default smoothing, where each order without a match counts half as much as the one before."""
     logs, misses = [], 0
     for order in range(1, 5):
         grams = [

@@ -5,7 +5,7 @@ import sacrebleu
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jdococr.metrics.counts import count_page, metrics_of
+from jdococr.metrics.counts import corpus_metrics, count_page
 from jdococr.metrics.text import normalise, normalise_reference
 from tests.metrics import oracle
 
@@ -14,7 +14,7 @@ TEXT = st.text(oracle.LETTERS, max_size=30)
 
 def measure(predictions, references):
     pages = map(count_page, map(normalise, predictions), map(normalise_reference, references))
-    return map(metrics_of, zip(*pages, strict=True))
+    return map(corpus_metrics, zip(*pages, strict=True))
 
 
 @given(st.lists(st.tuples(oracle.LOOPING | TEXT, TEXT), min_size=1, max_size=4))

@@ -19,7 +19,7 @@ def misread(text, rng, rate=0.05):
 
 
 def planted(text, rng):
-    """A tier is a third of the page."""
+    """Return texts with one known error each, and its kind. A tier is a third of the page."""
     a, b, c = text[: len(text) // 3], text[len(text) // 3 : 2 * len(text) // 3], text[2 * len(text) // 3 :]
     period = rng.choice([1, 4, 15, 60])
     return {
@@ -34,29 +34,29 @@ def planted(text, rng):
 
 
 def shares(texts):
-    """For each fault, the share of its edits that went to the right kind: of all pages together, and of the worst."""
-    rng, right, total, least = random.Random(0), Counter(), Counter(), {}
+    """For each error, return the share of its edits that got the right kind, over all pages and on the worst page."""
+    rng, right, total, worst = random.Random(0), Counter(), Counter(), {}
     for truth in texts:
         for error, (kind, text) in planted(truth, rng).items():
             kinds = diagnose(text, truth).kinds
             assert sum(kinds.values()) == Levenshtein.distance(text, truth)
             right[error] += kinds[kind]
             total[error] += sum(kinds.values())
-            least[error] = min(least.get(error, 1), kinds[kind] / sum(kinds.values()) if any(kinds.values()) else 1)
-    return {error: (right[error] / total[error], least[error]) for error in total}
+            worst[error] = min(worst.get(error, 1), kinds[kind] / sum(kinds.values()) if any(kinds.values()) else 1)
+    return {error: (right[error] / total[error], worst[error]) for error in total}
 
 
-def test_planted_faults_land_in_their_kind():
+def test_planted_errors_land_in_their_kind():
     assert min(share for share, _ in shares([normalise("".join(SENTENCES))]).values()) >= 0.9
 
 
-def test_planted_faults_land_in_their_kind_on_real_pages(real_data):
+def test_planted_errors_land_in_their_kind_on_real_pages(real_data):
     found = shares(normalise(row["text"]) for row in read_jsonl(real_data / "pages/metadata.jsonl"))
     print(found)
     assert min(share for share, _ in found.values()) >= 0.95
 
 
-def test_faults_together_are_told_apart():
+def test_errors_together_are_told_apart():
     rng = random.Random(0)
     a, b, c, d = (misread("あ" * 200, rng, 1) for _ in range(4))
     kinds = diagnose(misread(b + a + d, rng) + d[-9:] * 100, a + b + c + d).kinds
@@ -72,14 +72,8 @@ def test_text_that_truly_repeats_is_no_loop():
 def test_confusions_and_scripts():
     diagnosis = diagnose("人ロはA町で", "人口はA町で1")
     assert (diagnosis.confusions, diagnosis.lost) == (["口ロ"], "口1")
-    assert count_scripts("人々がコーヒーA1。𠮟") == {
-        "kanji": 3,
-        "hiragana": 1,
-        "katakana": 4,
-        "latin": 1,
-        "digits": 1,
-        "other": 1,
-    }
+    expected = {"kanji": 3, "hiragana": 1, "katakana": 4, "latin": 1, "digits": 1, "other": 1}
+    assert count_scripts("人々がコーヒーA1。𠮟") == expected
 
 
 @given(*[oracle.LOOPING | st.text("あいう", max_size=80)] * 2)

@@ -13,15 +13,15 @@ _BLOCK, _HEADER = 32768, 7
 def records(folder):
     """An offline run's file is a LevelDB log of protocol buffers."""
     (file,) = Path(folder).glob("wandb/offline-run-*/run-*.wandb")
-    data, place, pending = file.read_bytes(), _HEADER, b""
-    while place + _HEADER <= len(data):
-        if _BLOCK - place % _BLOCK < _HEADER:
-            place += _BLOCK - place % _BLOCK
+    data, offset, pending = file.read_bytes(), _HEADER, b""
+    while offset + _HEADER <= len(data):
+        if _BLOCK - offset % _BLOCK < _HEADER:
+            offset += _BLOCK - offset % _BLOCK
             continue
-        _, length, kind = struct.unpack_from("<IHB", data, place)
-        pending += data[place + _HEADER : place + _HEADER + length]
-        place += _HEADER + length
-        if kind in (1, 4):  # whole, or the last part
+        _, length, kind = struct.unpack_from("<IHB", data, offset)
+        pending += data[offset + _HEADER : offset + _HEADER + length]
+        offset += _HEADER + length
+        if kind in (1, 4):  # This is a whole record, or the last part of one.
             yield Record.FromString(pending)
             pending = b""
 
@@ -41,23 +41,20 @@ def test_training_and_its_evaluations_are_linked_and_read_back(pages, jdococr, t
         words = (f"model.path=train{seed}/model", "benchmark.path=pages", "decode.max_new_tokens=4", f"out=runs/{seed}")
         jdococr("eval", *words, *["wandb.mode=offline"] * (seed == 1))
     assert not list(tmp_path.glob("runs/2/wandb*"))
-    (training, _, steps), (other, _, _), (evaluation, config, (figures,)) = map(
-        read_back, ("train1", "train2", "runs/1")
-    )
+    (training, _, steps), (other, _, _) = read_back("train1"), read_back("train2")
+    evaluation, config, (logged,) = read_back("runs/1")
     assert (training.job_type, evaluation.job_type) == ("train", "eval")
     assert training.run_group == other.run_group == evaluation.run_group != ""
     assert (config["training"]["wandb_id"], config["training"]["seed"], config["rule"]) == (training.run_id, 1, "paper")
-    assert [row["train/loss"] for row in steps] == [
-        row["loss"] for row in read_jsonl(tmp_path / "train1/metrics.jsonl")
-    ]
+    losses = [row["loss"] for row in read_jsonl(tmp_path / "train1/metrics.jsonl")]
+    assert [row["train/loss"] for row in steps] == losses
     scores = json.loads((tmp_path / "runs/1/scores.json").read_text())
-    assert (figures["eval/cer"], figures["eval/loop_rate"]) == (scores["raw"]["cer"], scores["loop_rate"])
-    assert sum(figures[f"eval/cer_{kind}"] for kind in scores["kinds"]) == pytest.approx(figures["eval/cer"])
+    assert (logged["eval/cer"], logged["eval/loop_rate"]) == (scores["raw"]["cer"], scores["loop_rate"])
+    assert sum(logged[f"eval/cer_{kind}"] for kind in scores["kinds"]) == pytest.approx(logged["eval/cer"])
     (file,) = tmp_path.glob("runs/1/wandb/offline-run-*/files/media/table/eval/*.json")
     table = json.loads(file.read_text())
     assert len(table["data"]) == 6 and all(row[1] for row in table["data"])
-    assert [row[4] for row in table["data"]] == sorted(
-        (row["cer"] for row in read_jsonl(tmp_path / "runs/1/page_scores.jsonl")), reverse=True
-    )
+    cers = [row["cer"] for row in read_jsonl(tmp_path / "runs/1/page_scores.jsonl")]
+    assert [row[4] for row in table["data"]] == sorted(cers, reverse=True)
     jdococr("report", "runs", "out=board")
     assert f"| {training.run_group} | 2 |" in (tmp_path / "board/leaderboard.md").read_text()

@@ -15,7 +15,7 @@ FORMULA = "=1+1 & 100%_縦"
 
 @pytest.fixture
 def runs(jdococr, tmp_path):
-    """Twelve documents of two pages. `good` misreads a character a page, and the other skips half of vertical ones."""
+    """Score two runs on 24 pages. `good` misreads one character a page; the other skips half of each vertical page."""
     rows = [
         {"file_name": f"p{n:02}.png", "text": SENTENCES[n % 6] + SENTENCES[(n + 1) % 6], "is_vertical": n % 2 == 0}
         | {"document": f"d{n // 2}", "年代": "明治" if n < 8 else "令和"}
@@ -77,7 +77,7 @@ def test_the_papers_layout_has_means_over_seeds_beside_the_published_rows(runs, 
         describe(f"runs/{name}", model="Qwen3-VL-8B-Instruct", trained_on=["synthjdoc"], training={"variant": "v"})
     jdococr("report", "runs", "out=board")
     lines = Path("board/leaderboard.md").read_text().splitlines()
-    theirs = next(place for place, line in enumerate(lines) if line.startswith("| Qwen3-VL-8B † | 116 / 32.6"))
+    theirs = next(index for index, line in enumerate(lines) if line.startswith("| Qwen3-VL-8B † | 116 / 32.6"))
     mean = sum(row["cer"] for row in board().values()) / 2
     assert lines[theirs + 1].startswith(f"| Qwen3-VL-8B-Instruct |  |  |  | {mean:.1f} / ")
     assert any(line.startswith(f"| v | 2 | {mean:.2f} ± ") for line in lines)

@@ -22,12 +22,12 @@ class Metrics:
 
 @dataclass(frozen=True)
 class Counts:
-    """All that the scores need of one page."""
+    """The counts for one page, from which all scores are computed."""
 
     distance: int
     reference_length: int
     length: int
-    # Of each order, the prediction's n-grams that the reference has too.
+    # For n from 1 to 4, this counts the prediction's n-grams that are also in the reference.
     matches: Sequence[int]
 
     @property
@@ -36,12 +36,12 @@ class Counts:
 
 
 def count_page(text: str, truth: str) -> tuple[Counts, Counts]:
-    """For the raw prediction, and for the prediction with repetition removed."""
+    """Return the counts for the raw prediction, and for the prediction with repetition removed."""
     raw, trimmed = _count(text, truth), remove_repetition(text)
     return raw, raw if trimmed == text else _count(trimmed, truth)
 
 
-def metrics_of(pages: Sequence[Counts]) -> Metrics:
+def corpus_metrics(pages: Sequence[Counts]) -> Metrics:
     length, reference_length = sum(page.length for page in pages), sum(page.reference_length for page in pages)
     correct = [sum(page.matches[n - 1] for page in pages) for n in _ORDERS]
     total = [sum(max(0, page.length - n + 1) for page in pages) for n in _ORDERS]
@@ -57,7 +57,7 @@ def _count(text: str, truth: str) -> Counts:
 
 
 def _matches(text: str, truth: str) -> list[int]:
-    """SacreBLEU's clipped counts. It builds a tuple for every n-gram; here each is a number, and they are sorted."""
+    """Return SacreBLEU's clipped counts. This is faster because it stores each n-gram as a number, not a tuple."""
     characters = code_points(text + truth).astype(np.int64)
     grams, matches = np.zeros(len(characters), np.int64), []
     for n in _ORDERS:
@@ -65,8 +65,7 @@ def _matches(text: str, truth: str) -> list[int]:
             matches.append(0)
             continue
         distinct, grams = np.unique(grams[: len(characters) - n + 1] << 21 | characters[n - 1 :], return_inverse=True)
-        ours, theirs = (
-            np.bincount(part, minlength=len(distinct)) for part in (grams[: len(text) - n + 1], grams[len(text) :])
-        )
-        matches.append(int(np.minimum(ours, theirs).sum()))
+        in_text = np.bincount(grams[: len(text) - n + 1], minlength=len(distinct))
+        in_truth = np.bincount(grams[len(text) :], minlength=len(distinct))
+        matches.append(int(np.minimum(in_text, in_truth).sum()))
     return matches

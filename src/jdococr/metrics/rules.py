@@ -11,7 +11,7 @@ from jdococr.pages.transcription import as_by_default, without_tags
 from jdococr.runtime.files import Row
 
 _SELECTORS = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")
-# After kana, ー is a letter. Anywhere else it stands for a dash.
+# After kana, ー is the long-vowel mark. Anywhere else it is used as a dash.
 _DASHES = re.compile("[‐‑‒–—―−─━]|(?<![ぁ-ゖァ-ヺー])ー+")
 _TILDES = re.compile("[〜〰∼∾]")
 
@@ -45,7 +45,7 @@ def _lenient(text: str) -> str:
     return _TILDES.sub("~", _DASHES.sub(lambda dashes: "-" * len(dashes[0]), text))
 
 
-def _by_policy(text: str) -> str:
+def _policy(text: str) -> str:
     return normalise(as_by_default(text))
 
 
@@ -55,6 +55,6 @@ RULES = {
         Rule("paper", "NFKC; whitespace removed", normalise),
         Rule("strict", "decomposed kana joined; whitespace removed", _strict),
         Rule("lenient", "NFKC; whitespace and variation selectors removed; dashes and tildes folded", _lenient),
-        Rule("policy", "ruby, tags and the marks of tables removed from both; NFKC; whitespace removed", _by_policy),
+        Rule("policy", "ruby, tags and the marks of tables removed from both; NFKC; whitespace removed", _policy),
     )
 }

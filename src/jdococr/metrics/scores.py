@@ -1,4 +1,4 @@
-"""`scores.json`: predictions matched to references, and everything needed to tell what was measured."""
+"""Scoring predictions against references, and writing `scores.json` with a record of what was measured."""
 
 import logging
 from collections import Counter
@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean, median
 
 from jdococr.errors import UserError, and_more
-from jdococr.metrics.counts import count_page, metrics_of
+from jdococr.metrics.counts import corpus_metrics, count_page
 from jdococr.metrics.kinds import KINDS, diagnose
 from jdococr.metrics.rules import RULES, Rule
 from jdococr.metrics.scripts import count_scripts
@@ -18,7 +18,7 @@ from jdococr.pages.sets import PageSet, PageSetSettings
 from jdococr.runtime.files import FORMAT, Row, digest, read_json, read_log, write_json, write_rows
 
 SCORES, PAGES, REFERENCES = "scores.json", "page_scores.jsonl", "references.json"
-_CONFUSIONS = 50
+_MAX_CONFUSIONS = 50
 log = logging.getLogger(__name__)
 
 
@@ -26,44 +26,44 @@ log = logging.getLogger(__name__)
 class Scored:
     benchmark: PageSet
     scores: Row
-    # In the order of their ids.
+    # The pages are sorted by id.
     pages: list[Row]
 
 
 def score_predictions(
     rows: Sequence[Row], benchmark: PageSet, rule: str = "paper", *, needs_images: bool = True
 ) -> Scored:
-    """Score `rows` of `id` and `pred`.
+    """Score `rows`, each of which has an `id` and a `pred`.
 
     A page without a prediction scores as empty, unless it has no image either: then no system could have read it,
     and it is left out. `needs_images=False` is for references that come without images.
     """
     predicted = {id_key(row["id"]): row["pred"] for row in rows if row.get("finish") != "error"}
     pages = {id_key(page.id): page for page in benchmark.pages}
-    strays = [row["id"] for row in rows if id_key(row["id"]) not in pages]
-    if len(strays) == len(rows):
+    unmatched = [row["id"] for row in rows if id_key(row["id"]) not in pages]
+    if len(unmatched) == len(rows):
         raise UserError(
-            f"no prediction (such as '{strays[0]}') has the id of a page of {benchmark.name} "
+            f"no prediction (such as '{unmatched[0]}') has the id of a page of {benchmark.name} "
             f"(such as '{benchmark.pages[0].id}'); check that they belong together"
         )
-    if strays:
-        log.warning("Predictions for pages that are not in %s are not scored: %s", benchmark.name, and_more(strays))
+    if unmatched:
+        log.warning("Predictions for pages that are not in %s are not scored: %s", benchmark.name, and_more(unmatched))
     scored = sorted(key for key, page in pages.items() if not needs_images or page.image or key in predicted)
     references = [pages[key].text for key in scored]
     looping = {id_key(row["id"]) for row in rows if row.get("finish") == "loop"}
-    figures, details = _measure([(pages[key], predicted.get(key, ""), key in looping) for key in scored], RULES[rule])
+    values, details = _measure([(pages[key], predicted.get(key, ""), key in looping) for key in scored], RULES[rule])
     missing = [pages[key].id for key in scored if key not in predicted]
     unavailable = [pages[key].id for key in sorted(pages.keys() - scored)]
     scores = {
         "pages": len(scored),
         "missing": len(missing),
         "unavailable": len(unavailable),
-        **figures,
+        **values,
         "benchmark": benchmark.name,
         "total_pages": benchmark.total_pages,
         "missing_ids": missing,
         "unavailable_ids": unavailable,
-        "unmatched_predictions": len(strays),
+        "unmatched_predictions": len(unmatched),
         "rule": RULES[rule].record(),
         "references_hash": digest([scored, references]),
         "versions": {name: metadata.version(name) for name in ("jdococr", "rapidfuzz", "sacrebleu")},
@@ -72,7 +72,7 @@ def score_predictions(
 
 
 def _measure(pages: list[tuple[Page, str, bool]], rule: Rule) -> tuple[Row, list[Row]]:
-    """Each page comes with its prediction, and whether that was cut at a loop."""
+    """Return the overall and per-page scores. Each tuple has a page, its prediction, and whether a loop stopped it."""
     counts, truths, lost = [], [], []
     details: list[Row] = []
     confusions: Counter[str] = Counter()
@@ -84,11 +84,11 @@ def _measure(pages: list[tuple[Page, str, bool]], rule: Rule) -> tuple[Row, list
         truths.append(truth)
         lost.append(diagnosis.lost)
         looped = cut or (trimmed.length < raw.length and trimmed.distance < raw.distance)
-        figures = {"length": len(truth), "cer": raw.cer, "cer_repetition_removed": trimmed.cer, "looped": looped}
+        values = {"length": len(truth), "cer": raw.cer, "cer_repetition_removed": trimmed.cer, "looped": looped}
         texts = {"facts": dict(page.metadata), "reference": page.text, "pred": prediction}
-        details.append({"format": FORMAT, "id": page.id, **figures, "kinds": diagnosis.kinds, **texts})
+        details.append({"format": FORMAT, "id": page.id, **values, "kinds": diagnosis.kinds, **texts})
     kinds = {kind: fmean(100 * page["kinds"][kind] / max(1, page["length"]) for page in details) for kind in KINDS}
-    raw_metrics, trimmed_metrics = map(metrics_of, zip(*counts, strict=True))
+    raw_metrics, trimmed_metrics = map(corpus_metrics, zip(*counts, strict=True))
     errors, totals = count_scripts("".join(lost)), count_scripts("".join(truths))
     return {
         "raw": asdict(raw_metrics),
@@ -98,12 +98,12 @@ def _measure(pages: list[tuple[Page, str, bool]], rule: Rule) -> tuple[Row, list
         "loop_rate": fmean(page["looped"] for page in details),
         "kinds": kinds,
         "scripts": {name: [errors[name], total] for name, total in totals.items()},
-        "confusions": [[*pair, count] for pair, count in confusions.most_common(_CONFUSIONS)],
+        "confusions": [[*pair, count] for pair, count in confusions.most_common(_MAX_CONFUSIONS)],
     }, details
 
 
 def references_of(run: Path) -> PageSet:
-    """The pages that a run was scored on, from its own files."""
+    """Rebuild the pages that a run was scored on from the run's own files."""
     scores, rows = read_json(run / SCORES), read_log(run / PAGES)
     pages = [Page(row["id"], row["reference"], str(run / PAGES), metadata=row["facts"]) for row in rows]
     source = {key: value for key, value in read_json(run / REFERENCES).items() if key != "format"}
@@ -111,13 +111,11 @@ def references_of(run: Path) -> PageSet:
 
 
 def save_scores(folder: Path, scored: Scored, system: Row | None, pages_per_s: float | None) -> None:
-    """Write the run's files and say what is in them. `system` is the model and decoding, where they are known."""
-    scores = scored.scores
+    """Write the run's files and print a summary. `system` describes the model and decoding, if they are known."""
+    scores, source = scored.scores, scored.benchmark.source
     scores.update({"pages_per_s": pages_per_s, "system": system})
     write_rows(folder / PAGES, ({key: value for key, value in page.items() if key != "pred"} for page in scored.pages))
-    write_json(
-        folder / REFERENCES, {key: getattr(scored.benchmark.source, key) for key in ("path", "split", "revision")}
-    )
+    write_json(folder / REFERENCES, {"path": source.path, "split": source.split, "revision": source.revision})
     write_json(folder / SCORES, scores)
     raw, trimmed = scores["raw"], scores["repetition_removed"]
     print(
@@ -128,7 +126,7 @@ def save_scores(folder: Path, scored: Scored, system: Row | None, pages_per_s: f
 
 
 def coverage(scores: Row) -> str:
-    """How many pages a run was scored on, in the words that go wherever its scores go."""
+    """Describe how many pages a run was scored on. This text is shown wherever its scores are shown."""
     pages, total = scores["pages"], scores["total_pages"]
     parts = [f"{pages:,} page{'s' * (pages != 1)}" if pages == total else f"partial: {pages:,} of {total:,} pages"]
     if scores["unavailable"]:

@@ -1,4 +1,4 @@
-"""The text that gets scored: normalised, and with a closing loop taken off."""
+"""Preparing text for scoring: normalising it, and removing a loop at its end."""
 
 import unicodedata
 
@@ -22,9 +22,9 @@ def code_points(text: str) -> np.ndarray:
 
 
 def remove_repetition(text: str) -> str:
-    """Keep one copy of a run of at least ten that ends the text.
+    """If the text ends with ten or more copies of a string, keep only the first copy.
 
-    U+FFFD at the very end, which is a character cut by the token limit, goes with the run.
+    A final U+FFFD is a character that the token limit cut in two, so it is removed with the copies.
     """
     whole = text.rstrip("\ufffd")
     run, period = closing_run(whole, MIN_COPIES)
@@ -32,14 +32,14 @@ def remove_repetition(text: str) -> str:
 
 
 def closing_run(text: str, min_copies: int) -> tuple[int, int]:
-    """The length and period of the run that ends the text, or zeros. Takes time linear in the text's length.
+    """Return the length and period of the repetition that ends the text, or zeros. This takes linear time.
 
     The longest run wins, then the shortest period. A last copy that is cut short counts as part of the run.
     """
     backwards = text[::-1]
     size = len(backwards)
     run, run_period = 0, 0
-    # The Z algorithm: matched[p] is how far the text agrees with itself shifted by p, counted from its end.
+    # This is the Z algorithm. matched[p] is how far the text agrees with itself shifted by p, counted from its end.
     matched = [0] * (size // min_copies + 1)
     box_start = box_end = 0
     for period in range(1, len(matched)):

@@ -1,4 +1,4 @@
-"""A scored run in Weights & Biases, under names that are the same for every run."""
+"""Logging a scored run to Weights & Biases, under metric names that are the same for every run."""
 
 from pathlib import Path
 
@@ -11,37 +11,34 @@ from jdococr.pages.images import preview
 from jdococr.pages.page import Page, id_key
 from jdococr.runtime.wandb_runs import WandbSettings, wandb_run
 
-# The table has every page up to W&B's own limit, worst first, and the first of them with their image.
-_ROWS, _IMAGES = 10_000, 200
+# The table lists the worst pages first. It has as many rows as W&B allows, and only the first rows have an image.
+_MAX_ROWS, _MAX_IMAGES = 10_000, 200
+_SUMMARY_KEYS = ("cer_median", "cer_order_free", "loop_rate", "pages", "missing", "pages_per_s")
 
 
 def log_scores(settings: WandbSettings, folder: Path, scored: Scored) -> None:
     if not settings.wanted:
         return
-    import wandb  # takes a second
+    import wandb  # This import takes a second.
 
     scores, system = scored.scores, scored.scores["system"] or {}
     group = (system.get("training") or {}).get("variant") or system.get("model") or folder.absolute().name
     config = system | {key: scores[key] for key in ("benchmark", "references_hash")} | {"rule": scores["rule"]["name"]}
+    values = scores["raw"] | {f"{key}_repetition_removed": value for key, value in scores["repetition_removed"].items()}
+    values |= {f"cer_{kind}": value for kind, value in scores["kinds"].items()}
+    values |= {key: scores[key] for key in _SUMMARY_KEYS}
     with wandb_run(settings, folder, "eval", group, config) as run:
-        figures = scores["raw"] | {
-            f"{key}_repetition_removed": value for key, value in scores["repetition_removed"].items()
-        }
-        figures |= {f"cer_{kind}": value for kind, value in scores["kinds"].items()}
-        figures |= {
-            key: scores[key] for key in ("cer_median", "cer_order_free", "loop_rate", "pages", "missing", "pages_per_s")
-        }
         pages = {id_key(page.id): page for page in scored.benchmark.pages}
         table = wandb.Table(["id", "image", "reference", "prediction", "cer", *KINDS])
-        for rank, row in enumerate(sorted(scored.pages, key=lambda row: -row["cer"])[:_ROWS]):
-            image = _image(pages[id_key(row["id"])]) if rank < _IMAGES else None
+        for rank, row in enumerate(sorted(scored.pages, key=lambda row: -row["cer"])[:_MAX_ROWS]):
+            image = _image(pages[id_key(row["id"])]) if rank < _MAX_IMAGES else None
             shown = image and wandb.Image(image, file_type="jpg")
             table.add_data(row["id"], shown, row["reference"], row["pred"], row["cer"], *row["kinds"].values())
-        run.log({f"eval/{key}": value for key, value in figures.items() if value is not None} | {"eval/table": table})
+        run.log({f"eval/{key}": value for key, value in values.items() if value is not None} | {"eval/table": table})
 
 
 def _image(page: Page) -> Image.Image | None:
     try:
         return preview(page)
-    except UserError:  # references may come without images
+    except UserError:  # References may come without images.
         return None

@@ -6,13 +6,13 @@ import logging
 import os
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from jdococr.errors import UserError, nearest
-from jdococr.metrics.intervals import Sample, holm
+from jdococr.metrics.intervals import ClusterSample, holm
 from jdococr.metrics.kinds import KINDS
 from jdococr.metrics.scores import PAGES, SCORES, coverage
 from jdococr.pages.page import document_of
@@ -36,10 +36,10 @@ log = logging.getLogger(__name__)
 class Run:
     folder: Path
     scores: Row
-    # Its row of the leaderboard.
+    # This is the run's row in the leaderboard.
     row: Row
-    # In the order of their ids. Empty where only the scores were kept.
-    pages: list[Row] = field(default_factory=list)
+    # The pages are sorted by id. The list is empty if the run kept only its overall scores.
+    pages: list[Row]
 
     @property
     def cers(self) -> np.ndarray:
@@ -48,11 +48,11 @@ class Run:
 
 @dataclass
 class Section:
-    """The runs on the same references by the same rule, best raw CER first. They can be compared page by page."""
+    """Runs that share their references and rule, and so can be compared page by page. The best raw CER is first."""
 
     runs: list[Run]
     baseline: Run | None = None
-    # How many documents, or else pages, were resampled.
+    # This many documents were resampled, or this many pages if there is only one document.
     units: int = 0
 
     @property
@@ -61,7 +61,7 @@ class Section:
 
     @property
     def groups(self) -> list[list[Run]]:
-        """A rank counts only among runs that were also decoded alike."""
+        """Group the runs by their decoding settings. Each group is ranked separately."""
         groups: dict[str, list[Run]] = {}
         for run in self.runs:
             groups.setdefault(run.row["group"], []).append(run)
@@ -85,7 +85,7 @@ class Board:
 
 
 def find_runs(paths: list[str]) -> list[Path]:
-    """`runs/*` also names training jobs and reports, which have no scores and are passed over."""
+    """Return the folders of scored runs. Training jobs and reports, which `runs/*` also matches, are skipped."""
     found: dict[Path, Path] = {}
     for typed in paths:
         matches = [typed] if os.path.lexists(typed) else sorted(glob.glob(str(Path(typed).expanduser())))  # noqa: PTH207
@@ -104,15 +104,11 @@ def find_runs(paths: list[str]) -> list[Path]:
 
 
 def rank(folders: list[Path], with_published: bool, baseline: str | None) -> Board:
-    clashes = Counter(folder.name for folder in folders)
-    top = Path(os.path.commonpath(folders))
-    names = [folder.name if clashes[folder.name] == 1 else folder.relative_to(top).as_posix() for folder in folders]
-    runs = sorted(map(_run, names, folders), key=lambda run: _by_cer(run.row))
-    named = [
-        run
-        for run in runs
-        if baseline and (run.row["run"] == baseline or run.folder.resolve() == Path(baseline).resolve())
-    ]
+    counts, parent = Counter(folder.name for folder in folders), Path(os.path.commonpath(folders))
+    names = [folder.name if counts[folder.name] == 1 else folder.relative_to(parent).as_posix() for folder in folders]
+    runs = sorted(map(_load_run, names, folders), key=lambda run: _by_cer(run.row))
+    path = baseline and Path(baseline).resolve()
+    named = next((run for run in runs if run.row["run"] == baseline or run.folder.resolve() == path), None)
     if baseline and not named:
         raise UserError(f"baseline={baseline} is not among these runs; did you mean {nearest(baseline, names)}?")
     sections: dict[str, Section] = {}
@@ -120,10 +116,8 @@ def rank(folders: list[Path], with_published: bool, baseline: str | None) -> Boa
         sections.setdefault(digest([run.scores["references_hash"], run.scores["rule"]]), Section([])).runs.append(run)
     for key, section in sections.items():
         _rank(section, key)
-        _compare(section, named[0] if named else None)
-    ordered = sorted(
-        sections.values(), key=lambda section: (section.runs[0].row["benchmark"], -section.runs[0].row["pages"])
-    )
+        _compare(section, named)
+    ordered = sorted(sections.values(), key=lambda one: (one.runs[0].row["benchmark"], -one.runs[0].row["pages"]))
     return Board(ordered, _published() if with_published else [])
 
 
@@ -132,7 +126,7 @@ def _by_cer(row: Row) -> tuple[float, str]:
 
 
 def _rank(section: Section, key: str) -> None:
-    """An outside system decodes in its own way, and joins ours where ours were all decoded alike."""
+    """Set each run's group and rank. An outside system is ranked with our runs only if they share one decoding."""
     decodings = {run.row["decode"] for run in section.runs} - {""}
     for run in section.runs:
         run.row["group"] = key[:8] if len(decodings) < 2 else digest([key, run.row["decode"]])[:8]
@@ -143,11 +137,11 @@ def _rank(section: Section, key: str) -> None:
 
 
 def _compare(section: Section, named: Run | None) -> None:
-    """Against the named baseline where it has these pages, and else against the best run."""
+    """Add intervals and p-values. The baseline is the named run if it is in this section, or else the best run."""
     if not (runs := section.detailed):
         return
     baseline = section.baseline = next((run for run in runs if run is named), runs[0])
-    sample = Sample([document_of(page["id"], page["facts"]) for page in baseline.pages])
+    sample = ClusterSample([document_of(page["id"], page["facts"]) for page in baseline.pages])
     section.units, others = sample.units, [run for run in runs if run is not baseline]
     for run in runs:
         run.row["baseline"] = baseline.row["run"]
@@ -162,11 +156,11 @@ def _compare(section: Section, named: Run | None) -> None:
 def _is_unfinished(folder: Path) -> bool:
     try:
         return (read_record(folder) or {}).get("verb") == "eval"
-    except UserError:  # another program's config.yaml
+    except UserError:  # The config.yaml belongs to another program.
         return False
 
 
-def _run(name: str, folder: Path) -> Run:
+def _load_run(name: str, folder: Path) -> Run:
     scores = read_json(folder / SCORES)
     system = scores.get("system") or {}
     try:
@@ -183,7 +177,7 @@ def _run(name: str, folder: Path) -> Run:
             "source": "measured",
             "group": "",
             "rule": scores["rule"]["name"],
-            # Runs that differ only in their seed share this.
+            # Runs that differ only in their seed have the same variant.
             "variant": (system.get("training") or {}).get("variant") or _SEED.sub("", name) or name,
             **{key: scores.get(key) for key in ("cer_median", "cer_order_free", "loop_rate", "pages_per_s")},
             **{f"cer_{kind}": scores.get("kinds", {}).get(kind) for kind in KINDS},
@@ -193,13 +187,13 @@ def _run(name: str, folder: Path) -> Run:
         raise UserError(f"{folder / SCORES}: this file is damaged; score the run again") from None
     pages = read_log(folder / PAGES)
     if len(pages) != scores["pages"] or not (folder / PREDICTIONS).exists():
-        log.warning("%s has no figures for its pages, so it gets no interval or analysis; score it again", folder)
+        log.warning("%s has no scores for its pages, so it gets no interval or analysis; score it again", folder)
         pages = []
     return Run(folder, scores, row, pages)
 
 
 def _decoding(decode: Row) -> str:
-    """The paper's own penalty belongs to its mode. One that the user chose is named."""
+    """Describe the decoding. The repetition penalty is named only if it is not the default for the mode."""
     penalty = decode.get("repetition_penalty")
     chosen = penalty not in ((None, 1, 1.05) if decode["name"] == "paper" else (None, 1))
     return f"{decode['name']}, {decode['max_new_tokens']} tokens" + f", penalty {penalty}" * chosen

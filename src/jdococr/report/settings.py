@@ -1,4 +1,4 @@
-"""What `jdococr report` takes."""
+"""The settings of `jdococr report`."""
 
 from dataclasses import dataclass, field
 
@@ -8,13 +8,13 @@ from jdococr.runtime.outputs import JobConfig
 
 @dataclass
 class ReportConfig(JobConfig):
-    # Runs, or folders that hold them. With none, all under runs/.
+    # These are runs, or folders that hold runs. If none is given, all runs under runs/ are used.
     paths: list[str] = field(default_factory=list)
     # Show the paper's VJRODa results below the measured ones.
     published: bool = True
-    # The run that the others are tested against, by name or folder. None is the best.
+    # The other runs are tested against this one. Give its name or its folder. None means the best run.
     baseline: str | None = None
-    # So many of the worst pages' images are copied into the report. The rest are linked where they lie.
+    # The images of this many of the worst pages are copied into the report. The other images are only linked.
     images: int = 200
 
     def __post_init__(self) -> None:
