@@ -16,21 +16,21 @@ TINY = ("model=qwen3vl", "model.size=tiny")
 
 
 def prose(number, length=240):
-    return "".join(chr(0x4E00 + (number * 7919 + place * place * 31) % 6000 // 3 * 3) for place in range(length))
+    return "".join(chr(0x4E00 + (number * 7919 + index * index * 31) % 6000 // 3 * 3) for index in range(length))
 
 
 def typeset(text, px=24, size=(700, 900), vertical=True):
     page, font = Image.new("L", size, "white"), ImageFont.truetype(bundled_font(), px)
     per_line = (size[vertical] - 80) // px
-    for place, character in enumerate(text):
-        line, along = (40 + int(n * px) for n in (place // per_line * 1.7, place % per_line))
+    for index, character in enumerate(text):
+        line, along = (40 + int(n * px) for n in (index // per_line * 1.7, index % per_line))
         ImageDraw.Draw(page).text((size[0] - line - px, along) if vertical else (along, line), character, 0, font)
     return page
 
 
 @pytest.fixture
 def book(tmp_path):
-    """Adds a page to a sound set of four."""
+    """Make a valid set of four pages, and return a function that adds another."""
     rows = []
 
     def add(name, text, image=None):
@@ -46,7 +46,7 @@ def book(tmp_path):
 
 @pytest.fixture
 def check(capsys):
-    """The report's faults and notes, by topic."""
+    """Return a function that runs `check` and returns its errors by topic. Its `notes` attribute has the notes."""
 
     def run(*words):
         capsys.readouterr()
@@ -56,16 +56,16 @@ def check(capsys):
         except SystemExit:
             failed = True
         run.printed = capsys.readouterr().out
-        found = re.findall(r"^(FAULT|note) +(\w+): (.*(?:\n {8}.*)*)", run.printed, re.MULTILINE)
+        found = re.findall(r"^(ERROR|note) +(\w+): (.*(?:\n {8}.*)*)", run.printed, re.MULTILINE)
         run.notes = {topic: text for level, topic, text in found if level == "note"}
-        failures = {topic: text for level, topic, text in found if level == "FAULT"}
-        assert failed == bool(failures)
-        return failures
+        errors = {topic: text for level, topic, text in found if level == "ERROR"}
+        assert failed == bool(errors)
+        return errors
 
     return run
 
 
-def test_a_sound_set_passes_and_gets_its_pictures(book, check, tmp_path):
+def test_a_valid_set_passes_and_gets_its_pictures(book, check, tmp_path):
     book("blank.png", "", Image.new("L", (700, 900), "white"))
     book("blank too.png", "", Image.new("L", (700, 900), "white"))
     assert check("本", *TINY, "model.max_pixels=300000", "out=seen") == {}
@@ -78,9 +78,9 @@ def test_every_image_that_cannot_be_read_is_named(book, check):
     cut.write_bytes(cut.read_bytes()[:-300])
     book("text.png", prose(6)).write_text("no image")
     book("gone.png", prose(7)).unlink()
-    failures = check("本", *TINY)
-    assert failures.keys() == {"Images"}
-    assert all(name in failures["Images"] for name in ("3 cannot", "cut.png", "text.png", "'gone'"))
+    errors = check("本", *TINY)
+    assert errors.keys() == {"Images"}
+    assert all(name in errors["Images"] for name in ("3 cannot", "cut.png", "text.png", "'gone'"))
 
 
 def test_a_label_without_ink(book, check):
@@ -94,13 +94,10 @@ def test_duplicates_in_whatever_file(book, check, tmp_path):
     book("smaller.jpg", prose(1, 150) + "\n", first.resize((525, 675)))
     book("relabelled.png", prose(9), Image.open(tmp_path / "本/2.png"))
     book("reset.png", prose(3, 250), typeset(prose(3, 250), vertical=False))
-    failures = check("本", *TINY)
-    assert failures.keys() == {"Duplicates"}
-    assert re.findall(r"'(\w+)' at .*'(\d)'", failures["Duplicates"]) == [
-        ("copy", "1"),
-        ("smaller", "1"),
-        ("relabelled", "2"),
-    ]
+    errors = check("本", *TINY)
+    assert errors.keys() == {"Duplicates"}
+    expected = [("copy", "1"), ("smaller", "1"), ("relabelled", "2")]
+    assert re.findall(r"'(\w+)' at .*'(\d)'", errors["Duplicates"]) == expected
     assert "'reset'" in check.notes["Duplicates"]
 
 
@@ -108,8 +105,8 @@ def test_text_shared_with_the_benchmark_however_it_is_spaced_or_cut(book, check,
     respaced = "<header>" + "、\n".join(prose(2, 200)[at : at + 17] for at in range(0, 200, 17)) + "</header>"
     texts = [respaced, prose(20)[:99] + prose(3, 250)[53:190], prose(21) + prose(1, 150)[:41], prose(22)]
     write_jsonl(tmp_path / "vjroda/rw_data_texts.jsonl", [{"id": f"b{n}", "text": t} for n, t in enumerate(texts)])
-    failures = check("本", *TINY, "benchmark.path=vjroda")
-    assert re.findall(r"'(\d)' at .*'(b\d)'", failures["Benchmark"]) == [("2", "b0"), ("3", "b1")]
+    errors = check("本", *TINY, "benchmark.path=vjroda")
+    assert re.findall(r"'(\d)' at .*'(b\d)'", errors["Benchmark"]) == [("2", "b0"), ("3", "b1")]
     assert "'b2'" in check.notes["Benchmark"]
 
 
@@ -119,16 +116,16 @@ def test_a_sets_own_test_split_is_the_benchmark_by_default(book, check, tmp_path
     assert "4 pages share much of their text with splits test" in check("splits", *TINY)["Benchmark"]
 
 
-@pytest.mark.parametrize(("normaliser", "is_fault"), [(normalizers.NFKC(), True), (normalizers.NFC(), False)])
-def test_characters_that_the_tokenizer_rewrites(normaliser, is_fault, book, check):
+@pytest.mark.parametrize(("normaliser", "is_error"), [(normalizers.NFKC(), True), (normalizers.NFC(), False)])
+def test_characters_that_the_tokenizer_rewrites(normaliser, is_error, book, check):
     encoder = tiny_encoder()
     encoder.tokenizer.backend_tokenizer.normalizer = normaliser
     encoder.config.save_pretrained("model")
     encoder.processor.save_pretrained("model")
     book("name.png", prose(5) + "\ufa19田")
-    failures = check("本", "model.path=model")
-    assert re.search(r"U\+FA19.* becomes .*U\+795E.*'name'", (failures if is_fault else check.notes)["Tokenizer"])
-    assert bool(failures) == is_fault
+    errors = check("本", "model.path=model")
+    assert re.search(r"U\+FA19.* becomes .*U\+795E.*'name'", (errors if is_error else check.notes)["Tokenizer"])
+    assert bool(errors) == is_error
 
 
 def test_pages_too_long_to_train_on_or_to_read(book, check):
@@ -161,7 +158,7 @@ def test_the_picture_has_as_many_pixels_as_the_model_is_given(family):
     encoder = tiny_encoder(family, **({"max_crops": 4} if family == "gemma3" else {}))
     width, height = encoder.family.seen_size(encoder.processor, 700, 1000)
     pixels = encoder.encode(picture(700, 1000)).pixels["pixel_values"]
-    # Qwen holds each patch twice, as a film's frames. The others add a view of the whole page.
+    # Qwen stores each patch twice, as two video frames. The others add a view of the whole page.
     given = pixels.numel() / 6 if "qwen" in family else pixels.numel() / 3 - pixels.size(-1) ** 2
     assert width * height == given
 

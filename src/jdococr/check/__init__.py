@@ -1,1 +1,1 @@
-"""Looking for what would spoil a long job, in a page set or on the machine."""
+"""Checking a page set or the machine for problems that would ruin a long job."""

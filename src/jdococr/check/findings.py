@@ -1,24 +1,28 @@
-"""A line of the report."""
+"""The findings that `check` prints, one for each line of its report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-FINE, NOTE, FAULT = "ok", "note", "FAULT"
-_SHOWN = 10
+OK, NOTE, ERROR = "ok", "note", "ERROR"
+_MAX_CASES = 10
 
 
 @dataclass(frozen=True)
 class Finding:
     topic: str
-    # A fault spoils training or a score. A note may be just as the user means it.
+    # An error would harm training or a score. A note points at something that the user may have intended.
     level: str
     summary: str
     cases: Sequence[str] = ()
 
     def __str__(self) -> str:
-        rest = [f"and {len(self.cases) - _SHOWN:,} more"] * (len(self.cases) > _SHOWN)
-        return "\n        ".join([f"{self.level:6}{self.topic}: {self.summary}", *self.cases[:_SHOWN], *rest])
+        rest = [f"and {len(self.cases) - _MAX_CASES:,} more"] * (len(self.cases) > _MAX_CASES)
+        return "\n        ".join([f"{self.level:6}{self.topic}: {self.summary}", *self.cases[:_MAX_CASES], *rest])
 
 
-def counted(topic: str, level: str, cases: Sequence[str], what: str, otherwise: str) -> Finding:
-    return Finding(topic, level, f"{len(cases):,} {what}", cases) if cases else Finding(topic, FINE, otherwise)
+def summarise(topic: str, level: str, cases: Sequence[str], problem: str, if_none: str = "") -> Iterator[Finding]:
+    """Yield a finding that counts the cases. If there are none, yield `if_none` as a pass, or else nothing."""
+    if cases:
+        yield Finding(topic, level, f"{len(cases):,} {problem}", cases)
+    elif if_none:
+        yield Finding(topic, OK, if_none)

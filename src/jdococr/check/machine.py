@@ -1,4 +1,4 @@
-"""What a job will find on this machine."""
+"""Checking this machine's GPUs, software, fonts and disks."""
 
 import importlib.util
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from huggingface_hub.constants import HF_HUB_CACHE
 
-from jdococr.check.findings import FAULT, FINE, NOTE, Finding
+from jdococr.check.findings import ERROR, NOTE, OK, Finding
 from jdococr.check.settings import CheckConfig
 from jdococr.errors import UserError, first_line, require_extra
 from jdococr.models.machine import GB, Machine
@@ -27,16 +27,16 @@ def check_machine(config: CheckConfig) -> Iterator[Finding]:
         machine = Machine.here()
         gpus = _gpus(machine)
     except UserError as error:
-        machine, gpus = Machine(0, host_memory_bytes()), Finding("GPUs", FAULT, str(error))
+        machine, gpus = Machine(0, host_memory_bytes()), Finding("GPUs", ERROR, str(error))
     names = [name for name in ("torch", "transformers", "deepspeed") if importlib.util.find_spec(name)]
-    yield Finding("Software", FINE, ", ".join(f"{name} {metadata.version(name)}" for name in names))
-    yield Finding("Host", FINE, f"{cores()} cores, {host_memory_bytes() / GB:,.0f} GB of memory")
+    yield Finding("Software", OK, ", ".join(f"{name} {metadata.version(name)}" for name in names))
+    yield Finding("Host", OK, f"{cores()} cores, {host_memory_bytes() / GB:,.0f} GB of memory")
     yield gpus
     yield _attention(machine)
-    for topic, look in (("Fonts", _fonts), ("Browser", _browser)):
+    for topic, probe in (("Fonts", _fonts), ("Browser", _browser)):
         try:
             require_extra("synth", "playwright", "jdococr synth")
-            yield look()
+            yield probe()
         except UserError as error:
             yield Finding(topic, NOTE, f"{error}. Only synth needs this")
     yield from _disks(config, machine)
@@ -57,20 +57,20 @@ def _gpus(machine: Machine) -> Finding:
         except RuntimeError as error:
             broken.append(f"GPU {index}: {first_line(error)}")
     summary = f"{machine}, " + ("bf16" if machine.has_bf16 else "without bf16, so jobs run in fp32")
-    return Finding("GPUs", FAULT if broken else NOTE if busy or not machine.has_bf16 else FINE, summary, broken + busy)
+    return Finding("GPUs", ERROR if broken else NOTE if busy or not machine.has_bf16 else OK, summary, broken + busy)
 
 
 def _attention(machine: Machine) -> Finding:
-    """Asked of heads like those of the paper's models."""
+    """Report which attention kernel PyTorch would use for heads of the shape that the paper's models have."""
     if not machine.gpus:
-        return Finding("Attention", FINE, "PyTorch's fused kernel for CPUs")
+        return Finding("Attention", OK, "PyTorch's fused kernel for CPUs")
     query, key = (torch.empty(1, heads, 64, 128, dtype=machine.dtype("auto"), device="cuda") for heads in (32, 8))
     cuda = torch.backends.cuda
     if cuda.can_use_flash_attention(cuda.SDPAParams(query, key, key, None, 0.0, True, True)):
-        return Finding("Attention", FINE, "FlashAttention, as built into PyTorch")
+        return Finding("Attention", OK, "FlashAttention, as built into PyTorch")
     if cuda.can_use_efficient_attention(cuda.SDPAParams(query, query, query, None, 0.0, True, False)):
         return Finding("Attention", NOTE, "the memory-efficient kernel; FlashAttention needs an A100 or newer")
-    return Finding("Attention", FAULT, "no fused kernel, so memory grows with the square of a page; upgrade torch")
+    return Finding("Attention", ERROR, "no fused kernel, so memory grows with the square of a page; upgrade torch")
 
 
 def _fonts() -> Finding:
@@ -79,7 +79,7 @@ def _fonts() -> Finding:
     fonts = find_fonts(None).fonts
     if len(fonts) < 10:
         return Finding("Fonts", NOTE, f"synth has only {len(fonts)} for Japanese; `jdococr fonts` fetches 49")
-    return Finding("Fonts", FINE, f"{len(fonts)} for Japanese")
+    return Finding("Fonts", OK, f"{len(fonts)} for Japanese")
 
 
 def _browser() -> Finding:
@@ -89,7 +89,7 @@ def _browser() -> Finding:
         Browser(None).close()
     except WorkerLost as lost:
         raise lost.args[0] from None
-    return Finding("Browser", FINE, f"{find_chromium(None)} starts")
+    return Finding("Browser", OK, f"{find_chromium(None)} starts")
 
 
 def _disks(config: CheckConfig, machine: Machine) -> Iterator[Finding]:
@@ -105,4 +105,4 @@ def _disks(config: CheckConfig, machine: Machine) -> Iterator[Finding]:
     for path, need, what in needs:
         free = free_disk_bytes(path)
         summary = f"{path} has {free / GB:,.0f} GB free, and {what} take {need / GB:,.0f} GB"
-        yield Finding("Disk", FINE if free >= need else NOTE, summary)
+        yield Finding("Disk", OK if free >= need else NOTE, summary)

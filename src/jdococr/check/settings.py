@@ -1,4 +1,4 @@
-"""What `jdococr check` takes."""
+"""The settings of `jdococr check`."""
 
 from dataclasses import dataclass, field
 
@@ -10,12 +10,12 @@ from jdococr.runtime.outputs import JobConfig
 
 @dataclass
 class CheckConfig(JobConfig):
-    # A page set. With none, and no data=, the machine is checked.
+    # This is the page set to check. If neither it nor data= is given, the machine is checked.
     paths: list[str] = field(default_factory=list)
     data: PageSetSettings = field(default_factory=PageSetSettings)
-    # The model whose tokenizer, context and resolution the pages are held to.
+    # The pages are checked against this model's tokenizer, context length and resolution.
     model: ModelSettings = field(default_factory=ModelSettings)
-    # The pages that you will score on. None is the set's own test split, if it has one.
+    # These are the pages that you will score on. The default is the page set's test split, if it has one.
     benchmark: PageSetSettings = field(default_factory=PageSetSettings)
 
     def __post_init__(self) -> None:
