@@ -17,7 +17,7 @@ def test_lines_run_from_right_to_left_and_top_to_bottom():
     assert page.min() == 0
 
 
-def test_the_route_runs_and_says_that_it_is_a_toy(jdococr, tmp_path):
+def test_the_demo_runs_and_says_that_it_is_a_toy(jdococr, tmp_path):
     assert "toy-sized" in jdococr("demo", "steps=4", "test_pages=3", "out=demo")
     assert cers(tmp_path / "demo").keys() == {"untuned", "tuned"}
 

@@ -36,15 +36,11 @@ def test_a_sweep_gives_each_job_its_own_folder(pages, jdococr, tmp_path):
 def test_every_recipe_composes_and_typed_keys_win(recipe, jdococr):
     name = recipe.relative_to(RECIPES).with_suffix("")
     config = yaml.safe_load(jdococr("train", f"recipe={name}", "train.lr=0.5", "--cfg", "job"))
-    data = config["data"]["name"]
     assert recipe.stem.startswith(config["model"]["family"] + "_")
-    assert data == (
-        recipe.stem.partition("_")[2]
-        if name.parent.name == "paper"
-        else "real"
-        if "real" in recipe.stem
-        else "synthjdoc"
-    )
+    if name.parent.name == "paper":
+        assert config["data"]["name"] == recipe.stem.partition("_")[2]
+    else:
+        assert config["data"]["name"] == ("real" if "real" in recipe.stem else "synthjdoc")
     assert config["train"]["lr"] == 0.5
 
 
@@ -61,7 +57,7 @@ def test_help_shows_an_example_without_loading_anything_heavy(verb):
     assert not {"torch", "transformers", "datasets"} & {line.split()[-1] for line in result.stderr.splitlines()}
 
 
-def test_the_papers_command_runs_on_parquet_with_only_size_and_place_changed(tmp_path):
+def test_the_papers_command_runs_on_parquet_with_only_size_and_path_changed(tmp_path):
     write_synthjdoc(tmp_path / "Synth-JDoc")
     words = ("-m", "jdococr.train", "model=qwen3vl", "data=synthjdoc", "model.size=tiny", "data.path=Synth-JDoc")
     result = run_process("python", *words, HF_HUB_OFFLINE="1")

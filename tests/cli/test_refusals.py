@@ -1,4 +1,4 @@
-"""Each of these gets one sentence, before any weights are fetched."""
+"""Each of these mistakes gets a one-sentence error before any weights are fetched."""
 
 import pytest
 
@@ -19,7 +19,7 @@ def no_weights(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("words", "complaint"),
+    ("words", "message"),
     [
         (("trian",), "did you mean jdococr train?"),
         (("train", "train.max_step=3"), "did you mean train.max_steps?"),
@@ -45,8 +45,8 @@ def no_weights(monkeypatch):
         (("score", "preds.jsonl"), "refs="),
     ],
 )
-def test_a_slip_in_the_command(words, complaint, refusal, tmp_path):
-    assert complaint in refusal(*words)
+def test_a_mistake_in_the_command(words, message, refusal, tmp_path):
+    assert message in refusal(*words)
     assert not list(tmp_path.iterdir())
 
 

@@ -1,1 +1,1 @@
-"""The command line. Hydra stops here: below are dataclasses and plain functions."""
+"""The command line. Only this package uses Hydra; the verbs take dataclasses and are plain functions."""

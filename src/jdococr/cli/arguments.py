@@ -1,15 +1,15 @@
-"""From what a user types to what Hydra's grammar accepts, which has no room for Japanese, spaces or brackets."""
+"""Translating what a user types into Hydra's override grammar, which rejects bare Japanese, spaces and brackets."""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os.path import lexists  # Unlike Path.exists, this accepts text of any length.
 from typing import get_origin
 
 from hydra._internal.utils import get_args_parser
 from hydra.core.override_parser.types import Quote, QuotedString
 
-from jdococr.cli.keys import Key, groups_of, keys_of, no_such_key, not_one_of_ours
+from jdococr.cli.keys import Key, groups_of, keys_of, no_such_choice, no_such_key
 from jdococr.errors import UserError
 
 _OVERRIDE = re.compile(r"(\+{0,2}|~)([A-Za-z_][\w./@-]*)=(.*)", re.ASCII | re.DOTALL)
@@ -22,11 +22,11 @@ class Arguments:
     overrides: list[str]
 
 
-def translate(verb: str, schema: type, words: Sequence[str]) -> Arguments:
+def translate(verb: str, schema: type, argv: Sequence[str]) -> Arguments:
     parser = get_args_parser()
     parser.prog = f"jdococr {verb}"
-    typed = parser.parse_intermixed_args(words)
-    flags = list(words)
+    typed = parser.parse_intermixed_args(argv)
+    flags = list(argv)
     keys = {key.name: key for key in keys_of(schema)}
     groups = list(groups_of(verb))
     paths, overrides = [], []
@@ -34,7 +34,7 @@ def translate(verb: str, schema: type, words: Sequence[str]) -> Arguments:
         flags.remove(word)
         match = _OVERRIDE.fullmatch(word)
         known = match and (match[2] in keys or match[2] in groups)
-        if match is None or (not known and _exists(word)):
+        if match is None or (not known and lexists(word)):
             paths.append(word)
         elif match[2] in keys:
             overrides.append(f"{match[1]}{match[2]}={_value(keys[match[2]], match[3], typed.multirun)}")
@@ -54,17 +54,17 @@ def translate(verb: str, schema: type, words: Sequence[str]) -> Arguments:
 def _choice(verb: str, group: str, value: str) -> str:
     if group == "recipe" or re.fullmatch(r"[\w,.+-]+", value, re.ASCII) or _SWEEP_FUNCTION.fullmatch(value):
         return f"{group}={value}"
-    raise not_one_of_ours(verb, group, value)
+    raise no_such_choice(verb, group, value)
 
 
 def _value(key: Key, value: str, sweeping: bool) -> str:
-    """Text is taken as it stands. Numbers, `null` and what the user quoted for Hydra are left to Hydra."""
-    if get_origin(key.kind) is list and "],[" not in value:  # commas make a list here, and not a sweep
-        items = [value] if _exists(value) else filter(None, map(str.strip, value.strip("[]").split(",")))
+    """Quote text so that Hydra takes it literally. Numbers, `null` and values that are already quoted pass through."""
+    if get_origin(key.annotation) is list and "],[" not in value:  # Here, commas make a list and not a sweep.
+        items = [value] if lexists(value) else filter(None, map(str.strip, value.strip("[]").split(",")))
         return f"[{','.join(_quoted(item) for item in items)}]"
-    if key.kind is not str:
+    if key.annotation is not str:
         return value
-    if _exists(value):
+    if lexists(value):
         return _quoted(value)
     if re.fullmatch(r"(['\"]).*\1", value, re.DOTALL) or (sweeping and _SWEEP_FUNCTION.fullmatch(value)):
         return value
@@ -73,10 +73,6 @@ def _value(key: Key, value: str, sweeping: bool) -> str:
 
 
 def _quoted(text: str) -> str:
-    if _exists(text):  # `${...}` in the name of a real file is not an interpolation
+    if lexists(text):  # In the name of a real file, `${...}` is not an interpolation.
         text = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
     return QuotedString(text, Quote.single).with_quotes()
-
-
-def _exists(text: str) -> bool:
-    return os.path.lexists(text)  # unlike pathlib's, this accepts text of any length

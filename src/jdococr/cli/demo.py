@@ -20,7 +20,7 @@ from jdococr.train.run import train
 from jdococr.train.settings import TrainConfig, TrainSettings
 
 _PAGES_PER_STEP = 16
-_PRODUCTS = ("pages", "untuned", "train", "tuned", "report")
+_OUTPUTS = ("pages", "untuned", "train", "tuned", "report")
 _DISCLAIMER = (
     "This is a toy-sized run of the real code: a Qwen3-VL of a million parameters and random weights learns to read "
     "a few lines of hiragana in one font. It will read nothing else, and its scores say nothing about real documents."
@@ -30,8 +30,8 @@ _DISCLAIMER = (
 def demo(config: DemoConfig) -> Path:
     record = JobRecord("demo", "demo", {"seed": config.seed, "steps": config.steps, "test_pages": config.test_pages})
     folder = record.folder(config)
-    pages, untuned, training, tuned, board = (folder / name for name in _PRODUCTS)
-    # Matrices this small gain nothing from a second thread, and on a busy machine lose a great deal.
+    pages, untuned, training, tuned, board = (folder / name for name in _OUTPUTS)
+    # A second thread does not speed up matrices this small, and on a busy machine it slows them down a lot.
     torch.set_num_threads(1)
 
     def score(model: ModelSettings, out: Path) -> None:
@@ -39,7 +39,7 @@ def demo(config: DemoConfig) -> Path:
         decode, engine = DecodeSettings(max_new_tokens=24), EngineSettings(batch_size=50, precision="fp32")
         evaluate(EvalConfig(str(out), None, model, benchmark, decode, engine, config.seed))
 
-    with record.resume(folder, _PRODUCTS):
+    with record.resume(folder, _OUTPUTS):
         print(f"{_DISCLAIMER}\n\n1/5 Drawing vertical pages of random text in {pages}", flush=True)
         if not (pages / "test" / METADATA).exists():
             draw_page_set(pages, config.steps * _PAGES_PER_STEP, config.test_pages, config.seed)

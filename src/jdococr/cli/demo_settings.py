@@ -1,4 +1,4 @@
-"""What `jdococr demo` takes."""
+"""The settings of `jdococr demo`."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from jdococr.runtime.outputs import JobConfig
 
 @dataclass
 class DemoConfig(JobConfig):
-    # Draws the pages and the model's first weights.
+    # The seed determines the pages and the model's initial weights.
     seed: int = 0
     steps: int = 1500
     test_pages: int = 100

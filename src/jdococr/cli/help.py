@@ -1,4 +1,4 @@
-"""`--help`, written from the verbs and their schemas."""
+"""The text of `--help`, generated from the verbs and their settings classes."""
 
 import textwrap
 
@@ -23,13 +23,12 @@ def verb_help(name: str, schema: type) -> str:
         lines += textwrap.wrap(f"  {group}={' | '.join(choices)}", _WIDTH, subsequent_indent="    ")
     for key in keys_of(schema):
         if key.name not in INTERNAL:
-            default = (
-                "null" if key.default is None else str(key.default).replace("True", "true").replace("False", "false")
-            )
-            start = f"  {key.name}={default} ".ljust(_KEY_COLUMN)
-            comment = key.comment.replace("None", "null")
-            lines += textwrap.wrap(comment, _WIDTH, initial_indent=start, subsequent_indent=" " * _KEY_COLUMN) or [
-                start
-            ]
+            default = str(key.default).replace("True", "true").replace("False", "false").replace("None", "null")
+            start, comment = f"  {key.name}={default} ".ljust(_KEY_COLUMN), key.comment.replace("None", "null")
+            if comment and len(start) > _WIDTH - _KEY_COLUMN:  # A long default leaves no room for the comment.
+                lines.append(start)
+                start = " " * _KEY_COLUMN
+            wrapped = textwrap.wrap(comment, _WIDTH, initial_indent=start, subsequent_indent=" " * _KEY_COLUMN)
+            lines += wrapped or [start]
     lines += ["", "Hydra's flags work too: -m for a sweep, --cfg job to see the settings, --config-dir for your own."]
     return "\n".join(line.rstrip() for line in lines)

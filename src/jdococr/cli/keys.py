@@ -9,30 +9,30 @@ from dataclasses import dataclass, fields, is_dataclass
 from jdococr.errors import UserError, nearest
 from jdococr.runtime.bundled import CONF, RECIPES
 
-# The recipes in these folders are for one verb. The others are for `train` and `experiment`.
+# The recipes in each of these folders are for one verb. The others are for `train` and `experiment`.
 _RECIPE_VERBS = {"corpus": "study", "figures": "finder"}
-# These are filled in by the command line itself, or by a family's file.
+# Help leaves out these keys, because the command line or a model family's YAML file fills them in.
 INTERNAL = ("paths", "sweep", "model.stock", "synth.out", "synth.sweep", "synth.confirm")
 
 
 @dataclass(frozen=True)
 class Key:
     name: str
-    # Without the None that may stand for a default.
-    kind: type
+    # For a field of type `X | None`, this is X.
+    annotation: type
     default: object
     owner: type
 
     @property
     def comment(self) -> str:
-        """The comment above the field is its documentation."""
+        """Return the comment above the field, which is its help text."""
         field = re.compile(rf"((?:^ *# .*\n)*) +{self.name.rpartition('.')[2]}:", re.MULTILINE)
         found = (field.search(inspect.getsource(owner)) for owner in self.owner.__mro__[:-1])
         return " ".join(line.strip("# ") for line in next(match for match in found if match)[1].splitlines())
 
 
 def keys_of(schema: type, prefix: str = "", section: object = None) -> Iterator[Key]:
-    """A verb may give a `section` other defaults than its class has."""
+    """Yield the keys of `schema`, including nested ones. The values in `section` override the class's defaults."""
     hints = typing.get_type_hints(schema)
     for field in fields(schema):
         hint, name = hints[field.name], prefix + field.name
@@ -46,18 +46,17 @@ def keys_of(schema: type, prefix: str = "", section: object = None) -> Iterator[
 
 
 def no_such_key(verb: str, typed: str, names: Iterable[str]) -> UserError:
-    return UserError(
-        f"{verb} has no key '{typed}'; did you mean {nearest(typed, (name for name in names if name not in INTERNAL))}?"
-    )
+    suggestion = nearest(typed, (name for name in names if name not in INTERNAL))
+    return UserError(f"{verb} has no key '{typed}'; did you mean {suggestion}?")
 
 
-def not_one_of_ours(verb: str, group: str, value: str) -> UserError:
+def no_such_choice(verb: str, group: str, value: str) -> UserError:
     fix = f"did you mean {group}.path={value}?" if value else f"see jdococr {verb} --help"
-    return UserError(f"{group}= takes the name of one of ours; {fix}")
+    return UserError(f"{group}= takes only a built-in name; {fix}")
 
 
 def groups_of(verb: str) -> dict[str, list[str]]:
-    """The keys that choose a file in `conf/` or `recipes/`, and their choices."""
+    """Return the verb's config groups, which select a file in `conf/` or `recipes/`, each with its choices."""
     defaults = (CONF / f"{verb}.yaml").read_text(encoding="utf-8")
     return {group: choices_of(group, verb) for group in re.findall(r"^  - (\w+):", defaults, re.MULTILINE)}
 
@@ -67,5 +66,5 @@ def choices_of(group: str, verb: str) -> list[str]:
     names = sorted(file.relative_to(folder).with_suffix("").as_posix() for file in folder.rglob("*.yaml"))
     if group != "recipe":
         return names
-    own = verb if verb in _RECIPE_VERBS.values() else None
-    return [name for name in names if _RECIPE_VERBS.get(name.partition("/")[0]) == own]
+    wanted = verb if verb in _RECIPE_VERBS.values() else None
+    return [name for name in names if _RECIPE_VERBS.get(name.partition("/")[0]) == wanted]

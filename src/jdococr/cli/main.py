@@ -16,13 +16,13 @@ _HELP = {"-h", "--help"}
 
 def main(verb: str | None = None, words: list[str] | None = None) -> None:
     logging.basicConfig(format="%(message)s")
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a scheduler's locale may have no Japanese
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A scheduler's locale may not be able to encode Japanese.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _run([*([verb] if verb else []), *(sys.argv[1:] if words is None else words)])
     except ReportedElsewhere:
         sys.exit(1)
-    except BrokenPipeError:  # as under `| head`
+    except BrokenPipeError:  # The reader has closed the pipe, as `| head` does.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
     except (UserError, OSError) as error:
@@ -34,7 +34,7 @@ def main(verb: str | None = None, words: list[str] | None = None) -> None:
     except UnicodeEncodeError:
         if sys.getfilesystemencoding() == "utf-8":
             raise
-        print("error: this locale cannot spell Japanese file names; set PYTHONUTF8=1", file=sys.stderr)
+        print("error: this locale cannot encode Japanese file names; set PYTHONUTF8=1", file=sys.stderr)
         sys.exit(1)
     except KeyboardInterrupt:
         print("Stopped. The same command takes the job up again.", file=sys.stderr)
@@ -42,7 +42,7 @@ def main(verb: str | None = None, words: list[str] | None = None) -> None:
 
 
 def _run(words: list[str]) -> None:
-    # The deepspeed launcher puts this first; the same number is in the environment.
+    # The deepspeed launcher adds --local_rank before the verb. The rank is also in the environment, so drop the flag.
     verb, *words = [word for word in words if not word.startswith(("--local_rank", "--local-rank"))] or ["--help"]
     if verb in (*_HELP, "help"):
         print(overview())

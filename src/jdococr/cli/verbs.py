@@ -1,4 +1,4 @@
-"""The verbs. Their code is named, not imported, so that help and a mistyped key never wait for torch."""
+"""The verbs. Each names its code as a string, so that help and the error for a mistyped key do not import torch."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ class Verb:
 
 VERBS = {
     "train": Verb(
-        "Fine-tune a model on a page set, on all the GPUs in sight.",
+        "Fine-tune a model on a page set, on all visible GPUs.",
         (
             "model=qwen3vl data=synthjdoc",
             "model=internvl35 data.path=my_pages/ train.lr=1e-5 out=runs/a",
@@ -33,7 +33,7 @@ VERBS = {
         "jdococr.experiment.run:experiment",
     ),
     "check": Verb(
-        "Look for faults in a page set or, with no path, on this machine.",
+        "Look for errors in a page set or, with no path, on this machine.",
         ("my_pages/ model=qwen3vl benchmark.path=vjroda/", ""),
         "jdococr.check.settings:CheckConfig",
         "jdococr.check.run:check",
@@ -60,7 +60,7 @@ VERBS = {
         "jdococr.report.run:report",
     ),
     "ocr": Verb(
-        "Read scans and PDFs into text, on all the GPUs in sight or through a server.",
+        "Read scans and PDFs into text, on all visible GPUs or through a server.",
         (
             "scans/ book.pdf model.path=runs/a/model out=texts",
             "scans/ engine=server engine.url=http://localhost:8000/v1",
@@ -81,7 +81,7 @@ VERBS = {
         "jdococr.crawl.run:crawl",
     ),
     "refiner": Verb(
-        "Train the corpus's refiner on clean Markdown that it spoils itself.",
+        "Train the corpus's refiner on clean Markdown to which it adds noise.",
         ("accounting/ out=runs/refiner",),
         "jdococr.refiner.settings:RefinerConfig",
         "jdococr.refiner.run:train_refiner",
