@@ -41,7 +41,7 @@ def test_slurm_requeues_a_job_whose_time_runs_out(jdococr, tmp_path, monkeypatch
     with cluster(monkeypatch), subprocess.Popen(words) as submitter:
         try:
             until(lambda: any(map(read_log, tmp_path.glob("exp/train/*/metrics.jsonl"))))
-            slurm("scancel", "--signal=USR2", "--partition=all")  # what Slurm sends as the limit nears
+            slurm("scancel", "--signal=USR2", "--partition=all")  # Slurm sends this shortly before the time limit.
             until(lambda: submitter.poll() is not None, 400)
         finally:
             submitter.kill()
@@ -64,7 +64,7 @@ def test_the_pbs_script_starts_the_command_once_on_each_host(jdococr, tmp_path):
     assert_as_on_one_process(jdococr, tmp_path)
 
 
-def test_a_task_for_each_gpu_is_refused_with_the_way_out(refusal, monkeypatch):
+def test_a_task_for_each_gpu_is_refused_with_the_fix(refusal, monkeypatch):
     monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "16")
     monkeypatch.setenv("SLURM_STEP_NUM_NODES", "2")
     assert refusal("train", *TRAINING).endswith("give srun --ntasks-per-node=1")

@@ -22,7 +22,7 @@ SMALL = ("model.size=tiny", "benchmark.path=bench", "decode.max_new_tokens=24", 
 
 @pytest.fixture(autouse=True)
 def inputs(tmp_path):
-    """A folder that is named like a hub id stands in for it."""
+    """Write local folders with the names of hub data sets, which are then used instead of the hub."""
     for name in ("JSSODa", "Synth-JDoc"):
         write_synthjdoc(tmp_path / "llm-jp" / name)
     write_jsonl(tmp_path / "bench/metadata.jsonl", [{"file_name": "a.png", "text": "試験の頁"}])
@@ -71,7 +71,7 @@ def test_a_sweep_goes_to_the_papers_layout_and_does_nothing_twice(jdococr, tmp_p
 
 
 def test_our_candidates_share_the_papers_rows(jdococr, tmp_path, monkeypatch):
-    # A model with random weights need not loop, so it is said to.
+    # A model with random weights may not loop, so every page is marked as looped.
     mine = eval_run.write_pairs
     looping = {"looped": True, "pred": "ほげ" * 20}
     monkeypatch.setattr(
@@ -121,7 +121,7 @@ def test_real_pages_are_made_once_and_mixed(jdococr, tmp_path):
     assert all(row["kind"] for row in read_jsonl(made / "metadata.jsonl"))
 
 
-def test_slips_are_found_before_any_training(refusal, tmp_path):
+def test_mistakes_are_found_before_any_training(refusal, tmp_path):
     assert "set benchmark.path=" in refusal("experiment", "recipe=paper/qwen3vl_jssoda", "model.size=tiny")
     page_set(tmp_path / "mine")
     assert "benchmark pages are also trained" in refusal("experiment", *SMALL, "data.path=mine", "benchmark.path=mine")

@@ -31,21 +31,13 @@ def test_text_pairs_train_as_transformers_alone_would(prompt, jdococr, tmp_path)
         {"input": "縦\n書き" * bool(prompt), "text": "縦書きの本"},
     ]
     write_jsonl(tmp_path / "pairs.jsonl", rows)
-    words = (
-        "train",
-        f"model.path={saved_language_model(bool(prompt))}",
-        f"model.prompt={prompt}",
-        "data.path=pairs.jsonl",
-        "train.epochs=2",
-    )
+    base = saved_language_model(bool(prompt))
+    words = ("train", f"model.path={base}", f"model.prompt={prompt}", "data.path=pairs.jsonl", "train.epochs=2")
     jdococr(*words, "train.lora_rank=2", "out=packed")
     jdococr(*words, "train.lora_rank=2", "train.packing=false", "out=plain")
     assert_same_training(tmp_path / "packed", tmp_path / "plain")
-    model, tokenizer, losses = (
-        AutoModelForCausalLM.from_pretrained("language"),
-        AutoTokenizer.from_pretrained("language"),
-        [],
-    )
+    model, tokenizer = AutoModelForCausalLM.from_pretrained("language"), AutoTokenizer.from_pretrained("language")
+    losses = []
     for row in rows:
         turn = [{"role": "user", "content": f"{prompt}\n\n{row['input']}"}]
         start = (
@@ -54,29 +46,20 @@ def test_text_pairs_train_as_transformers_alone_would(prompt, jdococr, tmp_path)
             else [tokenizer.eos_token_id]
         )
         ids = torch.tensor([*start, *tokenizer.encode(row["text"]), tokenizer.eos_token_id])
-        losses += torch.nn.functional.cross_entropy(
-            model(ids[None]).logits[0, len(start) - 1 : -1], ids[len(start) :], reduction="none"
-        )
-    assert read_jsonl(tmp_path / "packed/metrics.jsonl")[0]["loss"] == pytest.approx(
-        torch.stack(losses).mean().item(), rel=1e-5
-    )
+        logits = model(ids[None]).logits[0, len(start) - 1 : -1]
+        losses += torch.nn.functional.cross_entropy(logits, ids[len(start) :], reduction="none")
+    expected = torch.stack(losses).mean().item()
+    assert read_jsonl(tmp_path / "packed/metrics.jsonl")[0]["loss"] == pytest.approx(expected, rel=1e-5)
 
 
 def test_from_markdown_to_a_refiner_that_corpus_takes(jdococr, refusal, tmp_path):
     for number, text in enumerate(DOCUMENTS):
         (tmp_path / f"{number}.md").write_text(text, encoding="cp932", newline="\r\n")
-    words = (
-        "refiner",
-        ".",
-        f"model.path={saved_language_model()}",
-        "characters=40",
-        "pairs=8",
-        "test_pairs=1",
-        "out=runs/r",
-    )
+    base = saved_language_model()
+    words = ("refiner", ".", f"model.path={base}", "characters=40", "pairs=8", "test_pairs=1", "out=runs/r")
     printed = jdococr(*words)
     assert "Trainable: layers (LoRA)" in printed
-    # A model of random weights mends nothing, and is allowed to harm nothing.
+    # A model with random weights fixes nothing, and the checks on its edits stop it from doing harm.
     rates = json.loads((tmp_path / "runs/r/errors_by_noise.json").read_text())["noises"]
     assert all(row["after"] == row["before"] for row in rates.values()) and len(rates) == 5
     assert jdococr(*words).endswith(printed[printed.index("\nNoise") :])

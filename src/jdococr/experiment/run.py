@@ -1,13 +1,11 @@
-"""`jdococr experiment`: one row of a table. Each stage is a job of its own verb, so what is done is not done again."""
+"""`jdococr experiment`: run one row of a table. Each stage is a job of another verb, so finished stages are skipped."""
 
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
 
 import yaml
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
 from jdococr.errors import UserError
 from jdococr.eval.run import evaluate
@@ -32,13 +30,13 @@ PAGES, TRAINING, MINING, SCORED, BOARD = "pages", "train", "mining", "eval", "le
 
 
 def experiment(config: ExperimentConfig) -> Path:
-    """All machines train. The first alone does the rest."""
+    """Run the stages. All machines take part in training, and the first machine does everything else."""
     if launched():
-        raise UserError("jdococr experiment starts its own processes; run it bare, once on each machine")
+        raise UserError("jdococr experiment starts its own processes; run it without a launcher, once on each machine")
     root, nodes = Path(config.out or FOLDER).expanduser(), Ranks.join(Machine.here())
     nodes.say(f"\n{config.sweep or 'Experiment'}: {config.model.path or config.model.family} and {config.data.name}")
     config.benchmark.check("benchmark")
-    if not config.benchmark.on_hub:  # a slip should not have to wait for the end of training
+    if not config.benchmark.on_hub:  # Open it now, so that a wrong path is reported before training.
         nodes.first(lambda: len(open_page_set(config.benchmark, "test").pages))
     if config.train.dry_run and (config.data_is_to_be_made or config.data.name == UNTUNED):
         nodes.say("Its pages are yet to be made." if config.data_is_to_be_made else "It is only scored.")
@@ -46,10 +44,10 @@ def experiment(config: ExperimentConfig) -> Path:
     if config.data_is_to_be_made:
         made = nodes.first(lambda: _make_pages(config, root))
         config = replace(config, data=replace(config.data, path=str(made)))
-    model = config.model if config.data.name == UNTUNED else _trained(config, root, nodes)
+    model = config.model if config.data.name == UNTUNED else _train_stages(config, root, nodes)
     if nodes.is_first and not config.train.dry_run:
-        _read(config, model, config.benchmark, root / SCORED)
-        with _turn(root, BOARD):
+        _evaluate(config, model, config.benchmark, root / SCORED, pairs=False)
+        with _lock(root, BOARD):
             report(ReportConfig(str(root / BOARD), None, [str(root / SCORED)]))
     return root
 
@@ -57,52 +55,50 @@ def experiment(config: ExperimentConfig) -> Path:
 def _make_pages(config: ExperimentConfig, root: Path) -> Path:
     preset = yaml.safe_load((CONF / "preset" / f"{config.data.name}.yaml").read_bytes())
     settings = replace(config.synth, preset=replace(config.synth.preset, **preset), confirm=config.confirm)
-    with _turn(root, config.data.name):
+    with _lock(root, config.data.name):
         return synthesise(replace(settings, out=str(root / PAGES), sweep=""))
 
 
-def _trained(config: ExperimentConfig, root: Path, nodes: Ranks) -> ModelSettings:
-    wish = config.preference
+def _train_stages(config: ExperimentConfig, root: Path, nodes: Ranks) -> ModelSettings:
+    preference = config.preference
     first = TrainConfig(**{field.name: getattr(config, field.name) for field in fields(TrainConfig)})
-    first = replace(first, out=str(root / TRAINING), sweep="", preference=replace(wish, mine_pages=None))
-    nodes.first(lambda: _require_unseen(first, config.benchmark))
+    first = replace(first, out=str(root / TRAINING), sweep="", preference=replace(preference, mine_pages=None))
+    nodes.first(lambda: _require_held_out(first, config.benchmark))
     model = _train(first, nodes)
-    if not wish.mine_pages or config.train.dry_run:
+    if not preference.mine_pages or config.train.dry_run:
         return model
-    pages = PageSetSettings(path=wish.mine_path) if wish.mine_path else config.data
-    pages = replace(pages, split=pages.split or "train", max_pages=wish.mine_pages)
-    mined = nodes.first(lambda: _read(config, model, pages, root / MINING, pairs=True))
+    pages = PageSetSettings(path=preference.mine_path) if preference.mine_path else config.data
+    pages = replace(pages, split=pages.split or "train", max_pages=preference.mine_pages)
+    mined = nodes.first(lambda: _evaluate(config, model, pages, root / MINING, pairs=True))
     second = replace(
         first,
         model=model,
         data=pages,
         mix=MixSettings(),
-        train=replace(config.train, lr=wish.lr, epochs=wish.epochs),
+        train=replace(config.train, lr=preference.lr, epochs=preference.epochs),
         preference=replace(first.preference, pairs=str(mined / PAIRS)),
     )
     return _train(second, nodes)
 
 
-def _require_unseen(config: TrainConfig, benchmark: PageSetSettings) -> None:
-    """The published sets keep their splits apart, and are not fetched to be asked."""
+def _require_held_out(config: TrainConfig, benchmark: PageSetSettings) -> None:
+    """Refuse benchmark pages that training also uses. Sets on the hub have disjoint splits, so they are not fetched."""
     config.data.check("data")
     if not benchmark.on_hub and not needs_hub(config):
         pages, tested = open_pages(config), open_page_set(benchmark, "test").pages
-        watched = pages.validation.pages if pages.validation and config.train.export == "best" else []
-        require_apart(tested, [*pages.pages, *watched], "benchmark pages are also trained or chosen on")
+        validation = pages.validation.pages if pages.validation and config.train.export == "best" else []
+        require_apart(tested, [*pages.pages, *validation], "benchmark pages are also trained or chosen on")
 
 
 def _train(config: TrainConfig, nodes: Ranks) -> ModelSettings:
     release_memory()
     folder = train(config)
-    if nodes.is_first and not config.train.dry_run:  # those of a whole table would come to terabytes
+    if nodes.is_first and not config.train.dry_run:  # The checkpoints of a whole table would take terabytes.
         shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
     return ModelSettings(path=str(folder / MODEL), attention=config.model.attention)
 
 
-def _read(
-    config: ExperimentConfig, model: ModelSettings, pages: PageSetSettings, out: Path, pairs: bool = False
-) -> Path:
+def _evaluate(config: ExperimentConfig, model: ModelSettings, pages: PageSetSettings, out: Path, pairs: bool) -> Path:
     release_memory()
     settings = EvalConfig(str(out), "", model, pages, config.decode, config.engine, config.seed, pairs=pairs)
     try:
@@ -111,9 +107,7 @@ def _read(
         release_memory()
 
 
-@contextmanager
-def _turn(root: Path, name: str) -> Iterator[None]:
-    """Rows that a scheduler runs side by side wait for each other at what they share."""
+def _lock(root: Path, name: str) -> BaseFileLock:
+    """Return a file lock, so that rows that run in parallel take turns at a stage that they share."""
     root.mkdir(parents=True, exist_ok=True)
-    with FileLock(root / f".{name}.lock"):
-        yield
+    return FileLock(root / f".{name}.lock")

@@ -1,4 +1,4 @@
-"""What `jdococr experiment` takes: the keys of `train` and `eval`, and those of `synth` under `synth.`."""
+"""The settings of `jdococr experiment`: the keys of `train` and `eval`, and those of `synth` under `synth.`."""
 
 from dataclasses import dataclass, field
 
@@ -13,12 +13,12 @@ FOLDER = "runs/experiments"
 
 @dataclass
 class ExperimentConfig(TrainConfig):
-    # One folder for all rows and tables, which share whatever they have in common. None is runs/experiments.
+    # Use one folder for all rows and tables, so that they share common stages. None means runs/experiments.
     out: str | None = None
     benchmark: PageSetSettings = field(default_factory=PageSetSettings)
     decode: DecodeSettings = field(default_factory=DecodeSettings)
     engine: EngineSettings = field(default_factory=EngineSettings)
-    # Agree to the requests that the image generator's rows pay for.
+    # Allow the paid requests that some rows make to an image generator.
     confirm: bool = False
     synth: SynthConfig = field(default_factory=SynthConfig)
 

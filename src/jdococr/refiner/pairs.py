@@ -1,4 +1,4 @@
-"""Pairs of spoilt and clean text: mixed noises to train on, and one at a time, from other documents, to test on."""
+"""Pairs of noisy and clean text. Training pairs mix noises. Test pairs have one each, and use held-out documents."""
 
 import random
 import re
@@ -16,9 +16,10 @@ from jdococr.runtime.files import Row, digest, read_rows, read_text
 
 CLEAN = "none"
 _TABLE_START = re.compile(r"^\|.*\|\n\|(?: ?:?-+:? ?\|)+\n(?:\|.*\|\n){2,3}", re.MULTILINE)
+_CLAUSE = re.compile(r"(?<=[、。,] )[^、。\n|]+|(?<=[、。])[^、。\n|]+(?=。)")
 _TEST_SHARE = 0.1
-# Of the training pairs: those left clean, and the chance of each further noise in the others.
-_CLEAN_SHARE, _FURTHER = 0.1, 0.2
+# This share of the training pairs stays clean. The others get each additional noise with this probability.
+_CLEAN_SHARE, _EXTRA_NOISE_RATE = 0.1, 0.2
 
 
 def read_clean(paths: Sequence[str]) -> list[str]:
@@ -37,42 +38,29 @@ def read_clean(paths: Sequence[str]) -> list[str]:
 def make_pairs(
     documents: Sequence[str], characters: int, count: int | None, tests: int, seed: int
 ) -> tuple[list[Row], list[Row]]:
-    held = max(1, round(_TEST_SHARE * len(documents)))
-    train, test = (
-        _Stock(some, characters, random.Random(f"{name} {seed}"))
-        for name, some in (("train", documents[held:]), ("test", documents[:held]))
-    )
-    training = list(islice(train.mixed(), count or len(train.prose)))
-    testing = [row for kind in (*KINDS, CLEAN) for row in islice(test.with_only(kind), tests)]
-    return [{"id": str(n), **row} for n, row in enumerate(training)], [
-        {"id": str(n), **row} for n, row in enumerate(testing)
-    ]
+    held_out = max(1, round(_TEST_SHARE * len(documents)))
+    train = _PairSampler(documents[held_out:], characters, random.Random(f"train {seed}"))
+    test = _PairSampler(documents[:held_out], characters, random.Random(f"test {seed}"))
+    training = [{"id": str(n), **row} for n, row in enumerate(islice(train.mixed(), count or len(train.prose)))]
+    testing = (row for kind in (*KINDS, CLEAN) for row in islice(test.with_only(kind), tests))
+    return training, [{"id": str(n), **row} for n, row in enumerate(testing)]
 
 
-class _Stock:
+class _PairSampler:
     def __init__(self, documents: Sequence[str], characters: int, rng: random.Random) -> None:
         self._rng = rng
-        cut = (text[start:end].strip() for text in documents for start, end in pieces(text, characters))
-        self.prose = [piece for piece in cut if characters / 3 < len(piece) <= 1.5 * characters]
-        # A table is longer than a short piece, so its first rows make one of their own.
-        self._tables = [
-            t[0].strip()
-            for text in documents
-            for t in _TABLE_START.finditer(text + "\n")
-            if len(t[0]) <= 3 * characters
-        ]
-        clauses = (
-            clause
-            for piece in self.prose
-            for clause in re.findall(r"(?<=[、。,] )[^、。\n|]+|(?<=[、。])[^、。\n|]+(?=。)", piece)
-        )
-        self._remarks = [f"{clause}。" for clause in clauses if 5 <= len(clause) <= max(12, characters / 5)] or [
-            "本文を参照。"
-        ]
+        chunks = (text[start:end].strip() for text in documents for start, end in pieces(text, characters))
+        self.prose = [chunk for chunk in chunks if characters / 3 < len(chunk) <= 1.5 * characters]
         if not self.prose:
-            raise UserError(f"the documents make no pieces of about {characters} characters; give longer ones")
-        for some in (self.prose, self._tables):
-            rng.shuffle(some)
+            raise UserError(f"the documents make no chunks of about {characters} characters; give longer ones")
+        # A whole table is longer than a short chunk, so its first rows are used as a chunk of their own.
+        tables = (table for text in documents for table in _TABLE_START.findall(text + "\n"))
+        self._tables = [table.strip() for table in tables if len(table) <= 3 * characters]
+        clauses = (clause for chunk in self.prose for clause in _CLAUSE.findall(chunk))
+        remarks = [f"{clause}。" for clause in clauses if 5 <= len(clause) <= max(12, characters / 5)]
+        self._remarks = remarks or ["本文を参照。"]
+        rng.shuffle(self.prose)
+        rng.shuffle(self._tables)
 
     def mixed(self) -> Iterator[Row]:
         tables = cycle(self._tables)
@@ -80,16 +68,13 @@ class _Stock:
             kind = self._rng.choice([kind for kind in KINDS if kind != SPLIT_TABLE or self._tables])
             noisy = text = next(tables) if kind == SPLIT_TABLE else text
             if self._rng.random() > _CLEAN_SHARE:
-                for one in [
-                    kind,
-                    *(other for other in KINDS[:3] if other != kind and self._rng.random() < _FURTHER),
-                ]:
-                    noisy = spoil(noisy, one, self._rng, self._remarks)
+                extra = [other for other in KINDS[:3] if other != kind and self._rng.random() < _EXTRA_NOISE_RATE]
+                for noise in (kind, *extra):
+                    noisy = spoil(noisy, noise, self._rng, self._remarks)
             yield {"input": noisy, "text": text}
 
     def with_only(self, kind: str) -> Iterator[Row]:
         for text in self._tables if kind == SPLIT_TABLE else self._rng.sample(self.prose, len(self.prose)):
-            if (
-                noisy := text if kind == CLEAN else spoil(text, kind, self._rng, self._remarks)
-            ) != text or kind == CLEAN:
+            noisy = text if kind == CLEAN else spoil(text, kind, self._rng, self._remarks)
+            if noisy != text or kind == CLEAN:
                 yield {"input": noisy, "text": text, "noise": kind}

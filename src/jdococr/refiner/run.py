@@ -24,7 +24,7 @@ from jdococr.train.run import train
 from jdococr.train.settings import TrainConfig
 
 PAIRS, TESTS, TRAINING, ERROR_RATES = "pairs.jsonl", "tests.jsonl", "train", "errors_by_noise.json"
-_TESTS_AT_ONCE = 256
+_CONCURRENT_TESTS = 256
 
 
 def train_refiner(config: RefinerConfig) -> Path:
@@ -41,58 +41,48 @@ def train_refiner(config: RefinerConfig) -> Path:
     folder = record.folder(config)
     with record.resume(folder, (PAIRS, TESTS, TRAINING, ERROR_RATES)):
         write_rows(folder / PAIRS, pairs)
-        start, data = (
-            replace(config.model, prompt=config.model.prompt or INSTRUCTION),
-            PageSetSettings("pairs", str(folder / PAIRS)),
-        )
-        job = TrainConfig(
-            str(folder / TRAINING), None, start, data, train=config.train, wandb=config.wandb, seed=config.seed
-        )
+        base = replace(config.model, prompt=config.model.prompt or INSTRUCTION)
+        out, data = str(folder / TRAINING), PageSetSettings("pairs", str(folder / PAIRS))
+        job = TrainConfig(out, None, base, data, train=config.train, wandb=config.wandb, seed=config.seed)
         model = train(job) / MODEL
         if config.train.dry_run:
             return folder
         write_json(model / TRAINED_ON, {"characters": config.characters})
-        known = read_json(folder / ERROR_RATES) if (folder / ERROR_RATES).exists() else {}
-        if known.get("tests") != digest(tests):
+        rates = read_json(folder / ERROR_RATES) if (folder / ERROR_RATES).exists() else {}
+        if rates.get("tests") != digest(tests):
             release_memory()
-            answered = _tested(tests, Refiner(CorpusConfig(model=ModelSettings(path=str(model)), engine=config.engine)))
-            write_rows(folder / TESTS, answered)
-            write_json(folder / ERROR_RATES, known := {"tests": digest(tests), "noises": _rates(answered)})
+            refined = _test(tests, Refiner(CorpusConfig(model=ModelSettings(path=str(model)), engine=config.engine)))
+            write_rows(folder / TESTS, refined)
+            write_json(folder / ERROR_RATES, rates := {"tests": digest(tests), "noises": _error_rates(refined)})
     print(f"\n{'Noise':18}{'Pairs':>6}{'Before':>8}{'After':>8}   (character errors, %)")
-    for noise, row in known["noises"].items():
+    for noise, row in rates["noises"].items():
         print(f"{noise:18}{row['pairs']:6,}{row['before']:8.2f}{row['after']:8.2f}")
     print(f"To use it: jdococr corpus DOCUMENTS model.path={model}")
     return folder
 
 
-def _tested(tests: Sequence[Row], refiner: Refiner) -> list[Row]:
-    """Just as `corpus` would refine them, guard and all."""
+def _test(tests: Sequence[Row], refiner: Refiner) -> list[Row]:
+    """Refine the test inputs exactly as `corpus` would, including its checks on the model's edits."""
     with (
         refiner.asking() as ask,
-        ThreadPoolExecutor(_TESTS_AT_ONCE) as pool,
+        ThreadPoolExecutor(_CONCURRENT_TESTS) as pool,
         progress("testing", len(tests), unit="pairs") as bar,
     ):
         rows = []
-        for row, (text, *_) in zip(
-            tests, pool.map(lambda row: refine(row["input"], ask, refiner.limits), tests), strict=True
-        ):
-            rows.append(row | {"refined": text})
+        for row in pool.map(lambda row: row | {"refined": refine(row["input"], ask, refiner.limits)[0]}, tests):
+            rows.append(row)
             bar.update()
     return rows
 
 
-def _rates(rows: Sequence[Row]) -> Row:
-    def rate(own: list[Row], key: str) -> float:
-        return (
-            100
-            * sum(Levenshtein.distance(row[key].strip(), row["text"]) for row in own)
-            / sum(len(row["text"]) for row in own)
-        )
+def _error_rates(rows: Sequence[Row]) -> Row:
+    rates = {}
+    for noise in dict.fromkeys(row["noise"] for row in rows):
+        pairs = [row for row in rows if row["noise"] == noise]
+        rates[noise] = {"pairs": len(pairs), "before": _cer(pairs, "input"), "after": _cer(pairs, "refined")}
+    return rates
 
-    by_noise = {
-        noise: [row for row in rows if row["noise"] == noise] for noise in dict.fromkeys(row["noise"] for row in rows)
-    }
-    return {
-        noise: {"pairs": len(own), "before": rate(own, "input"), "after": rate(own, "refined")}
-        for noise, own in by_noise.items()
-    }
+
+def _cer(pairs: Sequence[Row], key: str) -> float:
+    edits = sum(Levenshtein.distance(row[key].strip(), row["text"]) for row in pairs)
+    return 100 * edits / sum(len(row["text"]) for row in pairs)

@@ -1,4 +1,4 @@
-"""What `jdococr refiner` takes. The model and the adapters' rank are the paper's."""
+"""The settings of `jdococr refiner`. The model and the LoRA rank are those of the paper."""
 
 from dataclasses import dataclass, field
 
@@ -12,13 +12,13 @@ from jdococr.train.settings import TrainSettings
 
 @dataclass
 class RefinerConfig(JobConfig):
-    # Clean Markdown files, folders of them, or JSON Lines with `text`.
+    # These are clean Markdown files, folders of them, or JSON Lines files with a `text` field.
     paths: list[str] = field(default_factory=list)
-    # The length of a piece.
+    # The documents are split into chunks of about this many characters.
     characters: int = 600
-    # To train on. None is one for each piece of the documents.
+    # Train on this many pairs. None means one pair for each chunk.
     pairs: int | None = None
-    # To test on, for each noise.
+    # Test on this many pairs for each kind of noise.
     test_pairs: int = 200
     seed: int = 42
     model: ModelSettings = field(default_factory=lambda: ModelSettings(path="Qwen/Qwen3-4B-Instruct-2507"))

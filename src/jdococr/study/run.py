@@ -1,7 +1,6 @@
-"""`jdococr study`: one model as it comes, and with adapters trained on each corpus from several seeds."""
+"""`jdococr study`: score one model as pretrained, and with LoRA adapters trained on each corpus from several seeds."""
 
 import shutil
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -29,14 +28,12 @@ _TASKS, _TEXTS, _TRAINING = "tasks", "texts", "train"
 
 
 def study(config: StudyConfig) -> Path:
-    """Each model has a folder of its own under `out`, and the table there has all that are in it."""
+    """Run the study. Each model gets its own folder under `out`, and the table in `out` covers all of them."""
     require_extra("study", "lm_eval", "jdococr study")
-    root, start = Path(config.out or "runs/study").expanduser(), replace(config.model, prompt="")
-    texts = {
-        RULES: _texts(str(config.rules), config.characters),
-        REFINED: _texts(str(config.refined), config.characters),
-    }
-    spec = resolve(start)
+    root, base = Path(config.out or "runs/study").expanduser(), replace(config.model, prompt="")
+    corpora = {RULES: config.rules, REFINED: config.refined}
+    texts = {condition: _chunks(str(corpus), config.characters) for condition, corpus in corpora.items()}
+    spec = resolve(base)
     settings = {
         "model": spec.record(),
         "train": asdict(config.train),
@@ -46,52 +43,45 @@ def study(config: StudyConfig) -> Path:
     record = JobRecord("study", spec.base_name, settings, FREE)
     folder = record.folder(replace(config, out=str(root), sweep=""))
     with record.resume(folder, (RESULTS, _TASKS, _TEXTS, _TRAINING)):
-        prints = write_tasks(config, folder / _TASKS)
+        hashes = write_tasks(config, folder / _TASKS)
         rows = read_json(folder / RESULTS)["rows"] if (folder / RESULTS).exists() else []
-        rows = [row for row in rows if prints.get(row["task"], row["questions"]) == row["questions"]]
-        for condition, seed in [(PRETRAINED, 0), *((one, seed) for seed in range(config.seeds) for one in texts)]:
+        rows = [row for row in rows if hashes.get(row["task"], row["questions"]) == row["questions"]]
+        runs = [] if config.train.dry_run else [(PRETRAINED, 0)]
+        for condition, seed in runs + [(condition, seed) for seed in range(config.seeds) for condition in texts]:
             done = {row["task"] for row in rows if (row["condition"], row["seed"]) == (condition, seed)}
-            if not (tasks := [task for task in prints if task not in done]) or (
-                config.train.dry_run and condition == PRETRAINED
-            ):
+            if not (tasks := [task for task in hashes if task not in done]):
                 continue
             print(f"\n{spec.base_name}, {condition}" + f", seed {seed}" * (condition != PRETRAINED), flush=True)
-            job = (
-                None if condition == PRETRAINED else _trained(config, start, texts[condition], folder, condition, seed)
-            )
+            job = _train(config, base, texts[condition], folder, condition, seed) if condition in texts else None
             if config.train.dry_run:
                 return root
-            scores = _accuracies(
-                ModelSettings(path=str(job / MODEL)) if job else start, tasks, folder / _TASKS, config.limit
-            )
+            model = ModelSettings(path=str(job / MODEL)) if job else base
+            scores = _accuracies(model, tasks, folder / _TASKS, config.limit)
             metadata = {"model": spec.base_name, "condition": condition, "seed": seed}
-            rows += [metadata | {"task": task, "questions": prints[task], "accuracy": scores[task]} for task in tasks]
+            rows += [metadata | {"task": task, "questions": hashes[task], "accuracy": scores[task]} for task in tasks]
             write_json(folder / RESULTS, {"rows": rows})
-            for name in (CHECKPOINTS, *[MODEL] * (not config.keep_models)) if job else ():
-                shutil.rmtree(Path(str(job), name), ignore_errors=True)
+            if job:
+                for name in [CHECKPOINTS] if config.keep_models else [CHECKPOINTS, MODEL]:
+                    shutil.rmtree(job / name, ignore_errors=True)
     write_text(root / WINS, table := wins_table(_all_rows(root)))
     print(f"\n{table}\nThis is in {root / WINS}")
     return root
 
 
-def _texts(corpus: str, characters: int) -> list[str]:
+def _chunks(corpus: str, characters: int) -> list[str]:
     path = Path(corpus).expanduser()
-    texts = [
-        row["text"] for _, _, row in scan_log(path / CORPUS if path.is_dir() else path) if not row.get("duplicate")
-    ]
-    if not texts:
+    rows = scan_log(path / CORPUS if path.is_dir() else path)
+    if not (texts := [row["text"] for _, _, row in rows if not row.get("duplicate")]):
         raise UserError(f"{corpus} has no {CORPUS} with text in it; give the folder that jdococr corpus wrote")
     return [text[start:end] for text in texts for start, end in pieces(text, characters)]
 
 
-def _trained(
-    config: StudyConfig, start: ModelSettings, texts: Sequence[str], folder: Path, condition: str, seed: int
-) -> Path:
+def _train(config: StudyConfig, base: ModelSettings, texts: list[str], folder: Path, condition: str, seed: int) -> Path:
     name = condition.replace(" ", "_")
     write_rows(path := folder / _TEXTS / f"{name}.jsonl", ({"input": "", "text": text} for text in texts))
     release_memory()
     out = str(folder / _TRAINING / f"{name}-{seed}")
-    return train(TrainConfig(out, None, start, PageSetSettings(name, str(path)), train=config.train, seed=seed))
+    return train(TrainConfig(out, None, base, PageSetSettings(name, str(path)), train=config.train, seed=seed))
 
 
 def _accuracies(model: ModelSettings, tasks: list[str], folder: Path, limit: int | None) -> dict[str, float]:
@@ -102,21 +92,19 @@ def _accuracies(model: ModelSettings, tasks: list[str], folder: Path, limit: int
     release_memory()
     machine, encoder = Machine.here(), load_encoder(resolve(model))
     weights = load_model(encoder, machine.dtype("auto"), device=machine.device)
-    reader = HFLM(weights, tokenizer=encoder.tokenizer, batch_size="auto" if machine.gpus else 1)
+    wrapped = HFLM(weights, tokenizer=encoder.tokenizer, batch_size="auto" if machine.gpus else 1)
     manager = TaskManager(include_path=str(folder), include_defaults=False)
     try:
         found = lm_eval.simple_evaluate(
-            reader, tasks=tasks, limit=limit, task_manager=manager, bootstrap_iters=0, log_samples=False
+            wrapped, tasks=tasks, limit=limit, task_manager=manager, bootstrap_iters=0, log_samples=False
         )
     except (ConnectionError, FileNotFoundError) as error:
-        raise UserError(
-            f"a task's questions could not be had ({first_line(error)}); check the network or tasks="
-        ) from None
+        raise UserError(f"a task's questions did not load ({first_line(error)}); check the network or tasks=") from None
     return {task: float(found["results"][task]["acc,none"]) for task in tasks}
 
 
 def _all_rows(root: Path) -> list[Row]:
-    """A model that was studied in two ways is told apart by its folder."""
+    """Return the results of every model. A model that was studied with two settings is named by its folders."""
     found = {path.parent.name: read_json(path)["rows"] for path in sorted(root.glob(f"*/{RESULTS}"))}
     models = [rows[0]["model"] for rows in found.values() if rows]
     return [

@@ -1,4 +1,4 @@
-"""What `jdococr study` takes. The adapters' rank, the epochs and the seeds are the paper's."""
+"""The settings of `jdococr study`. The LoRA rank and the numbers of epochs and seeds are those of the paper."""
 
 from dataclasses import dataclass, field
 
@@ -7,7 +7,7 @@ from jdococr.models.settings import ModelSettings
 from jdococr.runtime.outputs import JobConfig
 from jdococr.train.settings import TrainSettings
 
-PAPERS_TASKS = [
+PAPER_TASKS = [
     "jmmlu_professional_accounting",
     "edinet_earnings_forecast",
     "edinet_fraud_detection",
@@ -18,20 +18,20 @@ PAPERS_TASKS = [
 
 @dataclass
 class StudyConfig(JobConfig):
-    # One folder for all models, whose table then has them all. None is runs/study.
+    # Use one folder for all models, and its table will list them all. None means runs/study.
     out: str | None = None
-    # The folders of jdococr corpus without and with the refiner.
+    # `rules` and `refined` are the folders that jdococr corpus wrote without and with the refiner.
     rules: str | None = None
     refined: str | None = None
     seeds: int = 5
-    # The paper's five, or jmmlu_ and any other subject.
-    tasks: list[str] = field(default_factory=PAPERS_TASKS.copy)
-    # Your copies of JMMLU and of japanese-lm-fin-harness.
+    # Choose from the paper's five tasks, or name any JMMLU subject as jmmlu_SUBJECT.
+    tasks: list[str] = field(default_factory=PAPER_TASKS.copy)
+    # `jmmlu` and `fin_harness` are the folders of your copies of JMMLU and japanese-lm-fin-harness.
     jmmlu: str | None = None
     fin_harness: str | None = None
-    # Ask only so many questions of each task.
+    # Ask at most this many questions from each task.
     limit: int | None = None
-    # The length of the pieces that the corpus is trained on in.
+    # For training, the corpus is split into chunks of about this many characters.
     characters: int = 2000
     # Keep each trained model after it has been scored.
     keep_models: bool = False

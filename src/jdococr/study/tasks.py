@@ -1,10 +1,9 @@
-"""The tasks as lm-evaluation-harness takes them, made from our task files and the user's copies of the questions."""
+"""Writing tasks for lm-evaluation-harness, from our task files and the user's copies of the questions."""
 
 import csv
 import io
 import json
 import string
-from collections.abc import Sequence
 from pathlib import Path
 
 import yaml
@@ -13,25 +12,25 @@ from jdococr.errors import UserError, first_line, require_choice
 from jdococr.pages.folders import Folder
 from jdococr.runtime.bundled import TASKS
 from jdococr.runtime.files import Row, digest, read_text, write_rows, write_text
-from jdococr.study.settings import PAPERS_TASKS, StudyConfig
+from jdococr.study.settings import PAPER_TASKS, StudyConfig
 
 _JMMLU = "jmmlu_"
 
 
 def write_tasks(config: StudyConfig, folder: Path) -> dict[str, str]:
-    """Returns a fingerprint of each task, so that a score is kept only for the very same questions."""
-    prints = {}
+    """Write the tasks and return a hash of each, so that a stored score is reused only for the same questions."""
+    hashes = {}
     for name in config.tasks:
         if not name.startswith(_JMMLU):
-            require_choice("tasks", name, PAPERS_TASKS)
-        task = yaml.safe_load((TASKS / f"{PAPERS_TASKS[0] if name.startswith(_JMMLU) else name}.yaml").read_bytes())
+            require_choice("tasks", name, PAPER_TASKS)
+        task = yaml.safe_load((TASKS / f"{PAPER_TASKS[0] if name.startswith(_JMMLU) else name}.yaml").read_bytes())
         questions = _questions(name, config) if "dataset_kwargs" in task else []
-        prints[name] = digest([task, questions, config.limit])[:16]
+        hashes[name] = digest([task, questions, config.limit])[:16]
         if questions:
             write_rows(folder / f"{name}.jsonl", questions)
             task["dataset_kwargs"] = {"data_files": {"test": str((folder / f"{name}.jsonl").absolute())}}
         write_text(folder / f"{name}.yaml", yaml.safe_dump(task | {"task": name}, allow_unicode=True))
-    return prints
+    return hashes
 
 
 def _questions(name: str, config: StudyConfig) -> list[Row]:
@@ -42,7 +41,9 @@ def _questions(name: str, config: StudyConfig) -> list[Row]:
     try:
         found = (_from_csv if path.suffix.lower() == ".csv" else _from_json)(read_text(path))
     except (ValueError, KeyError, TypeError, csv.Error) as error:
-        raise UserError(f"{path}: this is not as it is published ({first_line(error)}); copy it again") from None
+        raise UserError(
+            f"{path}: this file is not in its published format ({first_line(error)}); copy it again"
+        ) from None
     if not found:
         raise UserError(f"{path}: there are no questions in it; copy it again")
     return found
@@ -76,10 +77,6 @@ def _from_json(text: str) -> list[Row]:
     return found
 
 
-def _question(question: str, choices: Sequence[str], answer: int) -> Row:
-    return {
-        "question": question,
-        "choices": list(choices),
-        "labels": list(string.ascii_uppercase[: len(choices)]),
-        "answer": answer,
-    }
+def _question(question: str, choices: list[str], answer: int) -> Row:
+    labels = list(string.ascii_uppercase[: len(choices)])
+    return {"question": question, "choices": choices, "labels": labels, "answer": answer}

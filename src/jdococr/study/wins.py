@@ -14,12 +14,15 @@ def wins_table(results: Sequence[Row]) -> str:
     cells: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for row in results:
         cells[row["model"], row["task"]][row["condition"]].append(100 * row["accuracy"])
-    whole = {cell: found for cell, found in sorted(cells.items()) if len(found) == len(CONDITIONS)}
-    rows = [[*cell, *(_spread(found[condition]) for condition in CONDITIONS)] for cell, found in whole.items()]
+    complete = {cell: found for cell, found in sorted(cells.items()) if len(found) == len(CONDITIONS)}
+    rows = [
+        [*cell, *(_mean_and_deviation(found[condition]) for condition in CONDITIONS)]
+        for cell, found in complete.items()
+    ]
     tally = []
     for other in (RULES, PRETRAINED):
-        leads = (round(fmean(found[REFINED]), 1) - round(fmean(found[other]), 1) for found in whole.values())
-        counts = Counter((lead > 0) - (lead < 0) for lead in leads)
+        margins = (round(fmean(found[REFINED]), 1) - round(fmean(found[other]), 1) for found in complete.values())
+        counts = Counter((margin > 0) - (margin < 0) for margin in margins)
         tally.append([other, *(str(counts[sign]) for sign in (1, 0, -1))])
     return (
         f"Accuracy in percent: the mean over seeds, with the standard deviation.\n\n"
@@ -29,5 +32,5 @@ def wins_table(results: Sequence[Row]) -> str:
     )
 
 
-def _spread(values: Sequence[float]) -> str:
+def _mean_and_deviation(values: Sequence[float]) -> str:
     return f"{fmean(values):.1f}" + (f" ± {stdev(values):.1f}" if len(values) > 1 else "")
