@@ -1,4 +1,4 @@
-"""The classifier's confusions on real crops and on made-up ones, and what each threshold would keep."""
+"""The classifier's confusion matrix on real and synthetic crops, and its accuracy at each level of confidence."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -23,8 +23,8 @@ _REAL |= dict.fromkeys(("5_stamp", "StampZone"), DECORATIVE)
 Crops = list[tuple[str, Image.Image]]
 
 
-def made_up_crops(pages: int, seed: int, folder: Path) -> Crops:
-    """By the shipped recipe with another seed, and so from the clip art and fonts that the weights were trained on."""
+def synthetic_crops(pages: int, seed: int, folder: Path) -> Crops:
+    """Make crops by the shipped recipe with another seed. They use the clip art and fonts that training used."""
     books = yaml.safe_load((RECIPES / "figures/shipped.yaml").read_bytes())["books"] | {"pages": pages}
     made = make_books(FinderConfig(books=BookSettings(**books), seed=seed), folder)
     images = ((page, read_image(page.page)) for page in made)
@@ -32,7 +32,7 @@ def made_up_crops(pages: int, seed: int, folder: Path) -> Crops:
 
 
 def real_crops(data: Path) -> Crops:
-    """GraphicZone and DropCapitalZone do not say which class they are, and are left out."""
+    """Return the labelled real crops. GraphicZone and DropCapitalZone do not name a class, so they are left out."""
     rows = read_log((folder := data / "figures/crops") / "labels.jsonl")
     crops = [(_REAL.get(row["label"], ILLUSTRATION), Image.open(folder / row["image"]).convert("RGB")) for row in rows]
     for page in [*labelled(data, False), *labelled(data, True)]:
@@ -44,14 +44,12 @@ def real_crops(data: Path) -> Crops:
 def confusions(data: Path, finder: str | None, folder: Path) -> Iterator[dict[str, str]]:
     config = FiguresConfig()
     extractor = Extractor(config, Path(finder) if finder else FINDER)
-    for name, crops in (("made up", made_up_crops(1000, 1, folder)), ("real", real_crops(data))):
-        answers = [(truth, *extractor.classify(crop)) for truth, crop in crops]
-        counts = Counter(
-            (truth, class_of({"guess": guess, "confidence": sure}, config.min_confidence))
-            for truth, guess, sure in answers
-        )
+    for name, crops in (("made up", synthetic_crops(1000, 1, folder)), ("real", real_crops(data))):
+        predictions = [(truth, *extractor.classify(crop)) for truth, crop in crops]
+        guesses = [(truth, {"guess": guess, "confidence": confidence}) for truth, guess, confidence in predictions]
+        counts = Counter((truth, class_of(guess, config.min_confidence)) for truth, guess in guesses)
         for truth in (truth for truth in CLASSES if any(truth == one for one, _ in counts)):
-            yield {"crops": name, "truth": truth} | {said: str(counts[truth, said]) for said in (*CLASSES, OTHER)}
+            yield {"crops": name, "truth": truth} | {label: str(counts[truth, label]) for label in (*CLASSES, OTHER)}
         for low, high in ((0, 0.5), (0.5, 0.6), (0.6, 0.7), (0.7, 0.8), (0.8, 0.9), (0.9, 1.01)):
-            right = [truth == guess for truth, guess, sure in answers if low <= sure < high]
+            right = [truth == guess for truth, guess, confidence in predictions if low <= confidence < high]
             yield {"crops": name, "truth": f"confidence from {low}", "right": f"{sum(right)}/{len(right)}"}

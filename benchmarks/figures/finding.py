@@ -1,18 +1,18 @@
-"""Pages and boxes on real books. Any row of `figures.jsonl` counts as a figure found, whatever its class."""
+"""Detection on real books, by page and by box. Any row of `figures.jsonl` counts as a figure, whatever its class."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from jdococr.figures.detect import overlaps
+from jdococr.figures.detect import box_iou
 from jdococr.figures.run import figures
 from jdococr.figures.settings import DetectorSettings, DuplicateSettings, FiguresConfig
 from jdococr.runtime.files import Row, read_log
 
-# The generator and the thresholds were chosen with these books in view, and with no other.
+# The generator and the thresholds were tuned on these books only.
 DEVELOPMENT = ("2568591", "bpt6k1514025q", "bpt6k3041989v", "bpt6k724151")
-_FIGURES, _NEITHER = ("4_illustration", "GraphicZone"), ("5_stamp", "StampZone", "DropCapitalZone")
+_FIGURES, _IGNORED = ("4_illustration", "GraphicZone"), ("5_stamp", "StampZone", "DropCapitalZone")
 
 
 def labelled(data: Path, held_out: bool) -> list[Row]:
@@ -31,42 +31,35 @@ def on_real_books(data: Path, finder: str | None, folder: Path) -> Iterator[dict
     threshold = DetectorSettings().threshold
     for name, held_out in (("development", False), ("held out", True)):
         pages = labelled(data, held_out)
-        yield {
-            "books": name,
-            **measured(pages, found_in([p["image"] for p in pages], finder, folder / name, 0.05), threshold),
-        }
-    scans = sorted((data / "scans").glob("*.jpg"))
-    yield {
-        "books": "scans",
-        "pages": str(len(scans)),
-        "false": str(len(found_in([data / "scans"], finder, folder / "s", threshold))),
-    }
+        found = found_in([page["image"] for page in pages], finder, folder / name, 0.05)
+        yield {"books": name, **detection_scores(pages, found, threshold)}
+    scans, found = list((data / "scans").glob("*.jpg")), found_in([data / "scans"], finder, folder / "s", threshold)
+    yield {"books": "scans", "pages": str(len(scans)), "false": str(len(found))}
 
 
-def measured(pages: list[Row], found: list[Row], threshold: float) -> dict[str, str]:
-    has = {page["id"] for page in pages if len(_boxes(page, _FIGURES))}
-    neither = {page["id"] for page in pages if len(_boxes(page, _NEITHER))} - has
-    said = {row["page"] for row in found if row["detection"] >= threshold} - neither
-    right = len(said & has)
+def detection_scores(pages: list[Row], found: list[Row], threshold: float) -> dict[str, str]:
+    positive = {page["id"] for page in pages if len(_boxes(page, _FIGURES))}
+    ignored = {page["id"] for page in pages if len(_boxes(page, _IGNORED))} - positive
+    predicted = {row["page"] for row in found if row["detection"] >= threshold} - ignored
+    right = len(predicted & positive)
     return {
-        "pages": str(len(pages) - len(neither)),
-        "precision": f"{right / max(1, len(said)):.3f} ({right}/{len(said)})",
-        "recall": f"{right / len(has):.3f} ({right}/{len(has)})",
+        "pages": str(len(pages) - len(ignored)),
+        "precision": f"{right / max(1, len(predicted)):.3f} ({right}/{len(predicted)})",
+        "recall": f"{right / len(positive):.3f} ({right}/{len(positive)})",
         "box AP50": f"{average_precision(pages, found):.3f} ({sum(len(_boxes(p, _FIGURES)) for p in pages)} boxes)",
-        "false": " ".join(sorted(said - has)),
-        "missed": " ".join(sorted(has - said)),
+        "false": " ".join(sorted(predicted - positive)),
+        "missed": " ".join(sorted(positive - predicted)),
     }
 
 
 def average_precision(pages: list[Row], found: list[Row]) -> float:
-    """Over all points of recall. A box on a stamp or a drop capital counts neither way."""
+    """Return the all-point average precision at an IoU of 0.5. Boxes on stamps and drop capitals are ignored."""
     by_id, taken, hits = {page["id"]: page for page in pages}, set(), []
     for row in sorted(found, key=lambda row: -row["detection"]):
-        own, others = (
-            overlaps(np.array([row["bbox"]]), _boxes(by_id[row["page"]], k))[0] for k in (_FIGURES, _NEITHER)
-        )
-        free = [(row["page"], n) for n in np.argsort(-own) if own[n] >= 0.5 and (row["page"], n) not in taken]
-        if free or not (others >= 0.5).any():
+        box, page = np.array([row["bbox"]]), by_id[row["page"]]
+        ious, ignored_ious = (box_iou(box, _boxes(page, labels))[0] for labels in (_FIGURES, _IGNORED))
+        free = [(row["page"], n) for n in np.argsort(-ious) if ious[n] >= 0.5 and (row["page"], n) not in taken]
+        if free or not (ignored_ious >= 0.5).any():
             hits.append(bool(free))
             taken.update(free[:1])
     precisions = np.cumsum(hits) / np.arange(1, len(hits) + 1)

@@ -6,11 +6,11 @@ import pytest
 import torch
 from PIL import Image
 
-from benchmarks.figures.finding import average_precision, labelled, measured
+from benchmarks.figures.finding import average_precision, detection_scores, labelled
 from jdococr.figures.classes import class_of
 from jdococr.figures.extract import Extractor
 from jdococr.figures.grouping import leaders, with_neighbours
-from jdococr.figures.networks import Classifier, Detector, for_running, load_network
+from jdococr.figures.networks import Classifier, Detector, load_fused, load_network
 from jdococr.figures.settings import FiguresConfig
 from jdococr.pages.figures import CHART, MUSIC, OTHER
 from jdococr.pages.images import read_image, top_of
@@ -34,10 +34,10 @@ def test_the_shipped_networks_are_small():
 
 
 @pytest.mark.parametrize("kind", [Detector, Classifier])
-def test_folding_the_normalisations_changes_no_answer(kind):
+def test_folding_the_normalisations_changes_no_output(kind):
     pixels = torch.rand(1, 1, 128, 128, generator=torch.Generator().manual_seed(0))
     plain = load_network(kind, FINDER).eval()(pixels)
-    torch.testing.assert_close(for_running(load_network(kind, FINDER))(pixels), plain, rtol=1e-3, atol=1e-3)
+    torch.testing.assert_close(load_fused(kind, FINDER)(pixels), plain, rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "jp2", "png"])
@@ -92,13 +92,13 @@ def test_the_index_groups_as_comparing_all_pairs_would(seed):
     # Some crops share a hash with an original and nothing else.
     vectors = np.eye(310, dtype=np.float16)[[s if rng.random() < 0.9 else 300 + s % 10 for s in sources]]
     expected = []
-    for place, own in enumerate(hashes):
+    for index, phash in enumerate(hashes):
         firsts = (other for other, leader in enumerate(expected) if other == leader)
-        agreeing = (n for n in firsts if (own ^ hashes[n]).bit_count() <= 10 and vectors[n] @ vectors[place])
-        expected.append(next(agreeing, place))
+        agreeing = (n for n in firsts if (phash ^ hashes[n]).bit_count() <= 10 and vectors[n] @ vectors[index])
+        expected.append(next(agreeing, index))
     near = with_neighbours(hashes, 10)
     assert len(near) < len(hashes)
-    assert leaders(hashes, {place: vectors[place] for place in near}, 10, 0.8) == expected
+    assert leaders(hashes, {index: vectors[index] for index in near}, 10, 0.8) == expected
 
 
 def test_one_embedding_with_two_hashes_is_two_groups():
@@ -115,7 +115,7 @@ def test_average_precision_by_hand():
 def test_real_books(extractor, real_data):
     pages = labelled(real_data, held_out=False)
     found = [{"page": page["id"], **metadata} for page in pages for metadata, _ in extractor(page_at(page["image"]))]
-    figures = measured(pages, found, 0)
+    figures = detection_scores(pages, found, 0)
     assert float(figures["precision"].split()[0]) >= 0.94
     assert float(figures["recall"].split()[0]) >= 0.94
     assert not any(extractor(page_at(path)) for path in (real_data / "scans").glob("*.jpg"))

@@ -1,4 +1,4 @@
-"""Crops as unit vectors, by SSCD or by an image model from the hub."""
+"""Embedding crops as unit vectors, with SSCD or with an image model from the hub."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +13,8 @@ from jdococr.figures.settings import is_sscd
 from jdococr.models.machine import Machine
 from jdococr.pages.images import picture_at, reduced
 
-_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+# These are ImageNet's statistics for each channel.
+_MEAN, _STD = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
 
 
 def _from_hub(path: str) -> Any:
@@ -22,13 +23,13 @@ def _from_hub(path: str) -> Any:
 
     logging.disable_progress_bar()
     model, loaded = AutoModel.from_pretrained(path, use_safetensors=True, dtype=torch.float32, output_loading_info=True)
-    if loaded["missing_keys"]:  # such as the pooler that a ViT classifier lacks, which would be random each time
+    if loaded["missing_keys"]:  # A ViT classifier has no pooler, for example, so that would be random on each load.
         raise ValueError(f"it has no weights for {min(loaded['missing_keys'])}")
     return getattr(model, "vision_model", model)
 
 
 class Embedder:
-    """It sees grey with its contrast stretched, since two copies of a book have aged differently."""
+    """Embeds crops in grey with their contrast stretched, because two copies of a book age differently."""
 
     def __init__(self, model: str) -> None:
         self._device, self._sscd = Machine.here().device, is_sscd(model)
@@ -42,17 +43,11 @@ class Embedder:
         except (OSError, ValueError, RuntimeError, ImportError) as error:
             raise UserError(f"{model} does not load ({first_line(error)}); check duplicates.model") from None
 
-    def __call__(self, crops: Sequence[Path]) -> np.ndarray:
-        return self.of([reduced(picture_at(crop), 4 * self._side**2) for crop in crops])
-
     @torch.inference_mode()
-    def of(self, greys: Sequence[Image.Image]) -> np.ndarray:
-        squares = [
-            ImageOps.autocontrast(grey.resize((self._side,) * 2, Image.Resampling.BILINEAR), 1) for grey in greys
-        ]
-        pixels = torch.from_numpy(np.array(squares))[:, None] / 255
-        pixels = ((pixels - torch.tensor(_MEAN)[:, None, None]) / torch.tensor(_DEVIATION)[:, None, None]).to(
-            self._device
-        )
+    def __call__(self, crops: Sequence[Path]) -> np.ndarray:
+        greys = (reduced(picture_at(crop), 4 * self._side**2) for crop in crops)
+        squares = (grey.resize((self._side, self._side), Image.Resampling.BILINEAR) for grey in greys)
+        pixels = torch.from_numpy(np.array([ImageOps.autocontrast(square, 1) for square in squares]))[:, None] / 255
+        pixels = ((pixels - _MEAN) / _STD).to(self._device)
         vectors = self._model(pixels) if self._sscd else self._model(pixel_values=pixels).pooler_output
         return torch.nn.functional.normalize(vectors.flatten(1).float()).half().cpu().numpy()

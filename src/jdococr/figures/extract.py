@@ -1,4 +1,4 @@
-"""What a worker does with a page: it searches a small copy, and decodes the whole only to crop."""
+"""Extracting a page's figures in a worker. Detection uses a small copy; the full image is decoded only to crop."""
 
 import hashlib
 import io
@@ -7,41 +7,42 @@ from pathlib import Path
 
 from PIL import Image
 
-from jdococr.figures.detect import Found, HubDetector, OwnDetector
+from jdococr.figures.detect import BuiltinDetector, Detection, HubDetector
 from jdococr.figures.hashing import perceptual_hash
-from jdococr.figures.networks import Classifier, as_batch, for_running, load_network, squared
+from jdococr.figures.networks import Classifier, as_batch, load_fused, squared
 from jdococr.figures.settings import FiguresConfig
 from jdococr.pages.figures import CLASSES
 from jdococr.pages.images import reduced, top_of, upright_size
 from jdococr.pages.page import Page
 from jdococr.runtime.files import Row
 
-# Each figure's facts, and its crop as a file.
+# Each figure has its metadata, and its crop as the bytes of an image file.
 Extracted = list[tuple[Row, bytes]]
-_SMALLEST_PX = 4
+_MIN_SIDE_PX = 4
 
 
 class Extractor:
     def __init__(self, config: FiguresConfig, weights: Path) -> None:
         settings, self._format = config.detector, config.image_format
-        self.detect = HubDetector(settings) if settings.path else OwnDetector(weights, settings.threshold)
-        self._classifier = for_running(load_network(Classifier, weights))
+        self.detect = HubDetector(settings) if settings.path else BuiltinDetector(weights, settings.threshold)
+        self._classifier = load_fused(Classifier, weights)
 
     def __call__(self, page: Page) -> Extracted:
         found = self.detect(reduced(page, self.detect.pixels, self.detect.mode))
         return self.cut(*self.to_crop(page, found), found) if found else []
 
-    def to_crop(self, page: Page, found: list[Found]) -> tuple[Image.Image, tuple[int, int]]:
-        """As much of the page as holds its figures, and its whole size."""
+    def to_crop(self, page: Page, found: list[Detection]) -> tuple[Image.Image, tuple[int, int]]:
+        """Decode the page down to its lowest figure. Return that image and the size of the whole page."""
         size = upright_size(page)
         return top_of(page, math.ceil(max(one.box[3] for one in found) * size[1])), size
 
-    def cut(self, image: Image.Image, size: tuple[int, int], found: list[Found]) -> Extracted:
-        """From the top of the page down."""
-        boxes = sorted((((box * (size * 2)).round().astype(int).tolist(), score) for box, score in found), key=_top)
-        boxes = [(box, score) for box, score in boxes if min(box[2] - box[0], box[3] - box[1]) >= _SMALLEST_PX]
+    def cut(self, image: Image.Image, size: tuple[int, int], found: list[Detection]) -> Extracted:
+        """Crop, classify and hash the figures, from the top of the page down."""
+        boxes = [((box * (size * 2)).round().astype(int).tolist(), score) for box, score in found]
         extracted = []
-        for box, score in boxes:
+        for box, score in sorted(boxes, key=lambda pair: (pair[0][1], pair[0][0])):
+            if min(box[2] - box[0], box[3] - box[1]) < _MIN_SIDE_PX:
+                continue
             crop, file = image.crop(box), io.BytesIO()
             crop.save(file, self._format, quality=95, compress_level=1)
             guess, confidence = self.classify(grey := crop.convert("L"))
@@ -53,7 +54,3 @@ class Extractor:
     def classify(self, crop: Image.Image) -> tuple[str, float]:
         confidence, number = self._classifier(as_batch([squared(crop)]))[0].softmax(0).max(0)
         return CLASSES[number], float(confidence)
-
-
-def _top(found: tuple[list[int], float]) -> list[int]:
-    return found[0][1::-1]

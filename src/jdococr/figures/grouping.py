@@ -1,16 +1,16 @@
-"""Which crops are copies of one another. An index of hashes proposes, and embeddings confirm."""
+"""Grouping crops that are copies of each other. An index of hashes finds candidates, and embeddings confirm them."""
 
 from collections.abc import Mapping, Sequence
 
 import faiss
 import numpy as np
 
-# The groups that a crop is compared with.
-_NEAREST = 32
+# A crop is compared with at most this many groups.
+_MAX_CANDIDATES = 32
 
 
-def _index() -> faiss.IndexBinaryHNSW:
-    faiss.omp_set_num_threads(1)  # with more, the index would differ from run to run
+def _new_index() -> faiss.IndexBinaryHNSW:
+    faiss.omp_set_num_threads(1)  # With more threads, the index would differ from run to run.
     index = faiss.IndexBinaryHNSW(64, 16)
     index.hnsw.efSearch = 64
     return index
@@ -21,32 +21,32 @@ def _as_bits(hashes: Sequence[int] | np.ndarray) -> np.ndarray:
 
 
 def with_neighbours(hashes: Sequence[int], distance: int) -> list[int]:
-    """The places of the hashes that are near another. Only their crops need an embedding."""
-    distinct, places, counts = np.unique(np.array(hashes, np.uint64), return_inverse=True, return_counts=True)
+    """Return the indices of the hashes that are near another hash. Only their crops need an embedding."""
+    distinct, inverse, counts = np.unique(np.array(hashes, np.uint64), return_inverse=True, return_counts=True)
     near = counts > 1
     if len(distinct) > 1:
-        index = _index()
+        index = _new_index()
         index.add(_as_bits(distinct))
         distances, others = index.search(_as_bits(distinct), 2)
         close = (distances <= distance) & (others >= 0) & (others != np.arange(len(distinct))[:, None])
         near |= close.any(1)
         near[others[close]] = True
-    return np.flatnonzero(near[places]).tolist()
+    return np.flatnonzero(near[inverse]).tolist()
 
 
 def leaders(hashes: Sequence[int], vectors: Mapping[int, np.ndarray], distance: int, similarity: float) -> list[int]:
-    """For each crop, the place of the first of its group.
+    """For each crop, return the index of the first crop in its group.
 
-    A crop is compared only with the first crops of groups. So a chain of small differences joins nothing, and an
-    ornament costs the index one entry however often it is printed.
+    A crop is compared only with the first crop of each group. So a chain of small differences cannot merge groups,
+    and an ornament takes one entry in the hash index however often it is printed.
     """
-    found, index, bits = list(range(len(hashes))), _index(), _as_bits(hashes)
+    found, index, bits = list(range(len(hashes))), _new_index(), _as_bits(hashes)
     firsts: list[int] = []
-    for place in sorted(vectors):
-        (distances, others), vector = index.search(bits[place, None], _NEAREST), vectors[place].astype(np.float32)
+    for crop in sorted(vectors):
+        (distances, others), vector = index.search(bits[crop, None], _MAX_CANDIDATES), vectors[crop].astype(np.float32)
         near = [firsts[other] for other in sorted(others[(distances <= distance) & (others >= 0)])]
-        found[place] = next((leader for leader in near if vectors[leader] @ vector >= similarity), place)
-        if found[place] == place:
-            index.add(bits[place, None])
-            firsts.append(place)
+        found[crop] = next((first for first in near if vectors[first] @ vector >= similarity), crop)
+        if found[crop] == crop:
+            index.add(bits[crop, None])
+            firsts.append(crop)
     return found

@@ -1,4 +1,4 @@
-"""The two small networks. Both see grey pixels, and use plain convolutions, which CPUs run best."""
+"""The detector and classifier networks. Both take grey pixels and use plain convolutions, which are fast on CPUs."""
 
 import math
 from pathlib import Path
@@ -16,7 +16,7 @@ from jdococr.errors import UserError, first_line
 from jdococr.pages.figures import CLASSES
 from jdococr.runtime.files import FORMAT, atomic_file, require_format
 
-# The detector sees a page at about this many pixels, and answers for each cell of this side.
+# The detector sees a page at about this many pixels, and predicts a box for each square cell of this side.
 PAGE_PIXELS, CELL_PX = 576 * 800, 16
 CROP_PX = 128
 
@@ -26,7 +26,7 @@ def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
 
 
 class _Stage(nn.Module):
-    """Halves the size."""
+    """Halves the width and height, and then applies residual blocks."""
 
     def __init__(self, inputs: int, outputs: int, blocks: int) -> None:
         super().__init__()
@@ -43,7 +43,7 @@ class _Stage(nn.Module):
 
 
 class Detector(nn.Module):
-    """Each cell says whether it is in a figure, where that figure's box is, and how well it knows the box."""
+    """Predicts for each cell whether it is inside a figure, that figure's box, and the quality of the box."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -54,7 +54,7 @@ class Detector(nn.Module):
         self.answer = nn.Conv2d(96, 6, 1)
 
     def forward(self, pages: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """For each cell, the two logits and then x0, y0, x1, y1 in pixels."""
+        """Return each cell's logit for being inside a figure, its logit for quality, and x0, y0, x1, y1 in pixels."""
         levels = [self.stem(pages)]
         for stage in self.stages:
             levels.append(stage(levels[-1]))
@@ -62,12 +62,16 @@ class Detector(nn.Module):
         for level, rise in zip(levels[-2:0:-1], reversed(self.rise), strict=True):
             x = level + functional.interpolate(rise(x), level.shape[2:])
         x = self.head(x)
-        with torch.autocast(x.device.type, enabled=False):  # bf16 would place an edge only to several pixels
-            answers = self.answer(x.float()).permute(0, 2, 3, 1)
-        centres = cell_centres(*answers.shape[1:3]).to(answers)
+        with torch.autocast(x.device.type, enabled=False):  # In bf16, an edge could be off by several pixels.
+            outputs = self.answer(x.float()).permute(0, 2, 3, 1)
+        centres = cell_centres(*outputs.shape[1:3]).to(outputs)
         # A thin figure may miss the centre of its nearest cell, so a distance can be a little below zero.
-        reach = (answers[..., 2:] + 1.5).clamp(max=5).exp() * CELL_PX - CELL_PX / 2
-        return answers[..., 0], answers[..., 1], torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], -1)
+        distances = (outputs[..., 2:] + 1.5).clamp(max=5).exp() * CELL_PX - CELL_PX / 2
+        return (
+            outputs[..., 0],
+            outputs[..., 1],
+            torch.cat([centres - distances[..., :2], centres + distances[..., 2:]], -1),
+        )
 
 
 class Classifier(nn.Module):
@@ -88,14 +92,14 @@ def cell_centres(rows: int, columns: int) -> Tensor:
     return (torch.stack(torch.meshgrid(torch.arange(columns), torch.arange(rows), indexing="xy"), -1) + 0.5) * CELL_PX
 
 
-def page_size(width: float, height: float) -> tuple[int, int]:
-    """At which the detector sees a page of this shape."""
+def input_size(width: float, height: float) -> tuple[int, int]:
+    """Return the size to which a page of this shape is scaled for the detector."""
     scale = math.sqrt(PAGE_PIXELS / (width * height))
     return max(2, round(width * scale / 32)) * 32, max(2, round(height * scale / 32)) * 32
 
 
 def squared(crop: Image.Image) -> Image.Image:
-    """What the classifier sees. A long crop is squeezed halfway, so that both its shape and its detail show."""
+    """Return the classifier's input. A long crop is squeezed only halfway to a square, to keep shape and detail."""
     aspect = math.sqrt(crop.width / crop.height)
     size = max(8, round(CROP_PX * min(1, aspect))), max(8, round(CROP_PX * min(1, 1 / aspect)))
     grey = ImageOps.autocontrast(crop.convert("L").resize(size, Image.Resampling.BILINEAR, reducing_gap=2), 0.5)
@@ -126,15 +130,15 @@ def load_network(kind: type[Network], folder: Path) -> Network:
             require_format(path, {key: int(value) for key, value in (file.metadata() or {}).items() if value.isdigit()})
         network.load_state_dict(load_file(path))
     except (OSError, SafetensorError, RuntimeError) as error:
-        raise UserError(
-            f"{path}: these are not weights from jdococr finder ({first_line(error)}); check the path"
-        ) from None
+        reason = first_line(error)
+        raise UserError(f"{path}: these are not weights from jdococr finder ({reason}); check the path") from None
     return network
 
 
-def for_running(network: Network) -> Network:
-    """Each normalisation is folded into its convolution."""
-    for layer in list(network.eval().modules()):
+def load_fused(kind: type[Network], folder: Path) -> Network:
+    """Load a network for inference, with each batch normalisation folded into its convolution."""
+    network = load_network(kind, folder).eval()
+    for layer in list(network.modules()):
         if isinstance(layer, nn.Sequential) and isinstance(layer[0], nn.Conv2d):
             layer[0], layer[1] = nn.utils.fuse_conv_bn_eval(layer[0], layer[1]), nn.Identity()  # type: ignore[arg-type]
     return network.requires_grad_(False).to(memory_format=torch.channels_last)
