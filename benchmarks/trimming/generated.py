@@ -1,4 +1,4 @@
-"""Generated pages, whose characters' places are known."""
+"""Generated pages, in which each character's position is known."""
 
 import contextlib
 import io

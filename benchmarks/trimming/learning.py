@@ -35,17 +35,17 @@ _MAX_MARGIN_PX, _MAX_GAP_PX = 56, 24
 
 
 def with_and_without(data: Path | None, count: int | None, folder: Path) -> Iterator[dict[str, str]]:
-    """`count` is the number of steps after the warm-up."""
+    """Compare the two models for each seed. `count` is the number of steps after the warm-up."""
     torch.set_num_threads(1)
     results: dict[bool, list[list[float]]] = {False: [], True: []}
     for seed in _SEEDS:
-        rng, home = random.Random(seed), folder / f"seed{seed}"
-        first = _write(home / "first", _WARM_UP_STEPS * _PAGES_PER_STEP, rng, growing=0.6, loosening=None)
-        pages = _write(home / "pages", (count or _STEPS) * _PAGES_PER_STEP, rng, growing=0, loosening=0.3)
-        unseen = _write(home / "unseen", _TEST_PAGES, rng, growing=0, loosening=0)
-        start = _train(ModelSettings("qwen3vl", size="tiny", prompt=""), first, home / "start", seed)
+        rng, root = random.Random(seed), folder / f"seed{seed}"
+        first = _write(root / "first", _WARM_UP_STEPS * _PAGES_PER_STEP, rng, growing=0.6, loosening=None)
+        pages = _write(root / "pages", (count or _STEPS) * _PAGES_PER_STEP, rng, growing=0, loosening=0.3)
+        unseen = _write(root / "unseen", _TEST_PAGES, rng, growing=0, loosening=0)
+        start = _train(ModelSettings("qwen3vl", size="tiny", prompt=""), first, root / "start", seed)
         for trim, rows in results.items():
-            model = _train(ModelSettings(path=start, trim=trim), pages, home / f"trim-{trim}", seed)
+            model = _train(ModelSettings(path=start, trim=trim), pages, root / f"trim-{trim}", seed)
             rows.append([number for read_trimmed in (False, True) for number in _score(model, unseen, read_trimmed)])
             yield _row(trim, str(seed), rows[-1])
     for trim, rows in results.items():
@@ -59,7 +59,7 @@ def _row(trim: bool, seed: str, numbers: list[float]) -> dict[str, str]:
 
 
 def _write(folder: Path, count: int, rng: random.Random, growing: float, loosening: float | None) -> Path:
-    """Over the first shares of the set, pages grow from one character, and their margins and gaps from nothing."""
+    """Write a page set. Text grows over its first `growing` share, and margins and gaps over its `loosening` share."""
     folder.mkdir(parents=True)
     rows = []
     for index in range(count):
@@ -74,14 +74,14 @@ def _write(folder: Path, count: int, rng: random.Random, growing: float, looseni
 
 
 def _page(lines: list[str], looseness: float, rng: random.Random) -> Image.Image:
-    """Its sides are whole tokens, so the processor does not scale it."""
+    """Draw a page whose sides are whole numbers of tokens, so that the processor does not resize it."""
     columns = [draw([line]) for line in reversed(lines)]
     left, top, right, bottom = (round(looseness * rng.uniform(0, _MAX_MARGIN_PX)) for _ in range(4))
     cell_px, gap = columns[0].width, round(looseness * rng.uniform(0, _MAX_GAP_PX))
     sides = left + len(lines) * (cell_px + gap) - gap + right, top + columns[0].height + bottom
     page = Image.new("L", [-(-side // cell_px) * cell_px for side in sides], "white")
-    for place, column in enumerate(columns):
-        page.paste(column, (left + place * (cell_px + gap), top))
+    for index, column in enumerate(columns):
+        page.paste(column, (left + index * (cell_px + gap), top))
     return page
 
 
@@ -93,7 +93,7 @@ def _train(model: ModelSettings, pages: Path, out: Path, seed: int) -> str:
 
 
 def _score(model: str, pages: Path, trim: bool) -> tuple[float, float]:
-    """The CER, and the mean length of a prompt."""
+    """Return the CER and the mean number of prompt tokens."""
     decode, engine = DecodeSettings("paper", max_new_tokens=16), EngineSettings(batch_size=50, precision="fp32")
     settings, benchmark = ModelSettings(path=model, trim=trim), PageSetSettings(path=str(pages))
     with contextlib.redirect_stdout(io.StringIO()):

@@ -19,7 +19,7 @@ from jdococr.pages.predictions import PREDICTIONS
 from jdococr.pages.sets import PageSetSettings
 from jdococr.runtime.files import read_log, write_rows
 
-# Sentences are put together at random, so that the model cannot know them by heart.
+# Sentences are put together at random, so that the model cannot have memorised them.
 _PARTS = (
     ("The librarian", "Our neighbour", "A young clerk", "The committee", "Her brother", "The night guard"),
     ("returned", "painted", "counted", "repaired", "ordered", "forgot", "measured"),
@@ -32,12 +32,12 @@ _PROMPT = "Extract all text from the document, word for word."
 # The model often stops at the end of a heading or a paragraph, which decides its score. One paragraph avoids that.
 _LAYOUTS = {"a heading and two paragraphs": 2, "one paragraph": 1}
 _SIZE = (900, 1200)
-# The default of four takes a CPU several times as long.
+# The default of four tiles takes several times as long on a CPU.
 _TILES_PER_SIDE = 2
 
 
 def english(data: Path | None, count: int | None, folder: Path) -> Iterator[dict[str, str]]:
-    """`count` is the number of pages of each layout."""
+    """Compare plain and trimmed pages. `count` is the number of pages of each layout."""
     for layout, paragraphs in _LAYOUTS.items():
         for row in _compared(paragraphs, count or 24, folder / str(paragraphs)):
             yield {"Layout": layout} | row
@@ -64,7 +64,7 @@ def _compared(paragraphs: int, count: int, folder: Path) -> Iterator[dict[str, s
 
 
 def _draw(file: Path, paragraphs: int, rng: random.Random) -> str:
-    """A page with wide margins. Returns its text."""
+    """Save a page with wide margins, and return its text."""
     px, left, top = rng.randint(24, 30), rng.randint(70, 140), rng.randint(90, 220)
     pitch, width = px * rng.uniform(1.4, 2), int((_SIZE[0] - 2 * left) / (0.52 * px))
     lines = [rng.choice(_HEADINGS)] if paragraphs > 1 else []

@@ -30,7 +30,7 @@ _PAGES_PER_PDF = 3
 
 
 def saved(data: Path | None, count: int | None, folder: Path) -> Iterator[dict[str, str]]:
-    """Each family at its default resolution, on one core. `count` is the number of generated pages."""
+    """Measure each family at its default resolution, on one core. `count` is the number of generated pages."""
     torch.set_num_threads(1)
     generated = generate(data, "synthjdoc", count or 800, folder) / "images"
     assert data
@@ -61,7 +61,7 @@ def _pages(path: Path) -> list[Page]:
 
 
 def _shares(pages: Sequence[Page], encoders: dict[str, Encoder]) -> dict[str, str]:
-    """Of the whole prompt, with its text, summed over the pages."""
+    """Return the share of tokens that trimming leaves, over the whole prompts of all pages, including their text."""
     plain, trimmed = dict.fromkeys(encoders, 0), dict.fromkeys(encoders, 0)
     for image in map(read_image, pages):
         for name, encoder in encoders.items():
@@ -71,7 +71,7 @@ def _shares(pages: Sequence[Page], encoders: dict[str, Encoder]) -> dict[str, st
 
 
 def _times(pages: Sequence[Page], encoder: Encoder) -> dict[str, str]:
-    """The survey before training pays for all three."""
+    """Time decoding, scaling and trimming. The preflight before training runs all three."""
     trimmer, seconds = encoder.trimmer, dict.fromkeys(("Decode ms", "Scale ms", "Trim ms"), 0.0)
     for page in pages:
         started = time.perf_counter()
@@ -79,8 +79,7 @@ def _times(pages: Sequence[Page], encoder: Encoder) -> dict[str, str]:
         small, scaled = trimmer.scaled(image), time.perf_counter()
         cuts = Cuts.find(small)
         cuts.picture(trimmer.size_for(cuts, image.size) or small.size)
-        for name, took in zip(
-            seconds, (decoded - started, scaled - decoded, time.perf_counter() - scaled), strict=True
-        ):
-            seconds[name] += took
+        durations = decoded - started, scaled - decoded, time.perf_counter() - scaled
+        for name, duration in zip(seconds, durations, strict=True):
+            seconds[name] += duration
     return {name: f"{1000 * total / len(pages):.1f}" for name, total in seconds.items()}

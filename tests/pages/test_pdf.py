@@ -8,7 +8,7 @@ from jdococr.pages.pdf import MAX_RENDERED_PIXELS, Pdf
 from tests.pdfs import write_pdf
 from tests.samples import run_process
 
-# As on a compute node, which has no Japanese font of its own.
+# This script runs as on a compute node, which has no Japanese system font.
 WITHOUT_FONTS = """
 import sys, pathlib, numpy
 from jdococr.pages import pdf
@@ -21,7 +21,7 @@ for name in sys.argv[1:]:
 
 def test_japanese_shows_ink_though_its_font_is_not_embedded():
     kinds = [("Ryumin-Light", True), ("GothicBBB-Medium", False), ("MS-Mincho", False), ("MS-PGothic", True)]
-    files = [write_pdf(f"{font}.pdf", ["縦書きの文書", "鬱蒼とした森"], font=font, vertical=way) for font, way in kinds]
+    files = [write_pdf(f"{font}.pdf", ["縦書きの文書", "鬱蒼とした森"], font=font, vertical=v) for font, v in kinds]
     done = run_process(sys.executable.rpartition("/")[2], "-c", WITHOUT_FONTS, *files)
     assert done.returncode == 0, done.stderr
 

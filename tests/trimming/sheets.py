@@ -11,17 +11,17 @@ TEXT = "吾輩は猫である名前はまだ無いどこで生れたかとんと
 
 
 def write(page, text, left, top, px=20, ink="black", vertical=False):
-    """Each character on its own square. Returns the squares."""
+    """Draw each character in its own em box, and return the boxes."""
     font, boxes = ImageFont.truetype(bundled_font(), px), []
-    for place, character in enumerate(text):
-        x, y = (left, top + place * px) if vertical else (left + place * px, top)
+    for index, character in enumerate(text):
+        x, y = (left, top + index * px) if vertical else (left + index * px, top)
         ImageDraw.Draw(page).text((x, y), character, ink, font)
         boxes.append((x, y, x + px, y + px))
     return boxes
 
 
 def sheet(size=(700, 1000), lines=5, length=12, paper="white", ink="black"):
-    """A few lines in the upper left, and a page number at the foot."""
+    """Return a page with a few lines in the upper left and a page number at the bottom."""
     page = Image.new("RGB", size, paper)
     for line in range(lines):
         write(page, TEXT[line : line + length], 80, 90 + 40 * line, ink=ink)

@@ -1,4 +1,4 @@
-"""What is cut from a page, and what never is. Pages are cut to their least size, with nothing given back."""
+"""What is cut from a page, and what never is. Pages are trimmed to their minimum size."""
 
 import io
 
@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 
 from jdococr.pages.trimming.cuts import Cuts, trim_keeping_shape
-from jdococr.pages.trimming.masks import runs
+from jdococr.pages.trimming.masks import find_runs
 from tests.samples import picture, read_jsonl, tiny_encoder
 from tests.trimming.sheets import TEXT, sheet, write
 
@@ -17,10 +17,10 @@ def trimmed(page):
     return cuts.picture(cuts.least_size)
 
 
-def kept_of(page):
-    """For each pixel of the page, whether it stays."""
-    cuts, places = Cuts.find(page), np.arange(page.width * page.height).reshape(page.size[::-1])
-    return np.isin(places, cuts.applied(places, cuts.least_size), kind="table")
+def kept_mask(page):
+    """Return a mask of the page's pixels that stay."""
+    cuts, indices = Cuts.find(page), np.arange(page.width * page.height).reshape(page.size[::-1])
+    return np.isin(indices, cuts.apply(indices, cuts.least_size), kind="table")
 
 
 def are_whole(kept, boxes):
@@ -28,16 +28,16 @@ def are_whole(kept, boxes):
 
 
 def text_page(vertical, paper="white", ink="black", pitch=36):
-    """Twelve lines in the middle of the page, and their characters' squares."""
+    """Return a page with twelve lines in its middle, and the em boxes of their characters."""
     page, boxes = Image.new("RGB", (800, 1000), paper), []
     for line in range(12):
-        place = (180 + pitch * line, 250) if vertical else (150, 250 + pitch * line)
-        boxes += write(page, TEXT[line : line + 24], *place, ink=ink, vertical=vertical)
+        position = (180 + pitch * line, 250) if vertical else (150, 250 + pitch * line)
+        boxes += write(page, TEXT[line : line + 24], *position, ink=ink, vertical=vertical)
     return page, boxes
 
 
 def scanned(page, sigma=5):
-    """With grain, a shadow and JPEG's ringing."""
+    """Add noise, a shadow and JPEG ringing."""
     light = np.linspace(0.6, 0.97, page.width)[:, None]
     pixels = np.asarray(page) * light + np.random.default_rng(0).normal(0, sigma, (*page.size[::-1], 3))
     Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(file := io.BytesIO(), "JPEG", quality=70)
@@ -45,7 +45,7 @@ def scanned(page, sigma=5):
 
 
 def gaps_between_lines(page, vertical):
-    starts, ends = runs((np.asarray(page.convert("L")) < 200).any(axis=0 if vertical else 1))
+    starts, ends = find_runs((np.asarray(page.convert("L")) < 200).any(axis=0 if vertical else 1))
     return starts[1:] - ends[:-1]
 
 
@@ -55,11 +55,11 @@ def gaps_between_lines(page, vertical):
     [("white", "black"), ("black", "white"), ("white", "#e4e4e4"), ("white", "yellow"), ("#00a000", "#ff1e1e")],
     ids=["black", "light on dark", "faint", "yellow", "as light as its paper"],
 )
-def test_margins_and_gaps_go_and_every_characters_square_stays(paper, ink, vertical):
+def test_margins_and_gaps_go_and_every_em_box_stays(paper, ink, vertical):
     page, boxes = text_page(vertical, paper, ink)
-    kept = kept_of(page)
+    kept = kept_mask(page)
     assert are_whole(kept, boxes)
-    assert kept.sum() < 0.85 * 480 * 416  # the block of text, with its gaps
+    assert kept.sum() < 0.85 * 480 * 416  # The block of text, with its gaps, has 480 x 416 pixels.
 
 
 @pytest.mark.parametrize("vertical", [True, False])
@@ -73,7 +73,7 @@ def test_a_small_or_faint_mark_far_from_the_text_stays(text, px, ink, noisy, ver
     plain = np.asarray(page).copy()
     for left, top in ((20, 960), (730, 25), (400, 850)):
         write(page, text, left, top, px, ink)
-    kept = kept_of(scanned(page) if noisy else page)
+    kept = kept_mask(scanned(page) if noisy else page)
     assert kept[np.abs(np.asarray(page, int) - plain).max(axis=2) > 20].all()
     assert kept.mean() < 0.5
 
@@ -82,7 +82,7 @@ def test_very_faint_type_beside_black_stays():
     page, _ = text_page(vertical=False)
     boxes = write(page, TEXT[:20], 100, 100, ink="#e0e0e0") + write(page, "23", 700, 940, 16, "#d8d8d8")
     write(page, "24", 300, 984, 16, "#d8d8d8")
-    kept = kept_of(page)
+    kept = kept_mask(page)
     assert are_whole(kept, boxes)
     assert kept[np.asarray(page.convert("L")) < 240].all()
 
@@ -91,14 +91,14 @@ def test_light_type_on_a_tab_at_the_edge_stays():
     page, boxes = text_page(vertical=True)
     ImageDraw.Draw(page).rectangle((768, 100, 800, 400), "black")
     boxes += write(page, "第一章", 774, 130, ink="white", vertical=True)
-    assert are_whole(kept_of(page), boxes)
+    assert are_whole(kept_mask(page), boxes)
 
 
 @pytest.mark.parametrize("px", [90, 180])
 def test_the_straight_strokes_of_large_type_are_not_taken_for_rules(px):
     page, _ = text_page(vertical=False)
     write(page, "口川一", 100, 30, px)
-    assert kept_of(page)[np.asarray(page.convert("L")) < 200].all()
+    assert kept_mask(page)[np.asarray(page.convert("L")) < 200].all()
 
 
 @pytest.mark.parametrize("degrees", [-2, 1])
@@ -106,18 +106,18 @@ def test_the_straight_strokes_of_large_type_are_not_taken_for_rules(px):
 def test_a_skewed_scan_loses_its_dark_border_and_the_gaps_between_its_lines(vertical, degrees):
     page, _ = text_page(vertical)
     ink = np.asarray(page.rotate(degrees, Image.Resampling.BICUBIC, expand=True, fillcolor="white").convert("L")) < 230
-    kept = kept_of(scanned(page.rotate(degrees, Image.Resampling.BICUBIC, expand=True, fillcolor="#101010")))
+    kept = kept_mask(scanned(page.rotate(degrees, Image.Resampling.BICUBIC, expand=True, fillcolor="#101010")))
     assert kept[ink].all()
     assert kept.mean() < 0.27
     assert kept[400:600, 300:500].mean() < 0.9
 
 
-def test_a_leaning_cut_moves_each_character_whole():
+def test_a_skewed_cut_moves_each_character_whole():
     page = text_page(vertical=True)[0].rotate(1.5, Image.Resampling.BICUBIC, fillcolor="white")
     assert Cuts.find(page).columns.offsets.any()
 
     def steps(image):
-        """The same only if every inked pixel keeps its neighbours."""
+        """Sum the gradients. The sums stay the same only if every inked pixel keeps its neighbours."""
         grey = np.asarray(image.convert("L"), int)
         return [np.abs(np.diff(grey, axis=axis)).sum() for axis in (0, 1)]
 
@@ -126,10 +126,10 @@ def test_a_leaning_cut_moves_each_character_whole():
 
 @pytest.mark.parametrize("vertical", [True, False])
 def test_a_wider_gap_stays_wider(vertical):
-    page, place, widths = Image.new("RGB", (1100, 1100), "white"), 60, [14, 14, 34, 14, 14, 60, 14, 14, 120, 14, 300]
+    page, offset, widths = Image.new("RGB", (1100, 1100), "white"), 60, [14, 14, 34, 14, 14, 60, 14, 14, 120, 14, 300]
     for gap in [*widths, 0]:
-        write(page, "国語問題" * 6, *((place, 100) if vertical else (100, place)), vertical=vertical)
-        place += 20 + gap
+        write(page, "国語問題" * 6, *((offset, 100) if vertical else (100, offset)), vertical=vertical)
+        offset += 20 + gap
     before, after = gaps_between_lines(page, vertical), gaps_between_lines(trimmed(page), vertical)
     assert (after < before).all()
     widths = np.array(widths)
@@ -152,13 +152,13 @@ def test_a_frame_shrinks_around_its_text_and_a_rule_between_tiers_stays():
     page, boxes = text_page(vertical=True)
     ImageDraw.Draw(page).rectangle((100, 120, 700, 880), outline="black", width=3)
     ImageDraw.Draw(page).line((100, 800, 700, 800), "black", 2)
-    assert are_whole(kept_of(page), boxes)
+    assert are_whole(kept_mask(page), boxes)
     dark = np.asarray(trimmed(page).convert("L")) < 128
     assert dark.size < 0.5 * 600 * 760
-    assert [len(runs(dark.mean(axis=axis) > 0.9)[0]) for axis in (0, 1)] == [2, 3]
+    assert [len(find_runs(dark.mean(axis=axis) > 0.9)[0]) for axis in (0, 1)] == [2, 3]
 
 
-def test_any_size_from_the_least_up_has_all_the_ink():
+def test_any_size_from_the_minimum_up_has_all_the_ink():
     page = sheet(paper="#f0e8d0")
     cuts, ink = Cuts.find(page), (np.asarray(page) < 150).sum()
     for size in [cuts.least_size, (cuts.least_size[0] + 1, 555), page.size, (900, 400)]:
@@ -173,7 +173,7 @@ def test_a_page_on_which_nothing_is_found_is_not_cut():
         assert Cuts.find(page).least_size == page.size
 
 
-def test_images_of_any_size_and_content_are_taken():
+def test_images_of_any_size_and_content_are_accepted():
     rng = np.random.default_rng(0)
     sizes = [(1, 1), (2, 700), (700, 3), *rng.integers(1, 90, (40, 2)).tolist()]
     for seed, (width, height) in enumerate(sizes):

@@ -1,4 +1,4 @@
-"""PDF pages as images, through PDFium."""
+"""Opening PDFs and rendering their pages, through PDFium."""
 
 import atexit
 import ctypes
@@ -17,25 +17,25 @@ from PIL import Image
 from jdococr.errors import Halt, UserError, first_line
 from jdococr.runtime.bundled import bundled_font
 
-# A poster is drawn smaller than its dpi says. No model keeps as many pixels.
+# A larger page, such as a poster, is rendered at a lower dpi. No model uses this many pixels.
 MAX_RENDERED_PIXELS = 25_000_000
 _POINTS_PER_INCH = 72
-# Only plain faces. Given every font of the machine, PDFium sets Japanese in the first by name, even a brush script.
+# These hold only plain fonts. Given all system fonts, PDFium takes the first Japanese one by name, even a brush script.
 _FONT_FOLDERS = (
     *(f"/usr/share/fonts/opentype/{name}" for name in ("ipafont-mincho", "ipafont-gothic", "noto")),
     "/System/Library/Fonts",
 )
-# PDFium must not be entered from two threads, even for different files.
-_ONE_AT_A_TIME = threading.RLock()
-_KEPT_OPEN = 4
+# PDFium is not thread-safe, even for different files.
+_LOCK = threading.RLock()
+_MAX_OPEN_FILES = 4
 _documents: dict[tuple[Path, int], Any] = {}
-# What PDFium holds a pointer to.
-_kept: list[object] = []
+# PDFium holds pointers to these objects, so they must not be freed.
+_keep_alive: list[object] = []
 
 
 @dataclass(frozen=True, slots=True)
 class Pdf:
-    """A PDF as the source of pages' images. Pages count from 1."""
+    """A PDF file and the resolution at which to render it. Pages count from 1."""
 
     path: Path
     dpi: int
@@ -51,7 +51,7 @@ class Pdf:
             return len(document)
 
     def size(self, number: int) -> tuple[int, int]:
-        """In pixels, as `render` draws it."""
+        """Return the page's size in pixels, as `render` draws it."""
         with self.page(number) as page:
             width, height = (math.ceil(side * self.scale(page)) for side in page.get_size())
             return width, height
@@ -64,7 +64,7 @@ class Pdf:
             return image
 
     def text_layer(self, number: int) -> str:
-        """In the file's own order, which need not be the reading order."""
+        """Return the page's text in the file's order, which may differ from the reading order."""
         with self.page(number) as page:
             return str(page.get_textpage().get_text_range())
 
@@ -78,18 +78,18 @@ class Pdf:
                 page.close()
 
     def scale(self, page: Any, max_pixels: int = MAX_RENDERED_PIXELS) -> float:
-        """Pixels to a point."""
+        """Return the number of pixels per point."""
         return min(self.dpi / _POINTS_PER_INCH, math.sqrt(max_pixels / math.prod(page.get_size())))
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
-        """A file stays open from page to page, because opening it costs as much as it has pages."""
-        with _ONE_AT_A_TIME:
+        """Yield the open document. The latest few stay open, because opening takes time in proportion to the pages."""
+        with _LOCK:
             pdfium, key = _library(), (self.path, self.path.stat().st_mtime_ns)
             try:
                 document = _documents.pop(key, None) or self._load(pdfium)
                 _documents[key] = document
-                if len(_documents) > _KEPT_OPEN:
+                if len(_documents) > _MAX_OPEN_FILES:
                     _documents.pop(next(iter(_documents))).close()
                 yield document
             except pdfium.PdfiumError as error:
@@ -98,7 +98,7 @@ class Pdf:
                 raise UserError(f"{self}: the PDF is damaged ({first_line(error)}); replace it or remove it") from None
 
     def _load(self, pdfium: Any) -> Any:
-        # PDFium would open what is left of a cut file, and draw its lost pages blank.
+        # PDFium would open a truncated file, and render its lost pages blank.
         with self.open("rb") as file:
             if b"%PDF-" not in file.read(1024):
                 raise UserError(f"{self}: this is not a PDF; replace it or remove it")
@@ -106,30 +106,28 @@ class Pdf:
             if b"%%EOF" not in file.read().rstrip(b"\0\t\n\r ")[-1024:]:
                 raise UserError(f"{self}: the PDF is cut short; copy or download it again")
         document = pdfium.PdfDocument(self.open("rb"), autoclose=True)
-        document.init_forms()  # or what was typed into a form is not drawn
+        document.init_forms()  # Without this, text that was typed into a form is not rendered.
         return document
 
 
 @cache
 def _library() -> Any:
-    """PDFium, started again with our font in its path: Japanese that embeds no font would otherwise be blank."""
+    """Restart PDFium with our font in its search path. Otherwise Japanese with no embedded font would be blank."""
     import pypdfium2
     import pypdfium2.internal
 
     if any(pypdfium2.internal.bases.ObjectTracker.values()):
-        raise Halt(
-            "this program has a PDF open in pypdfium2, which must start again with Japanese fonts; close it first"
-        )
+        raise Halt("this program has a PDF open in pypdfium2, which must restart with Japanese fonts; close it first")
     folders = [*map(os.fsencode, (*_FONT_FOLDERS, str(bundled_font().parent))), None]
     paths = ctypes.cast((ctypes.c_char_p * len(folders))(*folders), ctypes.POINTER(ctypes.POINTER(ctypes.c_char)))
     pypdfium2.raw.FPDF_DestroyLibrary()
     pypdfium2.raw.FPDF_InitLibraryWithConfig(pypdfium2.raw.FPDF_LIBRARY_CONFIG(version=2, m_pUserFontPaths=paths))
-    _kept.append(paths)
+    _keep_alive.append(paths)
     atexit.register(_close_all)
     return pypdfium2
 
 
 def _close_all() -> None:
-    with _ONE_AT_A_TIME:
+    with _LOCK:
         while _documents:
             _documents.popitem()[1].close()

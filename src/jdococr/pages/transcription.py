@@ -1,7 +1,4 @@
-"""The transcription policy: how what a page shows is written down. `synth`, `label` and scoring all follow it.
-
-docs/transcription.md states it in words.
-"""
+"""The transcription policy of docs/transcription.md: how `synth`, `label` and scoring write down a page's text."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -10,7 +7,7 @@ from dataclasses import dataclass
 from jdococr.errors import require_choice
 
 HEADER, FOOTER = "header", "footer"
-# VJRODa's.
+# The VJRODa dataset uses these tags.
 _TAGS = re.compile(r"</?(?:header|footer|caption)>")
 _RUBY = re.compile(r"(?<=[々〆〇ヶ㐀-鿿豈-\ufaff\U00020000-\U0003ffff])《[ぁ-ヿ\s]+》|<(r[tp])>[^<]*</\1>")
 _MARKUP = re.compile(r"</?(?:ruby|rb|table|thead|tbody|tr|th|td|br|su[pb])(?:\s[^<>]*)?/?>", re.IGNORECASE)
@@ -20,11 +17,11 @@ _ROW_OF_DASHES = re.compile(r"[\s:|]*-[\s:|-]*")
 
 @dataclass
 class Policy:
-    # omit, or brackets to write it after its word, as in 漢字《かんじ》.
+    # Ruby is left out (omit), or written after its word (brackets), as in 漢字《かんじ》.
     ruby: str = "omit"
-    # Running heads and page numbers: keep, omit, or tagged to put them in <header> and <footer>.
+    # Running heads and page numbers are kept (keep), left out (omit), or put in <header> and <footer> (tagged).
     running_heads: str = "keep"
-    # rows, with a tab between cells, or markdown.
+    # A table is written with a tab between cells (rows), or as a Markdown table (markdown).
     tables: str = "rows"
 
     def __post_init__(self) -> None:
@@ -42,7 +39,7 @@ class Policy:
         return "\n".join([*lines[:1], "|" + " --- |" * len(rows[0]), *lines[1:]])
 
     def label(self, parts: Iterable[tuple[str, str]]) -> str:
-        """From each part's role and text, in reading order."""
+        """Join a page's parts into its label. Each part is a role and a text, and they come in reading order."""
         texts = []
         for role, text in parts:
             if role in (HEADER, FOOTER) and self.running_heads != "keep":
@@ -52,12 +49,12 @@ class Policy:
 
 
 def without_tags(text: str) -> str:
-    """The tags round running heads and captions go, and their contents stay."""
+    """Remove the tags around running heads and captions, and keep their contents."""
     return _TAGS.sub("", text)
 
 
 def as_by_default(text: str) -> str:
-    """A text in any of the policy's forms, or with HTML's ruby and tables, as the default would write it."""
+    """Convert text that follows any policy, or has HTML ruby and tables, to the form of the default policy."""
 
     def cells(row: re.Match[str]) -> str:
         return "" if _ROW_OF_DASHES.fullmatch(row[1]) else re.sub(r"(?<!\\)\|", "\t", row[1]).replace("\\|", "|")

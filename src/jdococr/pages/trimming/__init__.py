@@ -1,1 +1,1 @@
-"""Cutting blank paper out of a page: `ink` finds what must stay, `gaps` what may go, and `cuts` makes the picture."""
+"""Trimming blank paper from a page: `ink` finds what must stay, `gaps` what may go, and `cuts` removes it."""

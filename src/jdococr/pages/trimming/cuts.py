@@ -1,4 +1,4 @@
-"""A page without its spare rows and columns. No pixel that stays is changed."""
+"""Removing a page's blank rows and columns of pixels. The pixels that stay are not changed."""
 
 import math
 from dataclasses import dataclass
@@ -9,17 +9,17 @@ from PIL import Image
 
 from jdococr.pages.trimming.gaps import STRIP, Gaps
 from jdococr.pages.trimming.ink import CELL_PX, Ink
-from jdococr.pages.trimming.masks import runs
+from jdococr.pages.trimming.masks import find_runs
 from jdococr.pages.trimming.typesetting import Typesetting
 
 Size = tuple[int, int]
-# When a page keeps its shape, characters grow at most so many times, and a larger page is first reduced to this area.
+# `trim_keeping_shape` enlarges characters by at most this factor, and first reduces a larger page to this area.
 _MAX_ZOOM, _MAX_PIXELS = 2, 4_000_000
 
 
 @dataclass(frozen=True)
 class Cuts:
-    """Where an RGB page can be cut."""
+    """An RGB page, with the columns and rows that can be removed from it."""
 
     page: Image.Image
     columns: Gaps
@@ -28,40 +28,40 @@ class Cuts:
     @classmethod
     def find(cls, page: Image.Image) -> Self:
         ink = Ink.find(page)
-        turned = ink.transposed()
         text = Typesetting.of(ink.marks)
         columns = Gaps.find(ink, page.width, text.em_px, between_lines=text.is_vertical)
-        return cls(page, columns, Gaps.find(turned, page.height, text.em_px, between_lines=text.is_horizontal))
+        rows = Gaps.find(ink.transposed(), page.height, text.em_px, between_lines=text.is_horizontal)
+        return cls(page, columns, rows)
 
     @property
     def least_size(self) -> Size:
-        return self.columns.least_length, self.rows.least_length
+        return self.columns.min_length, self.rows.min_length
 
     def picture(self, size: Size) -> Image.Image:
-        """The page at any size from `least_size` up. A side that is longer than the page's is filled with paper."""
-        kept = self.applied(np.asarray(self.page), size)
+        """Return the page trimmed to any size from `least_size` up. A side longer than the page's is padded."""
+        kept = self.apply(np.asarray(self.page), size)
         picture = Image.fromarray(kept)
         if picture.size == size:
             return picture
         paper = np.median(kept[::8, ::8], axis=(0, 1))
-        sheet = Image.new("RGB", size, tuple(paper.astype(int).tolist()))
-        sheet.paste(picture, ((size[0] - picture.width) // 2, (size[1] - picture.height) // 2))
-        return sheet
+        canvas = Image.new("RGB", size, tuple(paper.astype(int).tolist()))
+        canvas.paste(picture, ((size[0] - picture.width) // 2, (size[1] - picture.height) // 2))
+        return canvas
 
-    def applied(self, values: np.ndarray, size: Size) -> np.ndarray:
-        """What stays of an array with a value for each pixel. At most one direction leans, and that is cut first."""
+    def apply(self, values: np.ndarray, size: Size) -> np.ndarray:
+        """Trim an array that has a value for each pixel. At most one axis has skewed cuts, and it is cut first."""
         cuts = [(self.rows, size[1], 0), (self.columns, size[0], 1)]
         for gaps, length, axis in cuts[::-1] if self.columns.offsets.any() else cuts:
-            firsts = np.flatnonzero(np.diff(gaps.offsets, prepend=gaps.offsets[0] - 1))
-            parts = np.split(values, firsts[1:] * STRIP * CELL_PX, axis=1 - axis)
-            keeps = (gaps.keep(length, offset) for offset in gaps.offsets[firsts])
-            parts = [_joined(part, keep, axis) for part, keep in zip(parts, keeps, strict=True)]
+            changes = np.flatnonzero(np.diff(gaps.offsets, prepend=gaps.offsets[0] - 1))
+            parts = np.split(values, changes[1:] * STRIP * CELL_PX, axis=1 - axis)
+            keeps = (gaps.keep(length, offset) for offset in gaps.offsets[changes])
+            parts = [_select(part, keep, axis) for part, keep in zip(parts, keeps, strict=True)]
             values = np.concatenate(parts, axis=1 - axis) if len(parts) > 1 else parts[0]
         return values
 
 
 def trim_keeping_shape(image: Image.Image) -> Image.Image:
-    """For a model whose scaling we cannot steer. It scales the result as it would the page, so characters grow."""
+    """Trim at the same aspect ratio, for a model whose resizing we cannot control. Its characters then look larger."""
     shrink = math.sqrt(image.width * image.height / _MAX_PIXELS)
     small = image.resize((math.ceil(image.width / shrink), math.ceil(image.height / shrink))) if shrink > 1 else image
     cuts = Cuts.find(small.convert("RGB"))
@@ -69,7 +69,7 @@ def trim_keeping_shape(image: Image.Image) -> Image.Image:
     return cuts.picture((math.ceil(share * small.width), math.ceil(share * small.height))) if share < 1 else image
 
 
-def _joined(values: np.ndarray, keep: np.ndarray, axis: int) -> np.ndarray:
-    """Copying whole runs is several times faster than picking out pixels."""
-    parts = [values[:, start:end] if axis else values[start:end] for start, end in zip(*runs(keep), strict=True)]
+def _select(values: np.ndarray, keep: np.ndarray, axis: int) -> np.ndarray:
+    """Keep the chosen rows or columns. Copying whole runs is several times faster than boolean indexing."""
+    parts = [values[:, start:end] if axis else values[start:end] for start, end in zip(*find_runs(keep), strict=True)]
     return np.concatenate(parts, axis=axis)
