@@ -1,4 +1,4 @@
-"""`jdococr label` on real PDFs, against real pages' text, and on PDFs printed from pages whose label is known."""
+"""Measuring `jdococr label` on real PDFs, on real pages with known text, and on PDFs printed from generated pages."""
 
 import re
 import time
@@ -20,7 +20,7 @@ from jdococr.synth.layout.browser import STAGE, typesetting
 from jdococr.synth.real.renderer import RealRenderer
 from jdococr.synth.settings import Preset, SynthConfig
 
-# The PDF that each run of the test pages was drawn from, where the test data has it.
+# This maps each series of test pages to the PDF that it was rendered from, if the test data has that PDF.
 _SOURCES = {
     "mhlw_v_000907845": "mhlw_notice_2022_55_vertical",
     "mhlw_h_000603920": "mhlw_circular_2020_pharmacy",
@@ -34,27 +34,26 @@ def real_preset(**changes: object) -> Preset:
 
 
 def known_texts(data: Path) -> dict[str, str]:
-    """By the id that `label` gives the page."""
+    """Return the test pages' texts, keyed by the id that `label` gives each page."""
     rows = ((*row["id"].rpartition("_p")[::2], row["text"]) for row in read_log(data / "pages/metadata.jsonl"))
     return {f"{_SOURCES[name]}/{int(number)}": text for name, number, text in rows if name in _SOURCES}
 
 
 def printed(config: SynthConfig, folder: Path) -> dict[str, str]:
-    """`preset=real` as PDFs of one page, without pictures. Gives their labels."""
+    """Print pages of `preset=real` as one-page PDFs without pictures, and return their labels."""
     job = SynthJob(config)
-    press = RealRenderer.with_browser(config, job.library)
-    plans = job.planner.remaining({})
-    proofs = [
-        (p.id, (one := press.proof(p, job.composer.compose(p)[0])).markup, one.pixels.shape, one.label) for p in plans
-    ]
-    press.shoot.__self__.close()
+    renderer, pages = RealRenderer.with_browser(config, job.library), []
+    for plan in job.planner.remaining({}):
+        rendered = renderer.proof(plan, job.composer.compose(plan)[0])
+        pages.append((plan.id, rendered.markup, rendered.pixels.shape, rendered.label))
+    renderer.shoot.__self__.close()
     with printer() as page:
         page.goto(STAGE.as_uri())
-        for name, markup, (height, width), _ in proofs:
+        for name, markup, (height, width), _ in pages:
             page.evaluate(typesetting(markup))
             size = {"width": f"{width}px", "height": f"{height}px"}
             page.pdf(path=folder / f"{name}.pdf", **size, print_background=True, page_ranges="1")
-    return {f"{name}/1": text for name, _, _, text in proofs}
+    return {f"{name}/1": text for name, _, _, text in pages}
 
 
 def errors_against(known: dict[str, str], pages: Path) -> dict[str, str]:
@@ -74,12 +73,12 @@ def measured(data: Path, count: int, folder: Path) -> Iterator[dict[str, str]]:
     rows = [*read_log(real / "metadata.jsonl"), *read_log(real / "declined.jsonl")]
     yield {"PDFs": "All", "Pages/s": f"{len(rows) / (time.perf_counter() - started):.1f}"}
     for name in ("mhlw", "neko", "tex", "mlit", "kanpo"):
-        own = Counter(row.get("reason", "kept") for row in rows if re.match(name, row["id"]))
-        left = ", ".join(f"{reason} {number}" for reason, number in own.most_common() if reason != "kept")
-        yield {"PDFs": name, "Kept": f"{own['kept']} of {own.total()}", "Left": left}
+        counts = Counter(row.get("reason", "kept") for row in rows if re.match(name, row["id"]))
+        declined = ", ".join(f"{reason} {number}" for reason, number in counts.most_common() if reason != "kept")
+        yield {"PDFs": name, "Kept": f"{counts['kept']} of {counts.total()}", "Left": declined}
     yield {"PDFs": "The test pages", **errors_against(known_texts(data), real)}
     texts = [str(data / "prose" / name) for name in ("aozora", "wikipedia_jsquad/articles.jsonl")]
     known = printed(SynthConfig(paths=texts, pages=count, seed=8, preset=real_preset(max_figures=0)), folder / "pdfs")
     made = label(LabelConfig(str(folder / "made"), paths=[str(folder / "pdfs")]))
-    left = Counter(row["reason"] for row in read_log(made / "declined.jsonl"))
-    yield {"PDFs": "Printed from known text", **errors_against(known, made), "Left": str(dict(left))}
+    declined = Counter(row["reason"] for row in read_log(made / "declined.jsonl"))
+    yield {"PDFs": "Printed from known text", **errors_against(known, made), "Left": str(dict(declined))}

@@ -1,4 +1,4 @@
-"""Properties of the readers that we wrote, on seeded random input."""
+"""Properties of our own parsers, tested on seeded random input."""
 
 import copy
 import json
@@ -42,15 +42,16 @@ AZURE = {
     "paragraphs": [_PART | _REGION],
     "tables": [_REGION | {"cells": [{"rowIndex": 0, "columnIndex": 0, "content": "表"}]}],
 }
+YOMITOKU = yomitoku((None, 100, "本文。"), tables=[[["甲", "乙"]]])
 
 
 def squeezed(text):
     return "".join(text.split())
 
 
-def places(value):
+def slots(value):
     keys = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
-    return [place for key in keys for place in [(value, key), *places(value[key])]]
+    return [slot for key in keys for slot in [(value, key), *slots(value[key])]]
 
 
 @given(st.text("資a1 ,=[]{}()'\"\\/$:#*~+.", min_size=1))
@@ -66,11 +67,11 @@ def test_any_rows_come_back(rows, crlf):
 
 
 @given(st.text("あ漢。」a. \n\u3000", max_size=400), st.integers(20, 90))
-def test_passages_hold_all_of_a_text_and_fit(text, most):
+def test_passages_hold_all_of_a_text_and_fit(text, max_characters):
     assume(paragraphs := tuple(filter(None, map(tidy, paragraphs_of(text)))))
-    passages = passages_of(Text("a", paragraphs), most)
+    passages = passages_of(Text("a", paragraphs), max_characters)
     assert squeezed("".join(one for passage in passages for one in passage.paragraphs)) == squeezed(text)
-    assert all(sum(map(len, passage.paragraphs)) <= most for passage in passages)
+    assert all(sum(map(len, passage.paragraphs)) <= max_characters for passage in passages)
 
 
 @given(st.lists(st.tuples(st.sampled_from(["{}", "## {}", "> {}", "**{}**", "[{}](x)", "```\n{}\n```"]), JAPANESE)))
@@ -82,7 +83,7 @@ def test_markdown_loses_its_marks_and_no_word(blocks):
 @given(st.lists(st.lists(JAPANESE | st.just(""), max_size=6), min_size=1, max_size=3))
 def test_plain_pages_keep_every_line_in_order(pages):
     layouts = read_plain(["\n".join(lines) for lines in pages])
-    assert [[line.text for line in layout.lines] for layout in layouts] == [list(filter(None, own)) for own in pages]
+    assert [[line.text for line in layout.lines] for layout in layouts] == [list(filter(None, page)) for page in pages]
 
 
 @settings(max_examples=60)
@@ -92,14 +93,12 @@ def test_a_pdfs_text_comes_back_in_order(text, vertical, rotate):
     assert "".join(line.text for line in in_reading_order(read_layout(Pdf(path, 72), 1).items)) == text
 
 
-@pytest.mark.parametrize(
-    "sound", [AZURE, yomitoku((None, 100, "本文。"), tables=[[["甲", "乙"]]])], ids=["azure", "yomi"]
-)
+@pytest.mark.parametrize("valid", [AZURE, YOMITOKU], ids=["azure", "yomitoku"])
 @given(st.data())
-def test_a_damaged_ocr_result_is_converted_or_named(sound, data):
-    result = json.loads(json.dumps(sound))
-    holder, key = data.draw(st.sampled_from(places(result)))
-    holder[key] = copy.deepcopy(data.draw(ODD))
+def test_a_damaged_ocr_result_is_converted_or_named(valid, data):
+    result = json.loads(json.dumps(valid))
+    parent, key = data.draw(st.sampled_from(slots(result)))
+    parent[key] = copy.deepcopy(data.draw(ODD))
     Path("a.json").write_text(json.dumps(result))
     try:
         assert isinstance(convert(read_files([Path("a.json")])), str)
@@ -109,8 +108,8 @@ def test_a_damaged_ocr_result_is_converted_or_named(sound, data):
 
 @given(st.lists(MARKED, min_size=1, max_size=5))
 def test_ndlocrs_lines_come_back_in_its_order(texts):
-    place = 'X="9" Y="{0}0" WIDTH="99" HEIGHT="9" ORDER="{0}"'
-    lines = [f"<LINE {place.format(number)} STRING={quoteattr(text)}/>" for number, text in enumerate(texts)]
+    attributes = 'X="9" Y="{0}0" WIDTH="99" HEIGHT="9" ORDER="{0}"'
+    lines = [f"<LINE {attributes.format(number)} STRING={quoteattr(text)}/>" for number, text in enumerate(texts)]
     Path("a.xml").write_text(f'<OCRDATASET><PAGE WIDTH="200" HEIGHT="200">{"".join(lines[::-1])}</PAGE></OCRDATASET>')
     assert [item.text for item in read_files([Path("a.xml")]).layouts[0].items if isinstance(item, Line)] == texts
 
@@ -127,8 +126,8 @@ def test_coco_and_voc_give_the_same_box(label, box):
 def test_damaged_coco_is_read_or_named(data):
     Image.new("L", (99, 99)).save("a.png")
     coco("a.json", ["a.png"], "figure", (1, 1, 9, 9))
-    holder, key = data.draw(st.sampled_from(places(record := json.loads(Path("a.json").read_text("utf-8-sig")))))
-    holder[key] = data.draw(ODD)
+    parent, key = data.draw(st.sampled_from(slots(record := json.loads(Path("a.json").read_text("utf-8-sig")))))
+    parent[key] = data.draw(ODD)
     Path("a.json").write_text(json.dumps(record))
     with suppress(UserError):
         assert all(page.page.image.name == "a.png" for page in read_labels(["a.json"], []))

@@ -1,4 +1,4 @@
-"""What was read against the real pages stays so."""
+"""Results on real files, which were checked against the pages, must not change."""
 
 import re
 

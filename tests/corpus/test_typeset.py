@@ -1,4 +1,4 @@
-"""Books whose Markdown is known, in both directions and in many designs."""
+"""Conversion of typeset books whose Markdown is known, in both directions and in many designs."""
 
 import random
 import shutil
@@ -13,33 +13,19 @@ from benchmarks.corpus.typeset import printer, typeset
 from jdococr.corpus.readers.any import read_files
 from jdococr.corpus.rules.convert import convert
 from jdococr.layout.flow import in_reading_order
-from jdococr.layout.glyphs import read_glyphs
-from jdococr.layout.lines import lines_of, runs_of
+from jdococr.layout.lines import build_lines, build_runs
+from jdococr.layout.pdf_text import read_glyphs
 from jdococr.pages.pdf import Pdf
 from jdococr.runtime.bundled import bundled_font
 
-WORDS = [
-    "図書館",
-    "資料",
-    "研究者",
-    "テキスト",
-    "画像",
-    "文字認識",
-    "縦書き",
-    "新聞",
-    "明治時代",
-    "データ",
-    "OCR",
-    "25年",
-    "1,200円",
-]
+WORDS = "図書館 資料 研究者 テキスト 画像 文字認識 縦書き 新聞 明治時代 データ OCR 25年 1,200円"
 
 
 def paragraphs(seed, count=24):
     rng = random.Random(seed)
 
     def sentence():
-        clauses = ("の".join(rng.choices(WORDS, k=rng.randint(2, 4))) for _ in range(rng.randint(1, 3)))
+        clauses = ("の".join(rng.choices(WORDS.split(), k=rng.randint(2, 4))) for _ in range(rng.randint(1, 3)))
         return "は、".join(clauses) + rng.choice(["である。", "ではない。", "を用いた。"])
 
     return ["".join(sentence() for _ in range(rng.randint(3, 9))) for _ in range(count)]
@@ -70,33 +56,32 @@ def test_the_markdown_comes_back(vertical, books):
     assert total["moved"] >= 0.95 * total["notes"]
 
 
-def test_the_order_comes_from_where_glyphs_stand_and_not_from_the_file(books):
+def test_the_order_comes_from_glyph_positions_and_not_from_the_file(books):
     for book in books[:6]:
         with Pdf(book.path, 72).page(1) as page:
             glyphs = read_glyphs(page)[0]
         shuffled = random.Random(0).sample(glyphs, len(glyphs))
         texts = [
-            [line.text for line in in_reading_order(lines_of(runs_of(some))) if len(line.text) > 16]
-            for some in (glyphs, shuffled)
+            [line.text for line in in_reading_order(build_lines(build_runs(variant))) if len(line.text) > 16]
+            for variant in (glyphs, shuffled)
         ]
         assert texts[0] == texts[1] != []
 
 
 @pytest.mark.parametrize("degrees", [90, 180, 270])
-def test_a_page_that_lies_on_its_side_reads_the_same(degrees, books, tmp_path):
+def test_a_rotated_page_reads_the_same(degrees, books, tmp_path):
     for book in books[:2]:
         expected = convert(read_files([book.path]))
         with pypdfium2.PdfDocument(book.path) as turned:
             for page in turned:
                 matrix = pypdfium2.PdfMatrix().rotate(degrees)
-                paper = matrix.on_rect(*page.get_mediabox())
+                media_box = matrix.on_rect(*page.get_mediabox())
                 pypdfium2.raw.FPDFPage_TransFormWithClip(page, matrix.to_raw(), None)
-                page.set_mediabox(*paper)
+                page.set_mediabox(*media_box)
             turned.save(tmp_path / f"{book.path.stem}.pdf")
         # PDFium itself misplaces a few glyphs on such a page.
-        assert (
-            Levenshtein.normalized_distance(convert(read_files([tmp_path / f"{book.path.stem}.pdf"])), expected) < 0.005
-        )
+        markdown = convert(read_files([tmp_path / f"{book.path.stem}.pdf"]))
+        assert Levenshtein.normalized_distance(markdown, expected) < 0.005
 
 
 @pytest.mark.parametrize(

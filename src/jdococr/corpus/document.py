@@ -1,12 +1,12 @@
-"""A document on its way to Markdown, and what is taken out of it."""
+"""A document during its conversion to Markdown, with a log of what is removed from it."""
 
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from jdococr.layout.page import LOWERED, RAISED, Line, PageLayout, Table
+from jdococr.layout.page import SUP_END, SUP_START, Line, PageLayout, Table
 from jdococr.runtime.files import Row
 
-# Where the places and sizes come from.
+# These say where a document's positions and sizes come from.
 EXACT, MEASURED, GUESSED = "exact", "measured", "guessed"
 TABLE = "table"
 
@@ -14,17 +14,17 @@ TABLE = "table"
 @dataclass
 class ParsedDocument:
     layouts: list[PageLayout]
-    # EXACT for a PDF, whose order is ours to find. MEASURED by an OCR engine, which has its own. GUESSED for bare text.
+    # A PDF is EXACT but unordered. An OCR engine's output is MEASURED and ordered. Plain text is GUESSED.
     geometry: str
     removed: list[Row] = field(default_factory=list)
 
     @property
-    def slack(self) -> float:
-        """The share by which two sizes of the same type may differ."""
+    def tolerance(self) -> float:
+        """Return the share by which two measurements of one font size may differ."""
         return 0.04 if self.geometry == EXACT else 0.22
 
     def log(self, page: int, reason: str, text: str) -> None:
-        self.removed.append({"page": page, "reason": reason, "text": text.replace(RAISED, "").replace(LOWERED, "")})
+        self.removed.append({"page": page, "reason": reason, "text": text.replace(SUP_START, "").replace(SUP_END, "")})
 
     def remove(self, layout: PageLayout, reasons: dict[Line, str]) -> None:
         for line, reason in reasons.items():

@@ -1,4 +1,4 @@
-"""A page's parts in reading order, where that order is certain."""
+"""Putting a page's parts in reading order, and declining the page if that order is not certain."""
 
 import re
 from collections import defaultdict
@@ -8,45 +8,39 @@ from itertools import pairwise
 import numpy as np
 
 from jdococr.label.reasons import Declined
-from jdococr.layout.edges import BOTTOM, LEFT, MARGIN, RIGHT, TOP, outliers_of, zones_of
 from jdococr.layout.flow import in_reading_order
-from jdococr.layout.grids import are_within
-from jdococr.layout.page import (
-    Box,
-    Item,
-    Line,
-    PageLayout,
-    usual_size,
-)
+from jdococr.layout.margins import BOTTOM, LEFT, MARGIN, RIGHT, TOP, find_margin_lines, group_zones
+from jdococr.layout.page import Item, Line, PageLayout, median_size
+from jdococr.layout.tables import indices_in
 
 _NUMBER = re.compile(r"\W*(\d+|[ivx]+)\W*")
-# In ems. Within a line, a wider gap may be a gutter.
+# A gap of more than this many ems within a line may be a gutter.
 _WIDE_GAP = 0.8
-# A shorter piece, such as a price or a page number, is no column.
-_TELLING_CHARACTERS = 5
+# A shorter piece, such as a price or a page number, is not a column.
+_MIN_COLUMN_CHARACTERS = 5
 
 
-def furniture(layout: PageLayout, vertical: bool) -> tuple[list[Line], list[Line]]:
-    """What stands apart at the edges, and comes before or after the text.
+def find_furniture(layout: PageLayout, vertical: bool) -> tuple[list[Line], list[Line]]:
+    """Return the running heads, tabs and page numbers that come before the text, and those that come after it.
 
-    One page cannot tell a running head from a first line that stands apart. Both come first, so the order is the
-    same, and only what is smaller than the text, runs across it or is just a number is taken for one.
+    On a single page, a running head looks like a first line that stands apart. The order is the same either way, so a
+    line counts only if it is smaller than the text, runs in the other direction or is just a number.
     """
-    size, sides = usual_size(layout.lines), defaultdict[int, list[Line]](list)
-    for zone in zones_of(list(outliers_of(layout, size)), size):
-        lines, side = [one.line for one in zone], zone[0].side
+    size, sides = median_size(layout.lines), defaultdict[int, list[Line]](list)
+    for zone in group_zones(list(find_margin_lines(layout, size)), size):
+        lines, side = [entry.line for entry in zone], zone[0].side
         text = "".join(line.text for line in lines)
         is_number, is_small = bool(_NUMBER.fullmatch(text)), all(line.size < 0.95 * size for line in lines)
-        if is_number and lines[0].box.y0 > (1 - MARGIN / 2) * layout.height:  # in a corner, it is at the foot
+        if is_number and lines[0].box.y0 > (1 - MARGIN / 2) * layout.height:  # A corner counts as the bottom.
             side = BOTTOM
         if (side in (LEFT, RIGHT)) != vertical:
-            apart = is_number or (is_small and len(text) == 1) or any(line.vertical != vertical for line in lines)
+            is_furniture = is_number or (is_small and len(text) == 1) or any(x.vertical != vertical for x in lines)
         else:
-            apart = "。" not in text and (is_small or (is_number and not vertical))
-        sides[side] += lines if apart else []
-    middle = layout.width / 2
-    is_parted = layout.width > layout.height and not any(item.box.x0 < middle < item.box.x1 for item in layout.items)
-    if is_parted and any(sides.values()) and len({item.box.x0 < middle for item in layout.items}) > 1:
+            is_furniture = "。" not in text and (is_small or (is_number and not vertical))
+        sides[side] += lines if is_furniture else []
+    middle, is_landscape = layout.width / 2, layout.width > layout.height
+    has_centre_gap = is_landscape and not any(item.box.x0 < middle < item.box.x1 for item in layout.items)
+    if has_centre_gap and any(sides.values()) and len({item.box.x0 < middle for item in layout.items}) > 1:
         raise Declined("order", "it may be two pages side by side")
     if any(len({line.vertical for line in lines}) > 1 for lines in sides.values()):
         raise Declined("order", "what stands at its edge runs both ways")
@@ -55,45 +49,36 @@ def furniture(layout: PageLayout, vertical: bool) -> tuple[list[Line], list[Line
 
 
 def in_certain_order(body: Sequence[Item], vertical: bool, centres: np.ndarray) -> list[Item]:
-    """`centres` are those of the page's glyphs, in the file's order."""
+    """Order the items, or decline the page. `centres` has the centre of each glyph, in the file's order."""
     ordered = in_reading_order(body)
     if not _is_one_column(ordered, body, vertical):
-        _require_as_in_file(ordered, body, centres)
+        _require_file_order(ordered, body, centres)
     return ordered
 
 
 def _is_one_column(ordered: Sequence[Item], pieces: Sequence[Item], vertical: bool) -> bool:
-    """Each line lies wholly past the last, and few have a gap in them. There is then no other way to read it."""
+    """Return whether each line follows the last and few have wide gaps, so that only one order is possible."""
     spans = [item.box.turned(vertical) for item in ordered]
     if any(item.vertical != vertical for item in ordered):
         return False
-    if any(
-        last.common(span)[1] > 0.3 * min(last.height, span.height) or span.y0 < last.y0
-        for last, span in pairwise(spans)
-    ):
+    if any(a.overlap(b)[1] > 0.3 * min(a.height, b.height) or b.y0 < a.y0 for a, b in pairwise(spans)):
         return False
-    parted = 0
+    lines_with_gaps = 0
     for line in (item for item in ordered if isinstance(item, Line)):
-        own = sorted(
-            (p for p in pieces if isinstance(p, Line) and line.box.holds(*p.box.centre)), key=lambda p: p.span.x0
-        )
-        long = [piece for piece in own if len(piece.text) >= _TELLING_CHARACTERS]
-        parted += any(b.span.x0 - a.span.x1 > _WIDE_GAP * line.size for a, b in pairwise(long))
-    return parted < 2
+        parts = (piece for piece in pieces if isinstance(piece, Line) and line.box.contains(*piece.box.centre))
+        long = sorted((part for part in parts if len(part.text) >= _MIN_COLUMN_CHARACTERS), key=lambda p: p.span.x0)
+        lines_with_gaps += any(b.span.x0 - a.span.x1 > _WIDE_GAP * line.size for a, b in pairwise(long))
+    return lines_with_gaps < 2
 
 
-def _require_as_in_file(ordered: Sequence[Item], pieces: Sequence[Item], centres: np.ndarray) -> None:
-    """The file's own order is a second witness. The number of a list's item is often drawn apart from its line."""
-    places = []
+def _require_file_order(ordered: Sequence[Item], pieces: Sequence[Item], centres: np.ndarray) -> None:
+    """Decline the page unless the file draws its text in the same order. A list's numbers may be drawn at any time."""
+    positions = []
     for item in ordered:
-        own = [p for p in pieces if item.box.holds(*p.box.centre)] if isinstance(item, Line) else [item]
-        for number, piece in enumerate(sorted(own, key=lambda piece: piece.box.turned(item.vertical).x0)):
-            is_label = not number and len(own) > 1 and isinstance(piece, Line) and _NUMBER.fullmatch(piece.text)
-            if len(inside := within(centres, piece.box)) and not is_label:
-                places.append(float(np.median(inside)))
-    if any(later < earlier for earlier, later in pairwise(places)):
+        parts = [p for p in pieces if item.box.contains(*p.box.centre)] if isinstance(item, Line) else [item]
+        for index, piece in enumerate(sorted(parts, key=lambda piece: piece.box.turned(item.vertical).x0)):
+            is_label = not index and len(parts) > 1 and isinstance(piece, Line) and _NUMBER.fullmatch(piece.text)
+            if len(inside := indices_in(centres, piece.box)) and not is_label:
+                positions.append(float(np.median(inside)))
+    if any(later < earlier for earlier, later in pairwise(positions)):
         raise Declined("order", "the file's order and the layout's differ")
-
-
-def within(centres: np.ndarray, box: Box) -> np.ndarray:
-    return np.flatnonzero(are_within(centres, box))

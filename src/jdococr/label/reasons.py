@@ -1,4 +1,4 @@
-"""Why a page is left out. That is no error: most collections have such pages."""
+"""The reasons why a page is left out. A declined page is not an error, since most collections have some."""
 
 REASONS = {
     "no_layer": "it is a picture with no text layer",

@@ -1,4 +1,4 @@
-"""A page's label, by the transcription policy."""
+"""Writing a page's label according to the transcription policy."""
 
 import re
 from collections import Counter
@@ -8,78 +8,75 @@ from itertools import groupby
 
 import numpy as np
 
-from jdococr.label.order import furniture, in_certain_order, within
+from jdococr.label.order import find_furniture, in_certain_order
 from jdococr.label.reasons import Declined
 from jdococr.layout.flow import in_reading_order
 from jdococr.layout.glyphs import SIDEWAYS, Glyph
-from jdococr.layout.page import BODY, LOWERED, RAISED, RUBY, Item, Line, PageLayout, Table, glue, mostly_vertical
+from jdococr.layout.page import BODY, RUBY, SUP_END, SUP_START, Item, Line, PageLayout, mostly_vertical, separator
+from jdococr.layout.tables import indices_in
 from jdococr.pages.transcription import FOOTER, HEADER, Policy
 
-_GLOSS = re.compile(r"[\u3041-\u30ff\s]+|[・、•●○◦﹅﹆丶\s]+")
+_RUBY_TEXT = re.compile(r"[\u3041-\u30ff\s]+|[・、•●○◦﹅﹆丶\s]+")
 _KANA = re.compile(r"[\u3041-\u30fa]")
-_MARKS = str.maketrans("", "", RAISED + LOWERED)
+_MARKS = str.maketrans("", "", SUP_START + SUP_END)
 
 
-def transcribed(layout: PageLayout, glyphs: Sequence[Glyph], policy: Policy) -> tuple[str, bool]:
-    """The label, and whether the page is vertical."""
-    if any(glyph.turn > SIDEWAYS for glyph in glyphs):
+def transcribe(layout: PageLayout, glyphs: Sequence[Glyph], policy: Policy) -> tuple[str, bool]:
+    """Return the page's label, and whether the page is vertical."""
+    if any(glyph.rotation > SIDEWAYS for glyph in glyphs):
         raise Declined("order", "some text is upside down or askew")
     ruby = [line for line in layout.lines if line.role == RUBY]
-    if odd := next((line for line in ruby if not _GLOSS.fullmatch(line.text)), None):
+    if odd := next((line for line in ruby if not _RUBY_TEXT.fullmatch(line.text)), None):
         raise Declined("order", f"{odd.text[:12]} is set like ruby")
     layout = replace(layout, items=[item for item in layout.items if item not in ruby])
     vertical, centres = mostly_vertical(layout.items), np.reshape([glyph.box.centre for glyph in glyphs], (-1, 2))
-    before, after = furniture(layout, vertical)
+    before, after = find_furniture(layout, vertical)
     body = [item for item in layout.items if item not in before and item not in after]
     ordered = in_certain_order(body, vertical, centres)
-    _require_whole([*before, *ordered, *after, *ruby], glyphs)
+    _require_complete([*before, *ordered, *after, *ruby], glyphs)
     lines = [item for item in ordered if isinstance(item, Line)]
-    for gloss in sorted(ruby, key=lambda line: -line.span.x0) if policy.ruby != "omit" else ():
-        _add_ruby(gloss, lines, glyphs, centres, policy)
-    heads = [(HEADER, line.text) for line in _by_rows(before)]
-    feet = [(FOOTER, line.text) for line in _by_rows(after)]
-    return policy.label([*heads, *_paragraphs(ordered, policy), *feet]).translate(_MARKS), vertical
+    # Ruby is inserted from each line's end to its start, so that earlier offsets stay valid.
+    for line in sorted(ruby, key=lambda line: -line.span.x0) if policy.ruby != "omit" else ():
+        _add_ruby(line, lines, glyphs, centres, policy)
+    headers = [(HEADER, line.text) for line in _order_by_direction(before)]
+    footers = [(FOOTER, line.text) for line in _order_by_direction(after)]
+    return policy.label([*headers, *_paragraphs(ordered, policy), *footers]).translate(_MARKS), vertical
 
 
-def _by_rows(lines: list[Line]) -> list[Line]:
-    ways = (list(own) for _, own in groupby(lines, lambda line: line.vertical))
-    return [item for own in ways for item in in_reading_order(own) if isinstance(item, Line)]
+def _order_by_direction(lines: list[Line]) -> list[Line]:
+    groups = (list(group) for _, group in groupby(lines, lambda line: line.vertical))
+    return [item for group in groups for item in in_reading_order(group) if isinstance(item, Line)]
 
 
-def _require_whole(items: Sequence[Item], glyphs: Sequence[Glyph]) -> None:
-    """Tables leave their ruby out, and nothing else may be missing."""
+def _require_complete(items: Sequence[Item], glyphs: Sequence[Glyph]) -> None:
+    """Decline the page unless the items hold exactly the glyphs' characters. Only ruby in a table may be missing."""
     texts = (item.text if isinstance(item, Line) else "".join(map("".join, item.rows)) for item in items)
-    written, drawn = (
-        Counter("".join("".join(texts).translate(_MARKS).split())),
-        Counter("".join(g.text for g in glyphs)),
-    )
-    has_tables = any(isinstance(item, Table) for item in items)
-    if lost := [c for c in (drawn - written) + (written - drawn) if not (has_tables and _GLOSS.fullmatch(c))]:
+    written = Counter("".join("".join(texts).translate(_MARKS).split()))
+    drawn = Counter("".join(glyph.text for glyph in glyphs))
+    has_tables = not all(isinstance(item, Line) for item in items)
+    if lost := [c for c in (drawn - written) + (written - drawn) if not (has_tables and _RUBY_TEXT.fullmatch(c))]:
         raise Declined("order", f"{''.join(lost[:12])} found no place")
 
 
-def _add_ruby(gloss: Line, lines: list[Line], glyphs: Sequence[Glyph], centres: np.ndarray, policy: Policy) -> None:
-    """After the last character that it lies over, kana aside. Later glosses go in first, so places stay true."""
-    beside = [line for line in lines if line.span.common(gloss.box.turned(line.vertical))[0] > 0]
-    if not beside or not _KANA.search(gloss.text):
+def _add_ruby(ruby: Line, lines: list[Line], glyphs: Sequence[Glyph], centres: np.ndarray, policy: Policy) -> None:
+    """Insert the ruby into its base line, after the last character beside it that is not kana."""
+    beside = [line for line in lines if line.span.overlap(ruby.box.turned(line.vertical))[0] > 0]
+    if not beside or not _KANA.search(ruby.text):
         return
-    base = min(beside, key=lambda line: abs(line.span.y0 - gloss.box.turned(line.vertical).y1))
-    span = gloss.box.turned(base.vertical)
-    own = sorted((glyphs[n].box.turned(base.vertical), glyphs[n].text) for n in within(centres, base.box))
-    under = [
-        n for n, (box, text) in enumerate(own, 1) if box.common(span)[0] > 0.25 * base.size and not _KANA.match(text)
-    ]
-    if under and (word := re.match(rf"(?:[\s{RAISED}{LOWERED}]*[^\s{RAISED}{LOWERED}]){{{under[-1]}}}", base.text)):
-        base.text = policy.glossed(word[0], "".join(gloss.text.split())) + base.text[word.end() :]
+    base = min(beside, key=lambda line: abs(line.span.y0 - ruby.box.turned(line.vertical).y1))
+    span = ruby.box.turned(base.vertical)
+    characters = sorted((glyphs[n].box.turned(base.vertical), glyphs[n].text) for n in indices_in(centres, base.box))
+    under = [box.overlap(span)[0] > 0.25 * base.size and not _KANA.match(text) for box, text in characters]
+    count = max((number for number, is_under in enumerate(under, 1) if is_under), default=0)
+    if count and (word := re.match(rf"(?:[\s{SUP_START}{SUP_END}]*[^\s{SUP_START}{SUP_END}]){{{count}}}", base.text)):
+        base.text = policy.glossed(word[0], "".join(ruby.text.split())) + base.text[word.end() :]
 
 
 def _paragraphs(items: Sequence[Item], policy: Policy) -> Iterator[tuple[str, str]]:
-    """A line that fills its column runs on, unless it ends a sentence and the next starts at another depth."""
     text, last = "", None
     for item in items:
-        runs_on = isinstance(item, Line) and last and last.room < 1.2 * last.size and abs(last.size - item.size) < 0.3
-        if runs_on and last and isinstance(item, Line) and not (text[-1] in "。」" and _starts_anew(item, last)):
-            text += glue(text, item.text) + item.text
+        if isinstance(item, Line) and last and _continues(last, item):
+            text += separator(text, item.text) + item.text
         else:
             yield BODY, text
             text = item.text if isinstance(item, Line) else policy.table(item.rows)
@@ -87,5 +84,8 @@ def _paragraphs(items: Sequence[Item], policy: Policy) -> Iterator[tuple[str, st
     yield BODY, text
 
 
-def _starts_anew(line: Line, last: Line) -> bool:
-    return abs(line.indent - last.indent) > 0.5 * line.size or line.text[0] in "「（" or "　" in line.text[:5]
+def _continues(last: Line, line: Line) -> bool:
+    """A line that fills its column continues, unless it ends a sentence and the next looks like a paragraph's start."""
+    is_start = abs(line.indent - last.indent) > 0.5 * line.size or line.text[0] in "「（" or "　" in line.text[:5]
+    is_full = last.room < 1.2 * last.size
+    return is_full and abs(last.size - line.size) < 0.3 and not (last.text[-1] in "。」" and is_start)

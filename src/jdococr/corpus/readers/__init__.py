@@ -1,1 +1,1 @@
-"""Each kind of input as sheets."""
+"""Readers that turn each kind of input into page layouts."""

@@ -1,8 +1,8 @@
-"""The only edits that the refiner can make, and telling from its answer which of them it means.
+"""The edits that the refiner may make, and how to tell from the model's answer which of them it chose.
 
-The model's own words never reach the corpus. Every edit that could be right is listed from the text beforehand, and
-each takes away only layout, a stray symbol or a repeated table head, or moves a whole note to the foot. So no word,
-negation or figure can be added, changed or lost, whatever the model says.
+The model's own words never reach the corpus. All possible edits are listed from the text beforehand. Each removes only
+layout, a stray symbol or a repeated table header, or moves a whole note to the end. So no word, negation or number can
+be added, changed or lost, whatever the model says.
 """
 
 import re
@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from rapidfuzz.distance import Levenshtein
 
 LINE_BREAK, SPLIT_TABLE, NOISE, NOTE = KINDS = ("line break", "split table", "noise character", "mixed-in note")
-# Not ○, ×, △, ▲, ~ or a dash, which may be an answer, a minus or a range.
+# This leaves out ○, ×, △, ▲, ~ and dashes, which may be an answer, a minus sign or a range.
 JUNK = "■◆◇★☆▪▫¦‖¨´¸˙\ufffd"
 _JUNK = re.compile(f"(?<=[^\\s{JUNK}])[{JUNK}]+(?=[^\\s{JUNK}])")
 _STRUCTURE = r"(?:#|\||```|~~~|>|[-*+] |\d+[.)] |\[\^\w+\]:| {4}|\t)"
@@ -23,76 +23,72 @@ _NOTE = re.compile(
 )
 _TABLE_HEAD = re.compile(r"^(?P<head>\|.*\|\n)(?P<rule>\|(?: ?:?-+:? ?\|)+(?:\n|$))", re.MULTILINE)
 _FENCE = re.compile(r"^(```|~~~).*?^\1", re.MULTILINE | re.DOTALL)
-# An answer that still differs by more than this, once its edits are made, is no copy of the piece and shows nothing.
-_MAX_ASTRAY = 0.25
+# If an answer still differs by more than this share after its edits, it is not a copy of the piece and is ignored.
+_MAX_DISTANCE = 0.25
 _Span = tuple[int, int]
 
 
 @dataclass(frozen=True)
 class Edit:
     kind: str
-    # What it takes out, and what it leaves in the first place.
+    # The edit removes these spans, and puts the replacement where the first one was.
     spans: tuple[_Span, ...]
-    filler: str = ""
+    replacement: str = ""
 
 
 @dataclass(frozen=True)
 class Verdict:
     edits: list[Edit]
-    # What else the model did, and why that was not taken.
+    # These are the model's other changes, each as the reason for rejecting it and its text.
     rejected: list[tuple[str, str]]
 
 
 def possible_edits(markdown: str) -> list[Edit]:
-    """In order, and none overlapping another."""
+    """Return every possible edit, in order. No two overlap."""
     notes = [Edit(NOTE, (match.span(),)) for match in _NOTE.finditer(markdown)]
     fences = [Edit("", (match.span(),)) for match in _FENCE.finditer(markdown)]
-    edits, reach = [], 0
-    for edit in sorted(
-        [*fences, *notes, *_tables(markdown), *_breaks(markdown), *_noise(markdown)],
-        key=lambda e: (e.spans[0][0], -e.spans[-1][1]),
-    ):
-        if edit.spans[0][0] >= reach and not _joins_digits(markdown, edit):
+    candidates = [*fences, *notes, *_tables(markdown), *_breaks(markdown), *_noise(markdown)]
+    edits, max_end = [], 0
+    for edit in sorted(candidates, key=lambda edit: (edit.spans[0][0], -edit.spans[-1][1])):
+        if edit.spans[0][0] >= max_end and not _joins_digits(markdown, edit):
             edits += [edit] * bool(edit.kind)
-            reach = edit.spans[-1][1]
+            max_end = edit.spans[-1][1]
     return edits
 
 
 def judge(markdown: str, start: int, end: int, possible: Sequence[Edit], answer: str, max_deleted: float) -> Verdict:
-    """An edit is meant if making it brings the piece nearer to the answer by about its own length."""
+    """Accept each edit that shortens the piece's edit distance to the answer by about the edit's own length."""
     piece, answer = markdown[start:end], answer.strip()
 
-    def made(edits: Sequence[Edit]) -> str:
+    def edited(edits: Sequence[Edit]) -> str:
         return applied(piece, edits, start).strip()
 
-    distance = Levenshtein.distance(made([]), answer)
-    meant = [edit for edit in possible if distance - Levenshtein.distance(made([edit]), answer) >= _least_gain(edit)]
-    result = made(meant)
-    changes = [one for one in Levenshtein.opcodes(result, answer) if one.tag != "equal"]
-    if Levenshtein.distance(result, answer) > _MAX_ASTRAY * len(result):
+    distance = Levenshtein.distance(edited([]), answer)
+    chosen = [edit for edit in possible if distance - Levenshtein.distance(edited([edit]), answer) >= _min_gain(edit)]
+    result = edited(chosen)
+    if Levenshtein.distance(result, answer) > _MAX_DISTANCE * len(result):
         return Verdict([], [("the answer strays too far from the text", answer[:200])])
     if _letters(piece) - _letters(result) > max_deleted * _letters(piece):
         return Verdict([], [("it takes out too much", piece.strip()[:200])])
     rejected = []
-    for one in changes:
-        old_start, old_end, new_start, new_end = one.src_start, one.src_end, one.dest_start, one.dest_end
-        if (result[old_start:old_end] + answer[new_start:new_end]).strip():
+    for tag, old_start, old_end, new_start, new_end in Levenshtein.opcodes(result, answer).as_list():
+        if tag != "equal" and (result[old_start:old_end] + answer[new_start:new_end]).strip():
             old, new = result[max(0, old_start - 6) : old_end + 6], answer[max(0, new_start - 6) : new_end + 6]
             rejected.append(("it adds, rewrites or drops text", f"{old} → {new}"))
-    return Verdict(meant, rejected)
+    return Verdict(chosen, rejected)
 
 
 def applied(text: str, edits: Sequence[Edit], offset: int = 0) -> str:
-    parts, place = [], 0
+    parts, position = [], 0
     for edit in edits:
         for number, (start, end) in enumerate(edit.spans):
-            parts += [text[place : start - offset], edit.filler * (number == 0)]
-            place = end - offset
-    return "".join([*parts, text[place:]])
+            parts += [text[position : start - offset], edit.replacement * (number == 0)]
+            position = end - offset
+    return "".join([*parts, text[position:]])
 
 
-def _least_gain(edit: Edit) -> float:
-    """Of a table it is enough that the model joins the halves. Whether the head repeats is plain without it."""
+def _min_gain(edit: Edit) -> float:
+    """For a table, the model need only join the halves. We can tell without it whether the header repeats."""
     length = sum(end - start for start, end in edit.spans)
     return max(1, length * (0.2 if edit.kind == SPLIT_TABLE else 0.7))
 
@@ -106,7 +102,7 @@ def _breaks(markdown: str) -> Iterator[Edit]:
 
 
 def _noise(markdown: str) -> Iterator[Edit]:
-    """Beside □, a ■ is a ticked box."""
+    """Yield an edit for each stray symbol. Near a □, a ■ is a ticked box and stays."""
     for match in _JUNK.finditer(markdown):
         if "□" not in markdown[max(0, match.start() - 200) : match.end() + 200] or "■" not in match[0]:
             yield Edit(NOISE, (match.span(),))
@@ -117,21 +113,17 @@ def _tables(markdown: str) -> Iterator[Edit]:
     for match in _TABLE_HEAD.finditer(markdown):
         start = match.start()
         if first and markdown[start - 3 : start] == "|\n\n" and first["rule"].count("|") == match["rule"].count("|"):
-            repeats = first["head"] == match["head"]
-            yield Edit(
-                SPLIT_TABLE, ((start - 1, match.end()),) if repeats else ((start - 1, start), match.span("rule"))
-            )
+            with_header, without_header = ((start - 1, match.end()),), ((start - 1, start), match.span("rule"))
+            yield Edit(SPLIT_TABLE, with_header if first["head"] == match["head"] else without_header)
         else:
             first = match
 
 
 def _joins_digits(markdown: str, edit: Edit) -> bool:
-    before, after = (
-        markdown[max(0, edit.spans[0][0] - 2) : edit.spans[0][0]],
-        markdown[edit.spans[-1][1] : edit.spans[-1][1] + 2],
-    )
+    start, end = edit.spans[0][0], edit.spans[-1][1]
+    before, after = markdown[max(0, start - 2) : start], markdown[end : end + 2]
     digit = r"[\d〇一二三四五六七八九十百千万億]"
-    return not edit.filler and bool(re.search(rf"{digit}[.,]?$", before) and re.match(rf"[.,]?{digit}", after))
+    return not edit.replacement and bool(re.search(rf"{digit}[.,]?$", before) and re.match(rf"[.,]?{digit}", after))
 
 
 def _letters(text: str) -> int:

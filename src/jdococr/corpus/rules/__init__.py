@@ -1,1 +1,1 @@
-"""From sheets to Markdown, without a model."""
+"""Rules that convert page layouts to Markdown, without a model. `convert` applies them in order."""

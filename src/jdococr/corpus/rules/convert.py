@@ -1,4 +1,4 @@
-"""The rules, in their order."""
+"""The whole conversion: every rule, in order."""
 
 from jdococr.corpus.document import ParsedDocument
 from jdococr.corpus.rules.figures import drop_figure_text
@@ -6,19 +6,19 @@ from jdococr.corpus.rules.furniture import drop_furniture
 from jdococr.corpus.rules.headings import mark_headings
 from jdococr.corpus.rules.markdown import as_markdown
 from jdococr.corpus.rules.notes import order_and_mark_notes
-from jdococr.corpus.rules.paragraphs import blocks_of
-from jdococr.corpus.rules.tables import with_tables_joined
-from jdococr.layout.page import BODY, RUBY, usual_size
+from jdococr.corpus.rules.paragraphs import build_blocks
+from jdococr.corpus.rules.tables import join_tables
+from jdococr.layout.page import BODY, RUBY, median_size
 
 
 def convert(document: ParsedDocument) -> str:
-    """What is left out is added to `document.removed`."""
+    """Return the document as Markdown. Whatever is left out is added to `document.removed`."""
     lines = [line for layout in document.layouts for line in layout.lines if line.role != RUBY]
-    # Labels in figures and cells of forms are many, and short. The text is in the long lines.
-    body_size = usual_size([line for line in lines if line.role == BODY and len(line.text) >= 15] or lines)
+    # Figures and forms have many short lines, so the body's size is taken from the long ones.
+    body_size = median_size([line for line in lines if line.role == BODY and len(line.text) >= 15] or lines)
     drop_figure_text(document, body_size)
     drop_furniture(document, body_size)
     order_and_mark_notes(document, body_size)
-    blocks = with_tables_joined(blocks_of(document, body_size), document)
+    blocks = join_tables(build_blocks(document, body_size), document)
     mark_headings(blocks, document, body_size)
     return as_markdown(blocks)

@@ -1,4 +1,4 @@
-"""Blocks as Markdown. Whatever the document says stays text: none of it becomes markup."""
+"""Writing blocks as Markdown. The document's own text is escaped, so none of it becomes markup."""
 
 import re
 import unicodedata
@@ -6,19 +6,19 @@ from collections.abc import Sequence
 
 from jdococr.corpus.document import Block
 from jdococr.corpus.rules import patterns
-from jdococr.layout.page import HEADING, LOWERED, NOTE, RAISED
+from jdococr.layout.page import HEADING, NOTE, SUP_END, SUP_START
 
 _ALWAYS = re.compile(r"\\(?=[!-/:-@\[-`{-~]|$)|<(?=[A-Za-z/!?])|&(?=#?\w+;)|\[(?=\^)|\](?=[(:])")
-# These do something only in pairs. Within a word, an underscore does nothing at all.
+# These are markup only in pairs, and an underscore inside a word never is.
 _PAIRED = re.compile(r"\*"), re.compile("`"), re.compile(r"(?<![^\W_])_|_(?![^\W_])"), re.compile("~(?=~)|(?<=~)~")
 _OPENING = re.compile(r"^(?=#+(?:\s|$)|[>|]|[-+*=_~`\s]+$|[+*]\s|-\s*-)")
 _CLOSING = re.compile(r"(?<!\S)(?=#+$)")
 _BULLET = re.compile(r"^[•▪◦]\s*")
-_SUPERSCRIPT = re.compile(f"{RAISED}([^{RAISED}{LOWERED}]*){LOWERED}")
+_SUPERSCRIPT = re.compile(f"{SUP_START}([^{SUP_START}{SUP_END}]*){SUP_END}")
 
 
 def as_markdown(blocks: Sequence[Block]) -> str:
-    """Notes become footnotes at the end. A superscript with the label of a note on about its page refers to it."""
+    """Write the blocks, with notes as footnotes. A superscript refers to a note with its label on a nearby page."""
     notes = [block for block in blocks if block.role == NOTE]
     numbers: dict[tuple[int, str], int] = {}
     bodies = {}
@@ -32,13 +32,13 @@ def as_markdown(blocks: Sequence[Block]) -> str:
     def inline(text: str, block: Block) -> str:
         def superscript(mark: re.Match[str]) -> str:
             # A paragraph's page is the one that it starts on.
-            places = [(page, _key(mark[1])) for page in range(block.page, block.page + 3)]
-            known = [numbers[place] for place in places if place in numbers and block.role != NOTE]
+            keys = [(page, _key(mark[1])) for page in range(block.page, block.page + 3)]
+            known = [numbers[key] for key in keys if key in numbers and block.role != NOTE]
             number = next((number for number in known if number not in cited), known[0] if known else None)
             cited.add(number)
             return f"[^{number}]" if number else f"<sup>{mark[1]}</sup>"
 
-        return _SUPERSCRIPT.sub(superscript, escaped(text)).replace(RAISED, "").replace(LOWERED, "")
+        return _SUPERSCRIPT.sub(superscript, escaped(text)).replace(SUP_START, "").replace(SUP_END, "")
 
     parts = []
     for block in blocks:
@@ -48,7 +48,7 @@ def as_markdown(blocks: Sequence[Block]) -> str:
             parts.append("#" * block.level + " " + _CLOSING.sub(r"\\", inline(block.text, block)))
         elif block.role != NOTE:
             parts.append(_BULLET.sub("- ", _OPENING.sub(r"\\", inline(block.text, block))))
-    # A note whose mark was not found keeps its own label, by which a reader can still find it.
+    # If a note's reference was not found, the note keeps its label, so that a reader can still find it.
     parts += [f"[^{n}]: {inline(bodies[n] if n in cited else note.text, note)}" for n, note in enumerate(notes, 1)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -62,11 +62,9 @@ def escaped(text: str) -> str:
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
-    """The first row is the head. Cells are Markdown already."""
+    """Write a table whose first row is the header. The cells must already be Markdown."""
     width = max(map(len, rows))
-    cells = [
-        [" ".join(cell.split("\n")).replace("|", "\\|") for cell in row] + [""] * (width - len(row)) for row in rows
-    ]
+    cells = [[cell.replace("\n", " ").replace("|", "\\|") for cell in row] + [""] * (width - len(row)) for row in rows]
     return "\n".join(f"| {' | '.join(row)} |" for row in (cells[0], ["---"] * width, *cells[1:]))
 
 

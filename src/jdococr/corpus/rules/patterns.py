@@ -1,27 +1,27 @@
-"""What text gives away by itself."""
+"""Patterns that show a line's role from its text alone."""
 
 import re
 
-from jdococr.layout.page import LOWERED, RAISED
+from jdococr.layout.page import SUP_END, SUP_START
 
 _NUMBER = "[0-9０-９]+"
 _KANJI_NUMBER = "[〇一二三四五六七八九十百千]+"
 _ANY_NUMBER = f"(?:{_NUMBER}|{_KANJI_NUMBER})"
 
-SENTENCE_END = re.compile(f'[。．！？!?.][」』"”’]*(?:{RAISED}[^{LOWERED}]*{LOWERED})?$|[」』]$')
+SENTENCE_END = re.compile(f'[。．！？!?.][」』"”’]*(?:{SUP_START}[^{SUP_END}]*{SUP_END})?$|[」』]$')
 PUNCTUATION = re.compile("[、。，．]|, ")
 CAPTION = re.compile(
     rf"[(（【\[]?(?:図表|図|表|写真|Fig\.?|Figure|Table|第(?={_ANY_NUMBER}[図表]))\s*"
     rf"(?:{_ANY_NUMBER}|[Ⅰ-ⅫIVX]+)(?:[-‐−－.．]{_NUMBER})*[図表]?(?:[)）】\]:：.．\s]|$)"
 )
-# The label of an item, with the space that sets it off from its text.
+# This matches the label of a list item, with the space that separates it from the text.
 ITEM = re.compile(
     rf"[•●○◯■□◆◇▪◦①-⑳]|・\s*\S"
     rf"|(?:第?{_ANY_NUMBER}[条項号]?(?:の{_ANY_NUMBER})*|注{_NUMBER}|[ア-ン]|[(（]\w{{1,3}}[)）])　"
     rf"|(?:{_NUMBER}[.)]|[(\[]{_NUMBER}\]?\)?|[-–*])\s"
 )
 NOTE_LABEL = re.compile(
-    rf"{RAISED}(?P<raised>[^{LOWERED}]{{1,8}}){LOWERED}\s*"
+    rf"{SUP_START}(?P<raised>[^{SUP_END}]{{1,8}}){SUP_END}\s*"
     rf"|(?P<plain>[(（\[［〔【]?(?:(?:[※*＊∗†‡]+|原?[注註]|訳注)\s*{_ANY_NUMBER}|[※*＊∗†‡]+|[注註](?=[\s)）:：])"
     rf"|\d{{1,3}}(?![\d年月日時分人個件円万億%％,]|[.．]\d))[)）\]］〕】]?)[.．:：]?\s*"
 )

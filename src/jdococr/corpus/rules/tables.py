@@ -1,22 +1,22 @@
-"""A table goes on where the next thing is one of as many columns, at the head of the next page or column."""
+"""Joining the parts of a split table. A part has as many columns, and comes first on the next page or column."""
 
 import re
 
 from jdococr.corpus.document import Block, ParsedDocument
-from jdococr.layout.page import Table, joined
+from jdococr.layout.page import Table, join_lines
 
 _CONTINUED = re.compile(r".{0,40}(?:続き|つづき|続く|つづく|continued|cont\.|cont'd)\W*", re.IGNORECASE)
 
 
-def with_tables_joined(blocks: list[Block], document: ParsedDocument) -> list[Block]:
+def join_tables(blocks: list[Block], document: ParsedDocument) -> list[Block]:
     kept: list[Block] = []
-    # The table that could go on, its latest part and that part's page, and the words that have said so since.
+    # These are the table that may continue, its latest part with that part's page, and any "continued" notices since.
     whole: Table | None = None
     part, page, notices = whole, 0, list[Block]()
     for block in blocks:
         if whole and part and block.table and _follows(part, page, block.table, block.page):
-            for preemption in notices:
-                document.log(preemption.page, "a table's continuation", preemption.text)
+            for notice in notices:
+                document.log(notice.page, "a table's continuation", notice.text)
             del kept[len(kept) - len(notices) :]
             _append(whole, block.table, block.page, document)
         elif whole and len(notices) < 2 and _CONTINUED.fullmatch(block.text):
@@ -42,8 +42,8 @@ def _append(whole: Table, part: Table, page: int, document: ParsedDocument) -> N
     for row in part.rows[:repeated]:
         document.log(page, "a table's repeated head", " | ".join(row))
     rows = part.rows[repeated:]
-    # A row that the page's end cut in two has an empty first cell, under cells that stop in mid-sentence.
+    # A row that a page break split has an empty first cell, under cells that stop in mid-sentence.
     halves = list(zip(whole.rows[-1], rows[0], strict=False)) if rows and not rows[0][0] else []
     if halves and all(len(old) > 10 and not old.endswith("。") for old, new in halves if new):
-        whole.rows[-1], rows = list(map(joined, halves)), rows[1:]
+        whole.rows[-1], rows = list(map(join_lines, halves)), rows[1:]
     whole.rows += rows
