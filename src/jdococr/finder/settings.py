@@ -1,4 +1,4 @@
-"""What `jdococr finder` takes."""
+"""The settings of `jdococr finder`."""
 
 from dataclasses import dataclass, field
 
@@ -8,13 +8,13 @@ from jdococr.runtime.settings import BulkConfig
 
 @dataclass
 class BookSettings:
-    # Scans of made-up books to train on, beside any that are labelled.
+    # This many synthetic book scans are generated and trained on, in addition to any labelled pages.
     pages: int = 0
-    # The share of them that show a cover, which is no figure.
+    # This share of the scans shows a book's cover, which does not count as a figure.
     covers: float = 0.08
-    # Font files or folders for them, beside those that `jdococr fonts` fetched.
+    # The scans use these font files or folders, in addition to the fonts that `jdococr fonts` fetched.
     fonts: list[str] = field(default_factory=list)
-    # Folders of clip art or other pictures to print in them.
+    # The scans take clip art or other pictures from these folders.
     pictures: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -24,7 +24,7 @@ class BookSettings:
 
 @dataclass
 class Schedule:
-    # With none, the network stays as it starts.
+    # With 0 steps, the network keeps its starting weights.
     steps: int = 600
     batch: int = 8
     lr: float = 3e-4
@@ -32,11 +32,11 @@ class Schedule:
 
 @dataclass
 class FinderConfig(BulkConfig):
-    # COCO files, Pascal VOC files, folders of either, or page sets from `synth`.
+    # The labels are COCO files, Pascal VOC files, folders of either, or page sets from `synth`.
     paths: list[str] = field(default_factory=list)
-    # What your labels mean, as label:class, such as 図版:illustration,印:decorative. Plain English ones need none.
+    # Map your labels to classes, such as 図版:illustration,印:decorative. Plain English labels need no mapping.
     classes: list[str] = field(default_factory=list)
-    # The weights to start from: shipped, scratch, or the model/ of an earlier run.
+    # Training starts from these weights: shipped, scratch, or the model/ folder of an earlier run.
     start: str = "shipped"
     books: BookSettings = field(default_factory=BookSettings)
     detector: Schedule = field(default_factory=Schedule)

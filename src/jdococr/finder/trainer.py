@@ -1,4 +1,4 @@
-"""The loop that trains either network. It saves each minute, and goes on from there after a kill."""
+"""The training loop for both networks. It saves a checkpoint every minute, and resumes from it after a kill."""
 
 import math
 import time
@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from jdococr.errors import UserError
-from jdococr.finder.datasets import Lesson
+from jdococr.finder.datasets import BatchDataset
 from jdococr.finder.settings import Schedule
 from jdococr.internals.torch import cpu_has_bf16
 from jdococr.models.machine import Machine
@@ -20,13 +20,13 @@ METRICS, CHECKPOINT = "metrics.jsonl", "checkpoint.pt"
 _SAVE_EVERY_S, _WARMUP_SHARE = 60, 0.04
 
 
-def fit(network: nn.Module, lesson: Lesson, schedule: Schedule, folder: Path) -> None:
+def fit(network: nn.Module, dataset: BatchDataset, schedule: Schedule, folder: Path) -> None:
     name, machine, log = type(network).__name__.lower(), Machine.here(), folder / METRICS
-    # On a CPU with no instructions for it, bf16 is many times slower.
-    halved = machine.has_bf16 if machine.gpus else cpu_has_bf16()
+    # On a CPU without bf16 instructions, bf16 is many times slower than fp32.
+    use_bf16 = machine.has_bf16 if machine.gpus else cpu_has_bf16()
     network.to(machine.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     groups = [
-        {"params": [part for part in network.parameters() if (part.ndim > 1) == decays], "weight_decay": 0.05 * decays}
+        {"params": [p for p in network.parameters() if (p.ndim > 1) == decays], "weight_decay": 0.05 * decays}
         for decays in (True, False)
     ]
     optimizer, done = torch.optim.AdamW(groups, fused=True), 0
@@ -35,15 +35,15 @@ def fit(network: nn.Module, lesson: Lesson, schedule: Schedule, folder: Path) ->
         optimizer.load_state_dict(state["optimizer"])
         done = state["step"]
     write_rows(log, [row for row in read_log(log) if row["network"] != name or row["step"] <= done])
-    steps, saved = range(done, schedule.steps), time.monotonic()
-    loader = torch.utils.data.DataLoader(lesson, None, sampler=steps, num_workers=min(12, cores() // 3))
+    steps, saved_at = range(done, schedule.steps), time.monotonic()
+    loader = torch.utils.data.DataLoader(dataset, None, sampler=steps, num_workers=min(12, cores() // 3))
     with progress(name, schedule.steps, done, unit="steps") as bar:
         for step, batch in enumerate(loader, done + 1):
-            share = step / schedule.steps
+            fraction = step / schedule.steps
             for group in optimizer.param_groups:
-                group["lr"] = schedule.lr * min(share / _WARMUP_SHARE, 0.505 + 0.495 * math.cos(math.pi * share))
-            with torch.autocast(machine.device.type, torch.bfloat16, halved):
-                loss = lesson.loss(network, *(part.to(machine.device) for part in batch))
+                group["lr"] = schedule.lr * min(fraction / _WARMUP_SHARE, 0.505 + 0.495 * math.cos(math.pi * fraction))
+            with torch.autocast(machine.device.type, torch.bfloat16, use_bf16):
+                loss = dataset.loss(network, *(tensor.to(machine.device) for tensor in batch))
             if not loss.isfinite():
                 raise UserError(f"the {name}'s loss is not a number at step {step}; lower {name}.lr, with a new out=")
             optimizer.zero_grad()
@@ -51,8 +51,8 @@ def fit(network: nn.Module, lesson: Lesson, schedule: Schedule, folder: Path) ->
             nn.utils.clip_grad_norm_(network.parameters(), 5)
             optimizer.step()
             append_rows(log, [{"network": name, "step": step, "loss": round(loss.item(), 4)}])
-            if time.monotonic() > saved + _SAVE_EVERY_S:
+            if time.monotonic() > saved_at + _SAVE_EVERY_S:
                 with atomic_file(folder / CHECKPOINT) as file:
                     torch.save({name: network.state_dict(), "optimizer": optimizer.state_dict(), "step": step}, file)
-                saved = time.monotonic()
+                saved_at = time.monotonic()
             bar.update()

@@ -1,1 +1,1 @@
-"""The fonts that pages are set in: fetching the paper's, finding the user's, and knowing what each can draw."""
+"""Fonts for rendering: fetching the paper's, finding the user's, and checking what each can draw."""

@@ -1,4 +1,4 @@
-"""The characters of JIS X 0208, by the first byte of their rows in EUC-JP."""
+"""The characters of JIS X 0208. A row is named by its first byte in EUC-JP."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""Which fonts a job uses: those that the user names, else the fetched ones, else those installed."""
+"""The choice of a job's fonts: those that the user names, or else the fetched ones, or else the installed ones."""
 
 import logging
 import re
@@ -14,7 +14,7 @@ from jdococr.runtime.bundled import bundled_font
 from jdococr.runtime.files import cache_folder
 
 _SUFFIXES = (".ttf", ".otf", ".ttc")
-# These cover Japanese too, with the glyph forms of Chinese or Korean.
+# These fonts cover Japanese too, but with Chinese or Korean glyph forms.
 _NOT_JAPANESE = re.compile(r"\b(SC|TC|HK|KR|CN|TW)\b|WenQuanYi|AR PL|Droid|Nanum|Baekmuk|Unifont")
 _SERIF = re.compile("Mincho|Serif|Kaisei|Yuji|Tegomin|Zen Antique", re.IGNORECASE)
 _PLAIN = re.compile("Mincho|Serif|Zen Antique|Sans|(?<!Dela )(?<!Dot)Gothic|^Kosugi$|M PLUS 1p", re.IGNORECASE)
@@ -23,61 +23,57 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Library:
-    # Pages are set in these.
+    # Each page has one of these as its main font.
     fonts: tuple[Font, ...]
-    # These supply what a page's font lacks, the fullest first.
+    # These are the fallbacks for characters that the main font lacks. The font with the most characters is first.
     spares: tuple[Font, ...]
 
     def for_direction(self, vertical: bool) -> list[Font]:
         return [font for font in self.fonts if not vertical or font.has_vertical_metrics] or list(self.fonts)
 
     def plain(self, serif: bool) -> list[Font]:
-        """Mincho or Gothic as books are set in, for either direction. With none of that kind, any."""
+        """Return the Mincho or Gothic text fonts that suit both directions, or other fonts if there are none."""
         fonts = self.for_direction(vertical=True)
-        usual = [font for font in fonts if _PLAIN.search(font.name)]
-        return [font for font in usual if bool(_SERIF.search(font.name)) == serif] or usual or fonts
+        plain = [font for font in fonts if _PLAIN.search(font.name)]
+        return [font for font in plain if bool(_SERIF.search(font.name)) == serif] or plain or fonts
 
     def fallbacks(self, font: Font) -> list[Font]:
-        """The font itself, and then the others, those of its own kind first."""
+        """Return the font and then its fallbacks. Serif fallbacks come first for a serif font, and last otherwise."""
         serif = bool(_SERIF.search(font.name))
         return [font, *sorted(self.spares, key=lambda spare: bool(_SERIF.search(spare.name)) != serif)]
 
 
-def find_fonts(asked: str | None) -> Library:
-    """`asked` is a font file, a folder of them, "installed", or family names separated by commas."""
-    always = Font("IPAexGothic", bundled_font())
+def find_fonts(requested: str | None) -> Library:
+    """Find the fonts. `requested` is a font file, a folder, "installed", or family names separated by commas."""
+    bundled = Font("IPAexGothic", bundled_font())
     fetched = [Font(path.stem, path) for path in sorted(cache_folder("fonts").glob("*.ttf"))]
-    if asked is None and fetched:
+    if requested is None and fetched:
         fonts = fetched
-    elif asked in (None, "installed"):
-        fonts = _unique([always, *_installed()])
-        if asked is None:
+    elif requested in (None, "installed"):
+        fonts = _unique([bundled, *_installed()])
+        if requested is None:
             log.warning("Using the %d Japanese fonts of this machine. `jdococr fonts` fetches 49.", len(fonts))
-    elif (path := Path(str(asked)).expanduser().absolute()).exists():
+    elif (path := Path(str(requested)).expanduser().absolute()).exists():
         fonts = _from_files(path)
     else:
-        known = _unique([*fetched, always, *_installed()])
-        fonts = _unique([_named(name.strip(), known) for name in str(asked).split(",")])
-    return Library(tuple(fonts), tuple(sorted(_unique([*fonts, always]), key=lambda font: -font.character_count)))
+        known = _unique([*fetched, bundled, *_installed()])
+        fonts = _unique([_named(name.strip(), known) for name in str(requested).split(",")])
+    return Library(tuple(fonts), tuple(sorted(_unique([*fonts, bundled]), key=lambda font: -font.character_count)))
 
 
 def _from_files(path: Path) -> list[Font]:
-    files = (
-        [path / name for name in Folder(path).names if name.suffix.lower() in _SUFFIXES] if path.is_dir() else [path]
-    )
-    fonts = [Font(file.stem, file) for file in files]
-    unfit = [font for font in fonts if not _is_japanese(font)]
-    if len(unfit) == len(fonts):
-        raise UserError(
-            f"{path}: there is no Japanese font here; give fonts= a .ttf, .otf or .ttc, or a folder of them"
-        )
-    for font in unfit:
+    files = [path / name for name in Folder(path).names] if path.is_dir() else [path]
+    fonts = [Font(file.stem, file) for file in files if file == path or file.suffix.lower() in _SUFFIXES]
+    unusable = [font for font in fonts if not _is_japanese(font)]
+    if len(unusable) == len(fonts):
+        raise UserError(f"{path}: there is no Japanese font here; give fonts= a .ttf, .otf or .ttc file, or a folder")
+    for font in unusable:
         log.warning("%s is not used, because it is damaged or has no Japanese", font.path)
-    return _unique([font for font in fonts if font not in unfit])
+    return _unique([font for font in fonts if font not in unusable])
 
 
 def _installed() -> list[Font]:
-    """The regular weight of each family. Of a collection, a browser takes the first face."""
+    """Return the regular weight of each family. Only the first face of a collection counts, as in a browser."""
     if not shutil.which("fc-list"):
         return []
     command = ["fc-list", "--format=%{file}\n", ":lang=ja:index=0:slant=0:weight=[80 100]"]

@@ -23,10 +23,10 @@ def fetch_fonts(config: FontsConfig) -> Path:
     families = [name.strip() for name in config.only.split(",")] if config.only else list(entries)
     for family in families:
         require_choice("only", family, list(entries))
-    absent = [entries[family] for family in families if not (folder / f"{family}.ttf").exists()]
+    missing = [entries[family] for family in families if not (folder / f"{family}.ttf").exists()]
     failures = []
-    with progress("fetching", len(families), len(families) - len(absent), unit="fonts") as bar:
-        for _, error in each(partial(_fetch, config.registry, folder), absent, 4):
+    with progress("fetching", len(families), len(families) - len(missing), unit="fonts") as bar:
+        for _, error in each(partial(_fetch, config.registry, folder), missing, 4):
             failures += [str(error)] if error else []
             bar.update()
     if failures:
@@ -55,7 +55,7 @@ def _fetch(registry: str, folder: Path, entry: dict[str, str]) -> None:
         raise UserError(f"{package} could not be fetched ({type(error).__name__}); try another registry=") from None
     if hashlib.sha256(data).hexdigest() != entry["sha256"]:
         raise UserError(f"{package} does not hold the font that is pinned; try another registry=")
-    # Some are published only as WOFF, which HarfBuzz does not read.
+    # Some fonts are published only as WOFF, which HarfBuzz cannot read.
     font = TTFont(io.BytesIO(data), recalcTimestamp=False)
     font.flavor = None
     with atomic_file(folder / f"{entry['family']}.ttf", shared=True) as file:

@@ -1,4 +1,4 @@
-"""What `jdococr fonts` takes."""
+"""The settings of `jdococr fonts`."""
 
 from dataclasses import dataclass
 
@@ -7,9 +7,9 @@ from jdococr.runtime.outputs import JobConfig
 
 @dataclass
 class FontsConfig(JobConfig):
-    # The output folder. None is the cache, where synth looks by itself.
+    # The fonts are saved in this folder. The default is the cache, where synth finds them by itself.
     out: str | None = None
-    # Fetch only these families, separated by commas. None is all 49.
+    # Fetch only these families, separated by commas. The default is all 49.
     only: str | None = None
-    # An npm registry or a mirror of it. The fonts are published there, and their hashes are pinned here.
+    # The fonts are downloaded from this npm registry or mirror, and checked against pinned hashes.
     registry: str = "https://registry.npmjs.org"

@@ -1,1 +1,1 @@
-"""Scans of old and new books, with every figure marked. Their text is texture, and has no label."""
+"""Synthetic scans of old and new books, with a box for every figure. Their text is only texture, and has no label."""

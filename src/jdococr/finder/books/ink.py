@@ -1,4 +1,4 @@
-"""Drawing in ink: an array in which 0 is bare paper and 255 is solid black."""
+"""Drawing functions for ink images, in which 0 is bare paper and 255 is solid black."""
 
 import random
 
@@ -13,23 +13,23 @@ def blank(width: float, height: float) -> Ink:
     return np.zeros((max(2, int(height)), max(2, int(width))), np.uint8)
 
 
-def resized(ink: Ink, width: float, height: float) -> Ink:
+def resize(ink: Ink, width: float, height: float) -> Ink:
     size = max(1, int(width)), max(1, int(height))
     return cv2.resize(ink, size, interpolation=cv2.INTER_AREA if size[0] < 0.6 * ink.shape[1] else cv2.INTER_LINEAR)
 
 
-def fitted(ink: Ink, width: float, height: float) -> Ink:
+def fit(ink: Ink, width: float, height: float) -> Ink:
     scale = min(width / ink.shape[1], height / ink.shape[0])
-    return resized(ink, ink.shape[1] * scale, ink.shape[0] * scale)
+    return resize(ink, ink.shape[1] * scale, ink.shape[0] * scale)
 
 
-def trimmed(ink: Ink) -> Ink:
+def trim(ink: Ink) -> Ink:
     x, y, width, height = cv2.boundingRect((ink > 24).view(np.uint8))
     return ink[y : y + height, x : x + width] if width > 1 and height > 1 else ink
 
 
 def overlap(page: Ink, part: Ink, x: float, y: float) -> tuple[Ink, Ink]:
-    """Views of what the two have in common when the top left of `part` is at x, y."""
+    """Return views of the region that `page` and `part` share when the top left of `part` is at x, y."""
     left, top = int(x), int(y)
     part = part[max(0, -top) : max(0, len(page) - top), max(0, -left) : max(0, page.shape[1] - left)]
     left, top = max(0, left), max(0, top)
@@ -37,8 +37,8 @@ def overlap(page: Ink, part: Ink, x: float, y: float) -> tuple[Ink, Ink]:
 
 
 def stamp(page: Ink, part: Ink, x: float, y: float) -> None:
-    under, part = overlap(page, part, x, y)
-    np.maximum(under, part, out=under)
+    target, part = overlap(page, part, x, y)
+    np.maximum(target, part, out=target)
 
 
 def centre(page: Ink, part: Ink) -> None:
@@ -46,43 +46,39 @@ def centre(page: Ink, part: Ink) -> None:
 
 
 def stroke(ink: Ink, points: object, width: int = 1, closed: bool = False, tone: int = 255) -> None:
-    cv2.polylines(ink, [_fixed(points)], closed, tone, width, cv2.LINE_AA, shift=3)
+    cv2.polylines(ink, [_fixed_point(points)], closed, tone, width, cv2.LINE_AA, shift=3)
 
 
 def fill(ink: Ink, points: object, tone: int = 255) -> None:
-    cv2.fillPoly(ink, [_fixed(points)], tone, cv2.LINE_AA, shift=3)
+    cv2.fillPoly(ink, [_fixed_point(points)], tone, cv2.LINE_AA, shift=3)
 
 
 def frame(ink: Ink, width: int = 1, inset: int = 0) -> None:
-    near = inset + width // 2
-    cv2.rectangle(ink, (near, near), (ink.shape[1] - 1 - near, len(ink) - 1 - near), 255, width)
+    offset = inset + width // 2
+    cv2.rectangle(ink, (offset, offset), (ink.shape[1] - 1 - offset, len(ink) - 1 - offset), 255, width)
 
 
-def oval(x: float, y: float, across: float, down: float, points: int = 48, turn: float = 0) -> np.ndarray:
-    return ring((x, y), (across, down), points, turn)
-
-
-def ring(middle: ArrayLike, half: ArrayLike, points: int = 48, turn: float = 0) -> np.ndarray:
-    angles = np.linspace(0, 2 * np.pi, points, endpoint=False) + turn
-    return np.asarray(np.stack([np.cos(angles), np.sin(angles)], 1) * half + middle)
+def ellipse(middle: ArrayLike, radii: ArrayLike, points: int = 48, angle: float = 0) -> np.ndarray:
+    angles = np.linspace(0, 2 * np.pi, points, endpoint=False) + angle
+    return np.asarray(np.stack([np.cos(angles), np.sin(angles)], 1) * radii + middle)
 
 
 def clouds(width: int, height: int, cells: int, rng: random.Random) -> np.ndarray:
-    """Smooth noise, from about 0 to 1."""
+    """Return smooth noise with values from about 0 to 1."""
     grid = np.random.default_rng(rng.getrandbits(32)).random((max(2, cells * height // width), cells), np.float32)
     return cv2.resize(grid, (width, height), interpolation=cv2.INTER_CUBIC)
 
 
-def faded(ink: Ink, strength: float | np.ndarray) -> Ink:
+def fade(ink: Ink, strength: float | np.ndarray) -> Ink:
     return (ink * np.clip(strength, 0, 1)).astype(np.uint8)
 
 
-def turned(ink: Ink, degrees: float) -> Ink:
+def rotate(ink: Ink, degrees: float) -> Ink:
     side = int(np.hypot(*ink.shape)) + 1
     matrix = cv2.getRotationMatrix2D((ink.shape[1] / 2, len(ink) / 2), degrees, 1)
     matrix[:, 2] += (side - ink.shape[1]) / 2, (side - len(ink)) / 2
-    return trimmed(cv2.warpAffine(ink, matrix, (side, side)))
+    return trim(cv2.warpAffine(ink, matrix, (side, side)))
 
 
-def _fixed(points: object) -> np.ndarray:
+def _fixed_point(points: object) -> np.ndarray:
     return (np.asarray(points, float) * 8).astype(np.int32)

@@ -1,4 +1,4 @@
-"""What is printed and is no figure: text, display lines, tables and formulas."""
+"""Printed matter that is not a figure: prose, display lines, tables and formulas."""
 
 import random
 from dataclasses import dataclass, replace
@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from jdococr.finder.books.assets import Assets
-from jdococr.finder.books.ink import Ink, blank, centre, fitted, frame, overlap, stamp, stroke
+from jdococr.finder.books.ink import Ink, blank, centre, fit, frame, overlap, stamp, stroke
 
 
 @dataclass(frozen=True)
-class Hand:
-    """A book's type."""
+class BookStyle:
+    """A book's typeface, script and text size, with the assets and the rng that its pages are drawn from."""
 
-    stock: Assets
+    assets: Assets
     rng: random.Random
     face: Path
     script: str
@@ -26,128 +26,127 @@ class Hand:
     def vertical(self) -> bool:
         return self.script == "vertical"
 
-    def level(self) -> "Hand":
+    def horizontal(self) -> "BookStyle":
         return replace(self, script="horizontal") if self.vertical else self
 
     def line(self, length: float, scale: float = 1, script: str | None = None) -> Ink:
-        return self.stock.line(self.face, script or self.script, max(4, self.em * scale), length, self.rng)
+        return self.assets.line(self.face, script or self.script, max(4, self.em * scale), length, self.rng)
 
     def word(self, scale: float = 0.8, script: str | None = None) -> Ink:
-        """Upright, as it stands in a figure."""
+        """Return a short word, upright as it appears in a figure."""
         word = self.line(self.em * scale * self.rng.randint(1, 5), scale, script)
         return np.rot90(word, -1) if self.vertical and not script else word
 
 
-def prose(hand: Hand, width: int, height: int) -> Ink:
-    rng, ink = hand.rng, blank(width, height)
-    verse, ruled = rng.random() < 0.25, hand.vertical and rng.random() < 0.12
-    ruby, indent = hand.vertical and rng.random() < 0.3, 0.0
-    for y in np.arange(0, height - 1.2 * hand.em, hand.em * hand.leading):
+def prose(style: BookStyle, width: int, height: int) -> Ink:
+    rng, ink = style.rng, blank(width, height)
+    verse, ruled = rng.random() < 0.25, style.vertical and rng.random() < 0.12
+    ruby, indent = style.vertical and rng.random() < 0.3, 0.0
+    for y in np.arange(0, height - 1.2 * style.em, style.em * style.leading):
         ends = verse or rng.random() < 0.12
-        stamp(ink, hand.line((width - indent) * (rng.uniform(0.3, 0.95) if ends else 1)), indent, y - hand.em / 5)
-        indent = hand.em * rng.choice([0, 1, 1, 2]) if ends else 0
+        stamp(ink, style.line((width - indent) * (rng.uniform(0.3, 0.95) if ends else 1)), indent, y - style.em / 5)
+        indent = style.em * rng.choice([0, 1, 1, 2]) if ends else 0
         for _ in range(rng.randint(0, 6) * ruby):
-            stamp(ink, hand.line(hand.em * 2, 0.45), rng.uniform(0, width), y - hand.em / 2)
+            stamp(ink, style.line(style.em * 2, 0.45), rng.uniform(0, width), y - style.em / 2)
         if ruled:
-            stroke(ink, [(0, y - hand.em / 4), (width, y - hand.em / 4)])
+            stroke(ink, [(0, y - style.em / 4), (width, y - style.em / 4)])
     return ink
 
 
-def display(hand: Hand, width: int, height: int) -> Ink:
-    """Headings and title pages: large, short and centred."""
-    rng, ink, y = hand.rng, blank(width, height), 0.0
+def display(style: BookStyle, width: int, height: int) -> Ink:
+    """Draw large, short, centred lines, as in headings and title pages."""
+    rng, ink, y = style.rng, blank(width, height), 0.0
     while True:
         scale = rng.choice([0.9, 1, 1.3, 1.6, 2, 2.5, rng.uniform(2, 5)])
-        if y + 1.3 * scale * hand.em > height:
+        if y + 1.3 * scale * style.em > height:
             return ink
-        script = "capitals" if hand.script == "latin" and rng.random() < 0.6 else None
-        line = hand.line(width * rng.uniform(0.2, 1), scale, script)
+        script = "capitals" if style.script == "latin" and rng.random() < 0.6 else None
+        line = style.line(width * rng.uniform(0.2, 1), scale, script)
         if rng.random() < 0.05:
             line = 255 - line
         elif rng.random() < 0.08:
             frame(line := line.copy(), rng.randint(1, 3))
-        stamp(ink, line, (width - line.shape[1]) * (rng.random() if hand.vertical else 0.5), y)
+        stamp(ink, line, (width - line.shape[1]) * (rng.random() if style.vertical else 0.5), y)
         y += len(line) * rng.uniform(0.9, 1.6)
         if rng.random() < 0.15:
             half = width * rng.choice([0.05, 0.1, 0.25, 0.5])
             stroke(ink, [(width / 2 - half, y), (width / 2 + half, y)], rng.randint(1, 3))
-            y += hand.em
+            y += style.em
 
 
-def table(hand: Hand, width: int, height: int) -> Ink:
-    rng, ink = hand.rng, blank(width, height)
+def table(style: BookStyle, width: int, height: int) -> Ink:
+    rng, ink = style.rng, blank(width, height)
     shares = np.cumsum([0, *(rng.uniform(1, 3) for _ in range(rng.randint(2, 9)))])
-    xs, pitch = shares / shares[-1] * (width - 1), hand.em * rng.uniform(1.4, 3.5)
+    xs, pitch = shares / shares[-1] * (width - 1), style.em * rng.uniform(1.4, 3.5)
     ys = np.linspace(0, height - 1, max(2, int(height / pitch)) + 1)
-    across, down, full = rng.random() < 0.7, rng.random() < 0.8, rng.uniform(0.4, 1)
+    row_rules, column_rules, fill_rate = rng.random() < 0.7, rng.random() < 0.8, rng.uniform(0.4, 1)
     if rng.random() < 0.25:
         ink[: int(ys[1])] = rng.randint(30, 110)
     for left, right in pairwise(xs):
         script = "digits" if rng.random() < 0.4 else None
         for top, bottom in pairwise(ys):
-            if rng.random() < full:
-                cell = hand.line((right - left - 6) * rng.uniform(0.3, 1), 0.85, script)
+            if rng.random() < fill_rate:
+                cell = style.line((right - left - 6) * rng.uniform(0.3, 1), 0.85, script)
                 stamp(ink, cell, left + 3, (top + bottom - len(cell)) / 2)
-    for y in ys if across else ys[[0, 1, -1]]:
+    for y in ys if row_rules else ys[[0, 1, -1]]:
         stroke(ink, [(0, y), (width, y)])
-    for x in xs if down else ():
+    for x in xs if column_rules else ():
         stroke(ink, [(x, 0), (x, height)])
-    if down:
+    if column_rules:
         frame(ink, rng.randint(1, 3))
     return ink
 
 
-def formulas(hand: Hand, width: int, height: int) -> Ink:
-    rng, ink, em = hand.rng, blank(width, height), hand.em
-    hand = replace(hand, face=hand.stock.japanese[0] if rng.random() < 0.5 else hand.face)
+def formulas(style: BookStyle, width: int, height: int) -> Ink:
+    rng, ink, em = style.rng, blank(width, height), style.em
+    style = replace(style, face=style.assets.japanese[0] if rng.random() < 0.5 else style.face)
     for y in np.arange(1.4 * em, height - em, em * rng.uniform(2.8, 4)):
         x = width * rng.uniform(0.05, 0.4)
         while x < width * 0.8 and rng.random() < 0.85:
             length = em * rng.uniform(1, 6)
-            if (draw := rng.random()) < 0.4:
+            if (roll := rng.random()) < 0.4:
                 stroke(ink, [(x, y), (x + length, y)])
                 for top in (y - 1.4 * em, y - 0.1 * em):
-                    stamp(ink, hand.line(length, 1, "signs"), x, top)
-            elif draw < 0.6 and (sign := hand.stock.glyph("∑∫√({}", rng)) is not None:
-                stamp(ink, sign := fitted(sign, 2 * em, 2.4 * em), x, y - len(sign) / 2)
+                    stamp(ink, style.line(length, 1, "signs"), x, top)
+            elif roll < 0.6 and (sign := style.assets.glyph("∑∫√({}", rng)) is not None:
+                stamp(ink, sign := fit(sign, 2 * em, 2.4 * em), x, y - len(sign) / 2)
                 length = sign.shape[1]
             else:
-                stamp(ink, hand.line(length, 1, "signs"), x, y - 0.75 * em)
+                stamp(ink, style.line(length, 1, "signs"), x, y - 0.75 * em)
             x += length + em / 2
     return ink
 
 
-def contents(hand: Hand, width: int, height: int) -> Ink:
-    rng, ink = hand.rng, blank(width, height)
-    for y in np.arange(0, height - 1.5 * hand.em, hand.em * hand.leading * rng.uniform(1, 1.6)):
-        stamp(ink, line := hand.line(width * rng.uniform(0.15, 0.6)), 0, y)
-        ink[int(y + hand.em * 0.8) :, line.shape[1] : int(width - 2 * hand.em) : max(3, int(hand.em / 2))][:2] = 255
-        stamp(ink, hand.line(1.5 * hand.em, 1, "digits"), width - 1.5 * hand.em, y)
+def contents(style: BookStyle, width: int, height: int) -> Ink:
+    rng, ink = style.rng, blank(width, height)
+    for y in np.arange(0, height - 1.5 * style.em, style.em * style.leading * rng.uniform(1, 1.6)):
+        stamp(ink, line := style.line(width * rng.uniform(0.15, 0.6)), 0, y)
+        ink[int(y + style.em * 0.8) :, line.shape[1] : int(width - 2 * style.em) : max(3, int(style.em / 2))][:2] = 255
+        stamp(ink, style.line(1.5 * style.em, 1, "digits"), width - 1.5 * style.em, y)
     return ink
 
 
-def boxed(hand: Hand, width: int, height: int) -> Ink:
-    ink = blank(width, height) + np.uint8(hand.rng.choice([0, 0, 25, 50]))
-    centre(ink, hand.rng.choice([prose, prose, display])(hand, max(4, width - 20), max(4, height - 20)))
-    frame(ink, hand.rng.randint(1, 4))
+def boxed(style: BookStyle, width: int, height: int) -> Ink:
+    ink = blank(width, height) + np.uint8(style.rng.choice([0, 0, 25, 50]))
+    centre(ink, style.rng.choice([prose, prose, display])(style, max(4, width - 20), max(4, height - 20)))
+    frame(ink, style.rng.randint(1, 4))
     return ink
 
 
-def masthead(hand: Hand, width: int, height: int) -> Ink:
-    """A few large characters in a box or on a grey bar, beside the text."""
-    rng, ink = hand.rng, prose(hand, width, height)
-    scale = min(rng.uniform(1.5, 7), height / hand.em / 1.6)
-    title = hand.line(min(width, hand.em * scale * rng.randint(2, 6)), scale)
+def masthead(style: BookStyle, width: int, height: int) -> Ink:
+    """Draw prose with a few large characters beside it, in a box or on a grey bar."""
+    rng, ink = style.rng, prose(style, width, height)
+    scale = min(rng.uniform(1.5, 7), height / style.em / 1.6)
+    title = style.line(min(width, style.em * scale * rng.randint(2, 6)), scale)
     if rng.random() < 0.5:
         title = np.pad(title, ((0, 0), (len(title),) * 2), constant_values=rng.randint(90, 220))
     frame(title, rng.randint(1, 3))
-    under, title = overlap(ink, title, rng.uniform(0, max(0, width - title.shape[1])), 0)
-    under[:] = title
+    np.copyto(*overlap(ink, title, rng.uniform(0, max(0, width - title.shape[1])), 0))
     return ink
 
 
-def annotate(ink: Ink, hand: Hand, words: int, script: str | None = None) -> None:
+def annotate(ink: Ink, style: BookStyle, words: int, script: str | None = None) -> None:
     for _ in range(words):
-        word = hand.word(hand.rng.uniform(0.55, 0.9), script)
-        x, y = (hand.rng.uniform(0, max(0, a - b)) for a, b in zip(ink.shape[::-1], word.shape[::-1], strict=True))
+        word = style.word(style.rng.uniform(0.55, 0.9), script)
+        x, y = (style.rng.uniform(0, max(0, a - b)) for a, b in zip(ink.shape[::-1], word.shape[::-1], strict=True))
         stamp(ink, word, x, y)
