@@ -1,6 +1,6 @@
-"""Synthetic to real: a small line reader, trained on generated pages alone, reads the vertical lines of real pages.
+"""Synthetic to real: a small line reader is trained only on generated pages, and reads real vertical lines.
 
-It knows characters only by their look: it has no language model and no memory along a line.
+It recognises characters only by their shape, because it has no language model and no memory along a line.
 """
 
 import json
@@ -23,30 +23,28 @@ from benchmarks.labelling import real_preset
 from jdococr.degrade.run import degraded
 from jdococr.degrade.settings import DegradeConfig
 from jdococr.fonts.jis import jis_characters
+from jdococr.internals.torch import cpu_has_bf16
 from jdococr.metrics.text import normalise
 from jdococr.runtime.files import read_log, write_rows
 from jdococr.synth.run import synthesise
 from jdococr.synth.settings import SynthConfig
 
-# A line is scaled so that its ink is this wide, in a strip that is wider. The network answers every so many rows.
+# A line is scaled so that its ink has this width, inside a wider strip. The network has one output for each stride.
 _INK_PX, _STRIP_PX, _STRIDE = 24, 32, 8
 _WINDOW_PX, _BATCH = 256, 48
-# A strip, and the row and text of each of its characters.
+# A line is a strip of pixels, and the row and the text of each of its characters.
 Line = tuple[np.ndarray, list[tuple[float, str]]]
 
 
 class Reader(nn.Module):
-    """For each few rows, whether a character's middle is there, and features that say which."""
+    """For each stride, predicts whether a character's middle is there, and gives features to classify it by."""
 
     def __init__(self, characters: int) -> None:
         super().__init__()
 
         def layer(inputs, outputs, kernel=3, stride=1, padding=1):
-            return (
-                nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False),
-                nn.BatchNorm2d(outputs),
-                nn.ReLU(True),
-            )
+            convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False)
+            return convolution, nn.BatchNorm2d(outputs), nn.ReLU(True)
 
         self.body = nn.Sequential(
             *(nn.PixelUnshuffle(2), *layer(4, 32), *layer(32, 32), *layer(32, 64, stride=2), *layer(64, 64)),
@@ -66,7 +64,7 @@ def strip_of(grey: np.ndarray, middle: float, top: float, bottom: float, width: 
 
 
 def generated_lines(texts: list[str], pages: int, folder: Path) -> list[Line]:
-    """Half are from prose, and half from characters drawn evenly, since prose leaves most kanji rare."""
+    """Generate training lines. Half are prose, and half are random characters, because most kanji are rare in prose."""
     common = jis_characters((0xA1, 0xA3, 0xA4, 0xA5, *range(0xB0, 0xD0))).strip()
     rng = random.Random(0)
     rows = ({"paragraphs": ["".join(rng.choices(common, k=200)) + "。" for _ in range(12)]} for _ in range(pages // 2))
@@ -74,99 +72,92 @@ def generated_lines(texts: list[str], pages: int, folder: Path) -> list[Line]:
     lines = []
     for name, paths in (("prose", texts), ("drawn", [str(folder / "drawn.jsonl")])):
         preset = real_preset(direction="vertical", max_figures=0, scan_share=0, augraphy_share=0, copy_share=0.55)
-        made = synthesise(SynthConfig(str(folder / name), paths=paths, pages=pages // 2, preset=preset))
-        with (made / "boxes.jsonl").open() as boxes:
-            for row, geometry in zip(read_log(made / "metadata.jsonl"), map(json.loads, boxes), strict=True):
-                grey = cv2.imread(str(made / row["file_name"]), cv2.IMREAD_GRAYSCALE)
-                lines += [
-                    _cut(grey, one, rng)
-                    for one in geometry["lines"]
-                    if one["is_vertical"] and len(one["characters"]) > 7
-                ]
+        page_set = synthesise(SynthConfig(str(folder / name), paths=paths, pages=pages // 2, preset=preset))
+        with (page_set / "boxes.jsonl").open() as boxes:
+            for row, geometry in zip(read_log(page_set / "metadata.jsonl"), map(json.loads, boxes), strict=True):
+                grey = cv2.imread(str(page_set / row["file_name"]), cv2.IMREAD_GRAYSCALE)
+                vertical = (line for line in geometry["lines"] if line["is_vertical"])
+                lines += [_crop_line(grey, line, rng) for line in vertical if len(line["characters"]) > 7]
     return lines
 
 
-def _cut(grey: np.ndarray, line: dict, rng: random.Random) -> Line:
+def _crop_line(grey: np.ndarray, line: dict, rng: random.Random) -> Line:
     boxes, (_, top, _, bottom) = np.array(line["character_boxes"]), line["bbox"]
     em, middle = np.median(boxes[:, 2] - boxes[:, 0]) - 1, np.median(boxes[:, 2] + boxes[:, 0]) / 2
     width = max(8, em * rng.uniform(0.85, 1.08))
     strip = strip_of(grey, middle + em * rng.uniform(-0.06, 0.06), top - em, bottom + em, width)
-    places: dict[float, str] = {}
-    for character, (_, y0, _, y1) in zip(line["characters"], boxes, strict=True):  # upright digits are one
-        place = ((y0 + y1) / 2 - top + em) * _INK_PX / width
-        places[place] = places.get(place, "") + character
-    return strip, [(place, normalise(text)) for place, text in places.items()]
+    texts: dict[float, str] = {}
+    for character, (_, y0, _, y1) in zip(line["characters"], boxes, strict=True):  # Upright digits share a row.
+        position = ((y0 + y1) / 2 - top + em) * _INK_PX / width
+        texts[position] = texts.get(position, "") + character
+    return strip, [(position, normalise(text)) for position, text in texts.items()]
 
 
-def trained(lines: list[Line], minutes: float) -> tuple[Reader, list[str], int]:
-    counts = Counter(text for _, own in lines for _, text in own)
+def train_reader(lines: list[Line], minutes: float) -> tuple[Reader, list[str], int]:
+    counts = Counter(text for _, characters in lines for _, text in characters)
     names = ["\ufffd", *sorted(text for text, count in counts.items() if count >= 12)]
     numbers, rng = {text: number for number, text in enumerate(names)}, random.Random(0)
     torch.manual_seed(0)
     reader = Reader(len(names)).to(memory_format=torch.channels_last)
-    optimizer, started, seen = (
-        torch.optim.AdamW(reader.parameters(), weight_decay=0.05, fused=True),
-        time.monotonic(),
-        0,
-    )
-    weights = np.cumsum([len(own) for _, own in lines]).tolist()
-    while (share := (time.monotonic() - started) / (60 * minutes)) < 1:
-        optimizer.param_groups[0]["lr"] = 3e-3 * min(share / 0.03, 0.5 + 0.5 * math.cos(math.pi * share))
+    optimizer = torch.optim.AdamW(reader.parameters(), weight_decay=0.05, fused=True)
+    started, seen = time.monotonic(), 0
+    weights = np.cumsum([len(characters) for _, characters in lines]).tolist()
+    while (fraction := (time.monotonic() - started) / (60 * minutes)) < 1:
+        optimizer.param_groups[0]["lr"] = 3e-3 * min(fraction / 0.03, 0.5 + 0.5 * math.cos(math.pi * fraction))
         strips = np.full((_BATCH, _WINDOW_PX, _STRIP_PX), 255, np.float32)
         targets = np.full((_BATCH, _WINDOW_PX // _STRIDE), -1)
-        for number, (strip, own) in enumerate(rng.choices(lines, cum_weights=weights, k=_BATCH)):
+        for number, (strip, characters) in enumerate(rng.choices(lines, cum_weights=weights, k=_BATCH)):
             start = rng.randint(0, max(0, len(strip) - _WINDOW_PX))
             piece = strip[start : start + _WINDOW_PX]
-            # Strokes thicken or thin.
+            # A random gamma makes the strokes thicker or thinner.
             strips[number, : len(piece)] = 255 * (piece / np.float32(255)) ** rng.uniform(0.6, 1.7)
-            for place, text in own:
-                if 0 <= place - start < _WINDOW_PX:
-                    targets[number, int((place - start) // _STRIDE)] = numbers.get(text, 0)
-        wanted = torch.from_numpy(targets)
-        with torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported()):
+            for position, text in characters:
+                if 0 <= position - start < _WINDOW_PX:
+                    targets[number, int((position - start) // _STRIDE)] = numbers.get(text, 0)
+        labels = torch.from_numpy(targets)
+        with torch.autocast("cpu", torch.bfloat16, cpu_has_bf16()):
             middles, features = reader(torch.from_numpy(strips))
-            guesses = reader.character(features[wanted >= 0]).float()
-        loss = functional.cross_entropy(guesses, wanted[wanted >= 0])
-        loss = loss + 2 * functional.binary_cross_entropy_with_logits(middles, (wanted >= 0).float())
+            logits = reader.character(features[labels >= 0]).float()
+        loss = functional.cross_entropy(logits, labels[labels >= 0])
+        loss = loss + 2 * functional.binary_cross_entropy_with_logits(middles, (labels >= 0).float())
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-        seen += len(guesses)
+        seen += len(logits)
     return reader.eval(), names, seen
 
 
 def columns_of(grey: np.ndarray) -> list[tuple[float, float, float, float]]:
-    """From the right, by ink alone: the middle, top, bottom and width of each line. A narrow one is ruby."""
+    """Return each line's middle, top, bottom and width, from the right. Narrow lines are skipped as ruby."""
     ink = grey < 160
     profile = ink.sum(axis=0)
     edges = np.flatnonzero(np.diff(np.r_[0, profile > 0, 0])).reshape(-1, 2)
-    width = float(
-        np.median(np.repeat(edges[:, 1] - edges[:, 0], [max(1, profile[a:b].sum() // 200) for a, b in edges]))
-    )
-    found = []
+    weights = [max(1, profile[left:right].sum() // 200) for left, right in edges]
+    width = float(np.median(np.repeat(edges[:, 1] - edges[:, 0], weights)))
+    columns = []
     for left, right in edges[::-1]:
         if right - left > 0.6 * width:
-            # Ruby or a wide label may touch the line, whose own ink is the densest stretch of a line's width.
-            own = np.convolve(profile[left:right], np.ones(min(int(width), right - left)), "valid")
-            middle = left + own.argmax() + min(int(width), right - left) / 2
+            # Ruby or a wide label may touch the line, so the line is taken to be the densest stretch of that width.
+            density = np.convolve(profile[left:right], np.ones(min(int(width), right - left)), "valid")
+            middle = left + density.argmax() + min(int(width), right - left) / 2
             rows = np.flatnonzero(ink[:, left:right].any(axis=1))
-            found.append((middle, rows[0] - width, rows[-1] + width, width))
-    return found
+            columns.append((middle, rows[0] - width, rows[-1] + width, width))
+    return columns
 
 
 @torch.inference_mode()
 def read(reader: Reader, names: list[str], strip: np.ndarray) -> str:
     padded = np.pad(strip, ((0, -len(strip) % _STRIDE), (0, 0)), "edge")
     middles, features = (part[0] for part in reader(torch.from_numpy(padded).float()[None]))
-    sure = middles.sigmoid()
-    before, after = functional.pad(sure, (1, -1)), functional.pad(sure, (-1, 1))
-    # A middle may fall between two answers, and each is then half sure.
-    peaks = (sure >= before) & (sure > after) & (sure + torch.maximum(before, after) > 0.5)
+    confidence = middles.sigmoid()
+    before, after = functional.pad(confidence, (1, -1)), functional.pad(confidence, (-1, 1))
+    # A middle may fall between two outputs, and then each has half of the confidence.
+    peaks = (confidence >= before) & (confidence > after) & (confidence + torch.maximum(before, after) > 0.5)
     return "".join(names[number] for number in reader.character(features[peaks]).argmax(1))
 
 
 def on_real_pages(reader: Reader, names: list[str], data: Path) -> Iterator[dict[str, str]]:
-    """The lines are found on the clean page, and cut at the same places from its damaged copies."""
+    """Yield the CER at each degradation. Lines are found on the clean page, and cropped from its degraded copies."""
     rows = [row for row in read_log(data / "pages/metadata.jsonl") if row["is_vertical"]]
     for strength in range(5):
         rates, edits, length = [], 0, 0
@@ -174,7 +165,8 @@ def on_real_pages(reader: Reader, names: list[str], data: Path) -> Iterator[dict
             image = Image.open(data / "pages" / row["file_name"]).convert("RGB")
             damaged = degraded(image, strength, DegradeConfig().defects, random.Random(row["id"])).resize(image.size)
             grey, columns = np.asarray(damaged.convert("L")), columns_of(np.asarray(image.convert("L")))
-            text, truth = "".join(read(reader, names, strip_of(grey, *one)) for one in columns), normalise(row["text"])
+            text = "".join(read(reader, names, strip_of(grey, *column)) for column in columns)
+            truth = normalise(row["text"])
             distance = Levenshtein.distance(text, truth)
             rates.append(100 * distance / len(truth))
             edits, length = edits + distance, length + len(truth)
@@ -185,7 +177,7 @@ def on_real_pages(reader: Reader, names: list[str], data: Path) -> Iterator[dict
 def measured(data: Path, count: int, folder: Path, minutes: float = 10) -> Iterator[dict[str, str]]:
     texts = [str(data / "prose" / name) for name in ("aozora", "wikipedia_jaquad", "wikipedia_jsquad/articles.jsonl")]
     lines = generated_lines(texts, count, folder)
-    reader, names, seen = trained(lines, minutes)
+    reader, names, seen = train_reader(lines, minutes)
     parameters = sum(part.numel() for part in reader.parameters())
     print(f"{parameters:,} parameters, {len(names):,} characters known, {seen:,} seen from {len(lines):,} lines")
     yield from on_real_pages(reader, names, data)

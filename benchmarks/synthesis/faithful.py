@@ -1,4 +1,4 @@
-"""Many pages, with and without their noise, under the tests' independent audit and under Tesseract."""
+"""Checks many pages, with and without noise, with the tests' independent audit and with Tesseract."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -16,22 +16,19 @@ from tests.synth import audit
 
 
 def audited(texts: list[str], pages: int, folder: Path) -> Iterator[dict[str, str]]:
-    clean = synthesise(
-        SynthConfig(str(folder / "clean"), paths=texts, pages=pages, preset=Preset(scan_share=0, augraphy_share=0))
-    )
+    no_noise = Preset(scan_share=0, augraphy_share=0)
+    clean = synthesise(SynthConfig(str(folder / "clean"), paths=texts, pages=pages, preset=no_noise))
     noisy = synthesise(SynthConfig(str(folder / "noisy"), paths=texts, pages=pages))
-    counts = _counted(clean)
+    counts = _count_errors(clean)
     rows = read_log(clean / "metadata.jsonl")
     counts["layouts"] = len({(row["is_vertical"], row["num_columns"]) for row in rows})
     counts["fonts"] = len({row["font"] for row in rows})
-    counts["pages with a box outside the image after noise"] = sum(
-        audit.outside(*page[1:]) for page in audit.pages_of(noisy)
-    )
+    outside = sum(audit.outside(geometry, pixels) for _, geometry, pixels in audit.pages_of(noisy))
+    counts["pages with a box outside the image after noise"] = outside
     yield from ({"Measure": name, "Value": f"{count:,}"} for name, count in counts.items())
+    simple = [row for row in rows if row["num_columns"] == 1 and not row["num_figures"]]
     for vertical in (False, True):
-        plain = [
-            row for row in rows if (row["is_vertical"], row["num_columns"], row["num_figures"]) == (vertical, 1, 0)
-        ]
+        plain = [row for row in simple if row["is_vertical"] == vertical]
         with ThreadPoolExecutor(cores()) as threads:
             results = list(threads.map(lambda row: audit.tesseract_errors(clean / row["file_name"], row), plain))
         rates = sorted(100 * edits / length for edits, length in results)
@@ -42,13 +39,13 @@ def audited(texts: list[str], pages: int, folder: Path) -> Iterator[dict[str, st
 def real_audited(texts: list[str], pages: int, folder: Path) -> Iterator[dict[str, str]]:
     preset = real_preset(scan_share=0, augraphy_share=0, copy_share=0)
     clean = synthesise(SynthConfig(str(folder / "clean"), paths=texts, pages=pages, preset=preset))
-    yield from ({"Measure": name, "Value": f"{count:,}"} for name, count in _counted(clean).items())
+    yield from ({"Measure": name, "Value": f"{count:,}"} for name, count in _count_errors(clean).items())
 
 
-def _counted(clean: Path) -> Counter:
+def _count_errors(clean: Path) -> Counter:
     with ProcessPoolExecutor(cores()) as pool:
         counts = sum(pool.map(_audit, [clean] * cores(), range(cores())), Counter())
-    counts["pages that the generator set again"] = sum(bool(e["misprints"]) for e in read_log(clean / ".pages.jsonl"))
+    counts["pages that were rendered again"] = sum(bool(row["misprints"]) for row in read_log(clean / ".pages.jsonl"))
     return counts
 
 
@@ -56,10 +53,10 @@ def _audit(folder: Path, part: int) -> Counter:
     fonts = {font.name: font.path for font in find_fonts(None).spares}
     counts = Counter({"pages": 0})
     for row, geometry, pixels in islice(audit.pages_of(folder), part, None, cores()):
-        found, compared = audit.failures(row, geometry, pixels, fonts)
+        errors, compared = audit.failures(row, geometry, pixels, fonts)
         counts.update({"pages": 1, "characters": len("".join(row["text"].split())), "shapes compared": compared})
-        counts["pages with a fault"] += bool(found)
-        counts.update(audit.planted_glyphs(row, geometry, pixels, fonts))
-        if found:
-            print(row["id"], row["font"], sorted(found), flush=True)
+        counts["pages with an error"] += bool(errors)
+        counts.update(audit.wrong_glyph_trial(row, geometry, pixels, fonts))
+        if errors:
+            print(row["id"], row["font"], sorted(errors), flush=True)
     return counts

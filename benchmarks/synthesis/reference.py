@@ -1,4 +1,4 @@
-"""The paper's method as a program: a new context a page, network idle, a full-page screenshot, stock Augraphy.
+"""The paper's method: a new browser context for each page, a wait for network idle, a screenshot, stock Augraphy.
 
 python -m benchmarks.synthesis.reference FOLDER noise|clean PART PARTS
 """
@@ -16,12 +16,12 @@ from playwright.sync_api import sync_playwright
 from jdococr.synth.layout.boxes import Boxes
 from jdococr.synth.layout.browser import FLAGS, STAGE, find_chromium, typesetting
 from jdococr.synth.layout.markup import Markup
-from jdococr.synth.noise.scan import scanned
+from jdococr.synth.noise.scan import scan_page
 from jdococr.synth.plan import AUGRAPHY, SCAN
 
 
 def write_page(path: Path, markup: Markup, pictures: list[Path]) -> None:
-    """The same page as a document of its own, with its pictures in it."""
+    """Write the page as a standalone HTML file that includes its pictures."""
     html = markup.html
     for picture in pictures:
         html = html.replace("<span class=picture></span>", f'<img class=picture src="{picture.as_uri()}">', 1)
@@ -30,7 +30,7 @@ def write_page(path: Path, markup: Markup, pictures: list[Path]) -> None:
     path.write_text(stage.replace("<body></body>", f"<body><script>window.done = {script}</script></body>"))
 
 
-def shoot(browser, path: Path) -> tuple[bytes, dict]:
+def screenshot(browser, path: Path) -> tuple[bytes, dict]:
     context = browser.new_context(viewport={"width": 160, "height": 160})
     page = context.new_page()
     page.goto(path.as_uri(), wait_until="networkidle")
@@ -53,7 +53,7 @@ def stock_augraphy():
         a.Stains(p=1 / 6),
         a.OneOf([a.DirtyDrum(), a.DirtyRollers()], p=1 / 3),
         a.SubtleNoise(p=0.9),
-        a.OneOf([a.Markup(), a.Scribbles("lines")], p=0.5),  # as it comes, Scribbles would download fonts
+        a.OneOf([a.Markup(), a.Scribbles("lines")], p=0.5),  # By default, Scribbles would download fonts.
         a.OneOf([a.ShadowCast(), a.LightingGradient()], p=2 / 3),
         a.Folding(p=1 / 3),
     ]
@@ -61,12 +61,12 @@ def stock_augraphy():
 
 
 def main(folder: Path, noisy: bool, part: int, parts: int) -> None:
-    os.chdir(folder)  # Augraphy writes where it stands
+    os.chdir(folder)  # Augraphy writes into the working folder.
     pages = json.loads(Path("pages.json").read_text())[part::parts]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_chromium(None), args=FLAGS)
         for page in pages:
-            png, measured = shoot(browser, folder / f"{page['id']}.html")
+            png, measured = screenshot(browser, folder / f"{page['id']}.html")
             Path(f"{page['id']}.png").write_bytes(png)
             Path(f"{page['id']}.json").write_text(json.dumps(measured))
     if not noisy:
@@ -78,7 +78,7 @@ def main(folder: Path, noisy: bool, part: int, parts: int) -> None:
     for page in pages:
         path = str(folder / f"{page['id']}.png")
         if page["noise"] == SCAN:
-            cv2.imwrite(path, scanned(cv2.imread(path), no_boxes, random.Random(0))[0])
+            cv2.imwrite(path, scan_page(cv2.imread(path), no_boxes, random.Random(0))[0])
         elif page["noise"] == AUGRAPHY:
             cv2.imwrite(path, pipeline(cv2.imread(path)))
 

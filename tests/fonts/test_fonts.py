@@ -9,18 +9,18 @@ from fontTools.ttLib import TTFont
 from jdococr.fonts import run
 from jdococr.fonts.library import find_fonts
 from tests.servers import free_port, serving
-from tests.synth.samples import IPA, poor_font
+from tests.synth.samples import IPA, incomplete_font
 
 
-def test_a_font_is_believed_only_where_it_has_a_glyph_of_its_own(tmp_path):
-    font = poor_font(tmp_path / "poor.ttf")
+def test_a_font_draws_only_the_characters_that_have_a_real_glyph(tmp_path):
+    font = incomplete_font(tmp_path / "poor.ttf")
     assert [character for character in "日猫犬鳥ー「、" if font.draws(character)] == list("日ー「、")
     assert [character for character in "日ー「、" if font.draws(character, vertical=True)] == ["日"]
     assert all(IPA.draws(character, vertical=True) for character in "猫犬鳥ー「、")
 
 
 def test_fonts_are_fetched_once_checked_and_then_the_default(jdococr, refusal, tmp_path, monkeypatch):
-    font, woff = TTFont(poor_font(tmp_path / "poor.ttf").path), io.BytesIO()
+    font, woff = TTFont(incomplete_font(tmp_path / "poor.ttf").path), io.BytesIO()
     font.flavor = "woff"
     font.save(woff)
     (tmp_path / "a.woff").write_bytes(woff.getvalue())
@@ -45,7 +45,7 @@ def test_fonts_are_fetched_once_checked_and_then_the_default(jdococr, refusal, t
 
 def test_fonts_are_named_by_family_file_or_folder(tmp_path, caplog):
     (tmp_path / "書体").mkdir()
-    poor_font(tmp_path / "書体/手書き.TTF")
+    incomplete_font(tmp_path / "書体/手書き.TTF")
     (tmp_path / "書体/broken.otf").write_text("not a font")
     assert find_fonts("ipaexgothic").fonts == (IPA,)
     for path in ("書体", "書体/手書き.TTF"):

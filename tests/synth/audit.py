@@ -1,4 +1,4 @@
-"""A second opinion on a clean page, from its files alone. It shares no code with the generator's own check.
+"""An independent check of a clean page, from its files alone. It shares no code with the generator's verification.
 
 FreeType, through Pillow, draws each character of the label, and the page must show that shape in that box.
 """
@@ -15,7 +15,7 @@ from fontTools.ttLib import TTFont
 from PIL import Image, ImageDraw, ImageFont
 from rapidfuzz.distance import Levenshtein
 
-LIKENESS = 0.7
+_MIN_CORRELATION = 0.7
 _SLACK_PX = 4
 
 
@@ -32,7 +32,7 @@ def outside(geometry, pixels):
 
 
 def failures(row, geometry, pixels, fonts):
-    """`fonts` are the files that the job could use, by name. Also returns how many shapes were compared."""
+    """Return the page's errors and the number of shapes compared. `fonts` maps the job's font names to files."""
     found, compared = set(), 0
     lines = geometry["lines"]
     if "".join("".join(line["characters"]) for line in lines) != "".join(row["text"].split()):
@@ -50,7 +50,7 @@ def failures(row, geometry, pixels, fonts):
         if accounted[y0 + 2 : y1 - 2, x0 + 2 : x1 - 2].any():
             found.add("covered")
         accounted[y0:y1, x0:x1] = True
-        side = _side(line)
+        side = _font_px(line)
         for character, (x0, y0, x1, y1) in zip(line["characters"], line["character_boxes"], strict=True):
             if pixels[y0 : y1 + 5 * (character == "_"), x0 - 5 * (character == "_") : x1].min() > 210:
                 found.add("missing")
@@ -62,34 +62,33 @@ def failures(row, geometry, pixels, fonts):
                     found.add(f"wrong shape {character}")
     ink = (pixels < 190).view(np.uint8)
     if "kind" in row:
-        # Rules and bars are longer than any stroke. Ruby and dots stand within the margin below.
+        # Rules and bars are removed as longer than any stroke. Ruby and dots lie within the margin below.
         for shape in ((1, 19), (19, 1)):
             ink = ink & ~cv2.morphologyEx((pixels < 190).view(np.uint8), cv2.MORPH_OPEN, np.ones(shape, np.uint8))
-    margin = 29 if "kind" not in row else 2 * max(14, *(_side(line) * 3 // 4 for line in lines[:40]), 0) + 1
+    margin = 29 if "kind" not in row else 2 * max(14, *(_font_px(line) * 3 // 4 for line in lines[:40]), 0) + 1
     if ink[cv2.dilate(accounted.view(np.uint8), np.ones((margin, margin))) == 0].any():
         found.add("unlabelled ink")
-    for _, own in groupby(lines, lambda line: line["frame"]):
-        own = list(own)
-        if not _in_reading_order(own[0]["is_vertical"] if "kind" in row else row["is_vertical"], own):
+    for _, frame_lines in groupby(lines, lambda line: line["frame"]):
+        frame_lines = list(frame_lines)
+        if not _in_reading_order(frame_lines[0]["is_vertical"] if "kind" in row else row["is_vertical"], frame_lines):
             found.add("order")
     return found, compared
 
 
-def planted_glyphs(row, geometry, pixels, fonts):
-    """How well `faults` tells shapes apart: a kanji of the page is claimed to be the next of its line."""
+def wrong_glyph_trial(row, geometry, pixels, fonts):
+    """Test how well the audit tells shapes apart, by claiming that one kanji of a line is the next one."""
     for line in geometry["lines"]:
-        kanji = {
-            c: box for c, box in zip(line["characters"], line["character_boxes"], strict=True) if "一" <= c <= "鿿"
-        }
+        boxes = zip(line["characters"], line["character_boxes"], strict=True)
+        kanji = {character: box for character, box in boxes if "一" <= character <= "鿿"}
         if len(kanji) > 1:
             (_, box), (other, _), *_ = kanji.items()
-            caught = not _shows(pixels, box, other, [fonts[line["font"]], *fonts.values()], _side(line))
+            caught = not _shows(pixels, box, other, [fonts[line["font"]], *fonts.values()], _font_px(line))
             return {"wrong kanji planted": 1, "wrong kanji caught": int(caught)}
     return {}
 
 
 def tesseract_errors(path, row):
-    """Edits and characters, by the scoring rule's normalisation."""
+    """Return Tesseract's edit distance and the label's length, after the scoring rule's normalisation."""
     language, mode = ("jpn_vert", "5") if row["is_vertical"] else ("jpn", "6")
     command = ["env", "OMP_THREAD_LIMIT=1", "tesseract", str(path), "-", "-l", language, "--psm", mode]
     read = subprocess.run(command, capture_output=True, text=True, check=True).stdout
@@ -98,7 +97,7 @@ def tesseract_errors(path, row):
 
 
 def _as_black_on_white(pixels, lines):
-    """A panel with white type is turned round."""
+    """Invert each panel that has white text on black."""
     pixels = pixels.copy()
     solid = cv2.morphologyEx((pixels < 20).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     _, _, panels, _ = cv2.connectedComponentsWithStats(solid)
@@ -123,20 +122,20 @@ def _in_reading_order(vertical, lines):
     return not np.triu(later_is_behind, 1).any()
 
 
-def _side(line):
+def _font_px(line):
     return int(np.median([x1 - x0 if line["is_vertical"] else y1 - y0 for x0, y0, x1, y1 in line["character_boxes"]]))
 
 
 def _shows(pixels, box, character, files, side):
     x0, y0, x1, y1 = box
     patch = _strokes(pixels[y0 - _SLACK_PX : y1 + _SLACK_PX, x0 - _SLACK_PX : x1 + _SLACK_PX].astype(np.float32))
-    # A box is up to two pixels more than the type.
+    # A box is up to two pixels larger than the font size.
     for file in (file for file in files if ord(character[0]) in _characters(file)):
         for size in (side, side - 1, side - 2):
-            for turned in (False, True):
-                glyph = _glyph(file, character, size, turned)
+            for vertical in (False, True):
+                glyph = _glyph(file, character, size, vertical)
                 fits = glyph is not None and all(np.less_equal(glyph.shape, patch.shape))
-                if fits and cv2.matchTemplate(patch, glyph, cv2.TM_CCOEFF_NORMED).max() >= LIKENESS:
+                if fits and cv2.matchTemplate(patch, glyph, cv2.TM_CCOEFF_NORMED).max() >= _MIN_CORRELATION:
                     return True
         if file == files[0]:
             break
@@ -153,13 +152,11 @@ def _font(file, size):
     return ImageFont.truetype(file, size)
 
 
-def _glyph(file, character, size, turned):
-    """Drawn four times too large and reduced, since the page has no hinting."""
+def _glyph(file, character, size, vertical):
+    """Draw the glyph at four times its size and reduce it, because the page has no hinting."""
     image = Image.new("L", (size * 12, size * 12))
-    style = {"direction": "ttb"} if turned else {}
-    ImageDraw.Draw(image).text(
-        (size * 6, size * 6), character, 255, _font(file, size * 4), "mm", language="ja", **style
-    )
+    options = {"language": "ja", "direction": "ttb" if vertical else None}
+    ImageDraw.Draw(image).text((size * 6, size * 6), character, 255, _font(file, size * 4), "mm", **options)
     if not (box := image.getbbox()):
         return None
     image = image.crop((box[0] - 4, box[1] - 4, box[2] + 4, box[3] + 4)).reduce(4)
@@ -167,5 +164,5 @@ def _glyph(file, character, size, turned):
 
 
 def _strokes(pixels):
-    """Without its overall darkness, in which one dense kanji is like another."""
+    """Filter out the overall darkness, in which all dense kanji look alike."""
     return cv2.GaussianBlur(pixels, (0, 0), 0.8) - cv2.GaussianBlur(pixels, (0, 0), 1.6)

@@ -6,7 +6,7 @@ from tests.synth.samples import need_chromium, texts_file
 
 @pytest.fixture(scope="module")
 def browser():
-    """Playwright allows one to a thread, so a module that uses this starts no other."""
+    """Playwright allows one browser for each thread, so a module that uses this fixture must start no other."""
     need_chromium()
     browser = Browser(None)
     yield browser
@@ -20,6 +20,6 @@ def texts(tmp_path):
 
 @pytest.fixture
 def synth(jdococr):
-    """`jdococr synth` in the one font that every machine has."""
+    """Run `jdococr synth` with the one font that every machine has."""
     need_chromium()
     return lambda *words: jdococr("synth", "fonts=IPAexGothic", "workers=1", *words)

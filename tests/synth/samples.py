@@ -64,17 +64,17 @@ def plan(index=0, vertical=True, columns=1, noise=CLEAN):
 
 
 def hashes(folder):
-    """Of every file that a user sees."""
+    """Return the hash of every file that is not hidden."""
     files = [file for file in sorted(folder.rglob("*")) if file.is_file() and not file.name.startswith(".")]
     return {str(file.relative_to(folder)): hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
 
 
-def poor_font(path):
-    """No vertical forms, and of three kanji one is absent, one is blank and one is a copy of 〓."""
+def incomplete_font(path):
+    """Save a font with no vertical forms, in which one kanji is absent, one is blank and one is a copy of 〓."""
     font = TTFont(bundled_font())
-    cutter = subset.Subsetter(subset.Options(layout_features=[], hinting=False))
-    cutter.populate(text="あアー「」、。日本語猫犬〓")
-    cutter.subset(font)
+    subsetter = subset.Subsetter(subset.Options(layout_features=[], hinting=False))
+    subsetter.populate(text="あアー「」、。日本語猫犬〓")
+    subsetter.subset(font)
     names, glyphs = font.getBestCmap(), font["glyf"]
     glyphs[names[ord("猫")]] = type(glyphs[".notdef"])()
     glyphs[names[ord("犬")]] = glyphs[names[ord("〓")]]

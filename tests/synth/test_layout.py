@@ -12,70 +12,66 @@ from jdococr.synth.elements.drawings import KINDS, draw
 from jdococr.synth.elements.page import Drawing, Elements
 from jdococr.synth.layout.boxes import Boxes, bounds_of, whole_pixels
 from jdococr.synth.layout.style import Style
-from jdococr.synth.layout.verify import RenderError, prove
-from jdococr.synth.renderer import Renderer, illustrated, picture_of
+from jdococr.synth.layout.verify import RenderError, verify_page
+from jdococr.synth.renderer import Renderer, paste_pictures, picture_of
 from jdococr.synth.settings import Preset
 from tests.synth import audit
-from tests.synth.samples import ELEMENTS, IPA, LIBRARY, SENTENCES, plan, poor_font
+from tests.synth.samples import ELEMENTS, IPA, LIBRARY, SENTENCES, incomplete_font, plan
 
 LAYOUTS = [(vertical, columns) for vertical in (False, True) for columns in (1, 2, 3, 4)]
 
 
-def proof_of(browser, elements=ELEMENTS, library=LIBRARY, **layout):
+def render(browser, elements=ELEMENTS, library=LIBRARY, **layout):
     return Renderer(Preset(), library, "png", browser.shoot).proof(plan(**layout), elements)
 
 
-def audited(proof, pixels=None, boxes=None, fonts=(IPA,)):
-    row = {
-        "text": proof.markup.elements.label(),
-        "is_vertical": proof.markup.blocks[0].vertical,
-        "font": proof.font.name,
-    }
-    pixels = proof.pixels if pixels is None else pixels
-    return audit.failures(row, (boxes or proof.boxes).record(), pixels, {font.name: font.path for font in fonts})[0]
+def audited(page, pixels=None, boxes=None, fonts=(IPA,)):
+    row = {"text": page.markup.elements.label(), "is_vertical": page.markup.blocks[0].vertical, "font": page.font.name}
+    pixels = page.pixels if pixels is None else pixels
+    return audit.failures(row, (boxes or page.boxes).record(), pixels, {font.name: font.path for font in fonts})[0]
 
 
-def ink_of(proof, character):
-    """Its box's contents, and the left, top, width and height of the largest stroke, since a neighbour may reach in."""
-    index = proof.boxes.characters.index(character)
-    x0, y0, x1, y1 = whole_pixels(bounds_of(proof.boxes.character_corners))[index]
-    patch = proof.pixels[y0:y1, x0:x1]
+def ink_of(page, character):
+    """Return the character's pixels and the box of their largest stroke, because a neighbour may reach into them."""
+    index = page.boxes.characters.index(character)
+    x0, y0, x1, y1 = whole_pixels(bounds_of(page.boxes.character_corners))[index]
+    patch = page.pixels[y0:y1, x0:x1]
     strokes = cv2.connectedComponentsWithStats((patch < 200).view(np.uint8))[2][1:]
     return patch, strokes[strokes[:, 4].argmax(), :4]
 
 
-def assert_vertical_forms(proof):
-    name = proof.font.name
-    _, (_, _, width, height) = ink_of(proof, "ー")
+def assert_vertical_forms(page):
+    name = page.font.name
+    _, (_, _, width, height) = ink_of(page, "ー")
     assert height > width, name
-    _, (_, _, width, height) = ink_of(proof, "（")
+    _, (_, _, width, height) = ink_of(page, "（")
     assert width > height, name
     for stop in "、。":
-        patch, (left, _, width, _) = ink_of(proof, stop)
+        patch, (left, _, width, _) = ink_of(page, stop)
         assert left + width / 2 > patch.shape[1] / 2, name
 
 
 @pytest.mark.parametrize(("vertical", "columns"), LAYOUTS)
 def test_every_layout_shows_its_label(browser, vertical, columns):
     for index in range(3):
-        proof = proof_of(browser, vertical=vertical, columns=columns, index=index)
-        assert proof.misprints == []
-        assert proof.markup.elements.label() == ELEMENTS.label()
-        assert proof.pixels.shape[0 if vertical else 1] == 800 + 200 * (columns - 1)
-        assert audited(proof) == set()
+        page = render(browser, vertical=vertical, columns=columns, index=index)
+        assert page.errors == []
+        assert page.markup.elements.label() == ELEMENTS.label()
+        assert page.pixels.shape[0 if vertical else 1] == 800 + 200 * (columns - 1)
+        assert audited(page) == set()
 
 
 def test_vertical_text_runs_down_then_left_then_to_the_next_tier(browser):
-    proof = proof_of(browser, Elements(None, ("".join(SENTENCES) * 3,)), columns=2)
-    lines = proof.boxes.line_bounds()
+    page = render(browser, Elements(None, ("".join(SENTENCES) * 3,)), columns=2)
+    lines = page.boxes.line_bounds()
     upper, lower = lines[lines[:, 1] < 400], lines[lines[:, 1] > 400]
     assert len(lower) and np.array_equal(np.concatenate([upper, lower]), lines)
     assert (np.diff(upper[:, 0]) < 0).all() and lower[0, 0] == upper[0, 0]
 
 
 def test_short_numbers_stand_upright_in_one_square(browser):
-    proof = proof_of(browser, Elements(None, ("第12回、3.45倍",)))
-    one, two, _, _, three, _, four = bounds_of(proof.boxes.character_corners)[1:8]
+    page = render(browser, Elements(None, ("第12回、3.45倍",)))
+    one, two, _, _, three, _, four = bounds_of(page.boxes.character_corners)[1:8]
     assert one[1] == two[1] and one[2] == two[0]
     assert three[0] == four[0] and three[1] < four[1]
 
@@ -83,31 +79,31 @@ def test_short_numbers_stand_upright_in_one_square(browser):
 def test_markup_in_a_text_is_shown_as_text(browser):
     text = "</main><script>typeset = 0</script><b>太字</b> &amp; \"'`${x}` {{ 1 }} <!-- \\u3042"
     for vertical in (False, True):
-        proof = proof_of(browser, Elements(text, (text,)), vertical=vertical)
-        assert proof.markup.elements.label() == f"{text}\n\n{text}"
-        assert audited(proof) == set()
+        page = render(browser, Elements(text, (text,)), vertical=vertical)
+        assert page.markup.elements.label() == f"{text}\n\n{text}"
+        assert audited(page) == set()
 
 
 def test_text_that_cannot_break_or_has_many_lines_stays_on_the_page(browser):
     for vertical in (False, True):
         blocks = ("W" * 400, "ー" * 150, "「" * 80 + "。" * 80, "あ\n" * 60 + "ん", "甲" + "　" * 8 + "乙")
-        proof = proof_of(browser, Elements("題" * 200, blocks), vertical=vertical, columns=4)
-        assert audited(proof) == set()
+        page = render(browser, Elements("題" * 200, blocks), vertical=vertical, columns=4)
+        assert audited(page) == set()
 
 
 def test_a_character_that_no_font_has_is_geta_in_picture_and_label(browser):
-    proof = proof_of(browser, Elements(None, ("猫😀とשと\ue000。",)))
-    assert (proof.markup.elements.label(), proof.markup.replaced) == ("猫〓と〓と〓。", "😀ש\ue000")
-    assert ink_of(proof, "〓")[0].min() < 100
+    page = render(browser, Elements(None, ("猫😀とשと\ue000。",)))
+    assert (page.markup.elements.label(), page.markup.replaced) == ("猫〓と〓と〓。", "😀ש\ue000")
+    assert ink_of(page, "〓")[0].min() < 100
 
 
 def test_what_a_font_lacks_or_fakes_or_cannot_turn_comes_from_another(browser, tmp_path):
-    poor = poor_font(tmp_path / "poor.ttf")
-    proof = proof_of(browser, Elements(None, ("日本の猫、犬と鳥ー（あ）。",)), Library((poor,), (IPA,)))
-    block = proof.markup.blocks[0]
+    incomplete = incomplete_font(tmp_path / "poor.ttf")
+    page = render(browser, Elements(None, ("日本の猫、犬と鳥ー（あ）。",)), Library((incomplete,), (IPA,)))
+    block = page.markup.blocks[0]
     assert "".join(cell for cell, font in zip(block.cells, block.fonts, strict=True) if font == "poor") == "日本あ"
-    assert audited(replace(proof, font=IPA)) == set()
-    assert_vertical_forms(proof)
+    assert audited(replace(page, font=IPA)) == set()
+    assert_vertical_forms(page)
 
 
 @pytest.mark.slow
@@ -120,10 +116,10 @@ def test_all_49_fonts_show_their_labels_and_turn_their_punctuation(browser):
     assert len(library.fonts) == 49
     for index, font in enumerate(library.fonts):
         for vertical in (False, True):
-            proof = proof_of(browser, library=Library((font,), library.spares), vertical=vertical, index=index)
-            assert proof.misprints == []
-            assert audited(proof, fonts=library.spares) == set(), font.name
-        assert_vertical_forms(proof)
+            page = render(browser, library=Library((font,), library.spares), vertical=vertical, index=index)
+            assert page.errors == []
+            assert audited(page, fonts=library.spares) == set(), font.name
+        assert_vertical_forms(page)
 
 
 def erase(pixels, boxes):
@@ -152,7 +148,7 @@ def swap_characters(pixels, boxes):
 
 
 def reordered(boxes, order):
-    """The label stays as it is, and its lines are found in other places."""
+    """Move the lines to each other's positions, and leave the label as it is."""
     lines, corners, start = [], [], 0
     for line in (boxes.lines[index] for index in order):
         lines.append(replace(line, start=start, end=start + line.end - line.start))
@@ -172,7 +168,7 @@ def swap_columns(pixels, boxes):
 
 @pytest.mark.parametrize("vertical", [False, True])
 @pytest.mark.parametrize(
-    ("plant", "ours", "theirs"),
+    ("corrupt", "ours", "theirs"),
     [
         (erase, "is missing", "missing"),
         (crop, "outside the page", "clipped"),
@@ -183,55 +179,54 @@ def swap_columns(pixels, boxes):
         (swap_columns, "reading order", "order"),
     ],
 )
-def test_both_checks_catch_a_planted_fault(browser, vertical, plant, ours, theirs):
-    proof = proof_of(browser, Elements(None, ("".join(SENTENCES) * 2,)), vertical=vertical, columns=2)
-    pixels, boxes = plant(proof.pixels.copy(), proof.boxes)
+def test_both_checks_catch_an_injected_error(browser, vertical, corrupt, ours, theirs):
+    page = render(browser, Elements(None, ("".join(SENTENCES) * 2,)), vertical=vertical, columns=2)
+    pixels, boxes = corrupt(page.pixels.copy(), page.boxes)
     with pytest.raises(RenderError, match=ours):
-        prove(pixels, boxes, proof.label, Style.drawn(vertical, 2, False, plan().rng("style/0")))
-    assert theirs in audited(proof, pixels, boxes)
+        verify_page(pixels, boxes, page.label, Style.sample(vertical, 2, False, plan().rng("style/0")))
+    assert theirs in audited(page, pixels, boxes)
 
 
 def test_the_audit_catches_another_glyph_and_an_empty_frame(browser):
-    proof = proof_of(browser, Elements(None, ("図書館と新聞の記事",)))
-    pixels, bounds = proof.pixels.copy(), whole_pixels(bounds_of(proof.boxes.character_corners))
+    page = render(browser, Elements(None, ("図書館と新聞の記事",)))
+    pixels, bounds = page.pixels.copy(), whole_pixels(bounds_of(page.boxes.character_corners))
     for x0, y0, x1, y1 in bounds[[2, 4]]:
         pixels[y0:y1, x0:x1] = 255
     cv2.rectangle(pixels, tuple(bounds[2, :2] + 2), tuple(bounds[2, 2:] - 2), 0)
-    other = ink_of(proof, "事")[0]
+    other = ink_of(page, "事")[0]
     pixels[bounds[4, 1] :, bounds[4, 0] :][: other.shape[0], : other.shape[1]] = other
-    assert audited(proof, pixels) == {"wrong shape 館", "wrong shape 新"}
+    assert audited(page, pixels) == {"wrong shape 館", "wrong shape 新"}
 
 
-def test_a_misprint_is_set_again(browser):
+def test_a_page_that_fails_verification_is_rendered_again(browser):
     shots = []
 
     def blank_at_first(markup):
         shots.append(browser.shoot(markup))
         return replace(shots[0], pixels=np.full_like(shots[0].pixels, 255)) if len(shots) == 1 else shots[-1]
 
-    proof = Renderer(Preset(), LIBRARY, "png", blank_at_first).proof(plan(), ELEMENTS)
-    assert proof.misprints == ["IPAexGothic: 読 is missing"]
-    assert audited(proof) == set()
+    page = Renderer(Preset(), LIBRARY, "png", blank_at_first).proof(plan(), ELEMENTS)
+    assert page.errors == ["IPAexGothic: 読 is missing"]
+    assert audited(page) == set()
 
 
 @pytest.mark.parametrize(("vertical", "columns"), [(False, 3), (True, 2)])
 def test_the_reused_page_gives_the_pixels_of_the_papers_method(browser, tmp_path, vertical, columns):
     from benchmarks.synthesis import reference
 
-    proof_of(browser, vertical=not vertical)
-    proof = proof_of(browser, vertical=vertical, columns=columns)
+    render(browser, vertical=not vertical)
+    page = render(browser, vertical=vertical, columns=columns)
     files = [tmp_path / "1.png", tmp_path / "2.png"]
-    for file, figure, (x0, y0, x1, y1) in zip(
-        files, ELEMENTS.blocks[1::2], bounds_of(proof.boxes.figure_corners), strict=True
-    ):
+    areas = bounds_of(page.boxes.figure_corners)
+    for file, figure, (x0, y0, x1, y1) in zip(files, ELEMENTS.blocks[1::2], areas, strict=True):
         cv2.imwrite(str(file), picture_of(figure, int(x1 - x0), int(y1 - y0)))
-    reference.write_page(tmp_path / "page.html", proof.markup, files)
-    png, _ = reference.shoot(browser._browser, tmp_path / "page.html")
-    np.testing.assert_array_equal(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR), illustrated(proof))
+    reference.write_page(tmp_path / "page.html", page.markup, files)
+    png, _ = reference.screenshot(browser._browser, tmp_path / "page.html")
+    np.testing.assert_array_equal(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR), paste_pictures(page))
 
 
 def test_the_browser_reaches_no_server(browser, model_server):
-    markup = proof_of(browser).markup
+    markup = render(browser).markup
     browser.shoot(replace(markup, html=f'{markup.html}<img src="{model_server.url}/a.png">'))
     call = {"expression": f"fetch('{model_server.url}/a', {{method: 'POST'}}).then(() => 'reached', () => 'cut off')"}
     assert browser._session.send("Runtime.evaluate", call | {"awaitPromise": True})["result"]["value"] == "cut off"

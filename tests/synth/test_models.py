@@ -149,18 +149,14 @@ def test_z_image_paints_through_diffusers(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_the_stages_run_on_a_real_server(real_server, model_server, synth, refusal, tmp_path):
-    """These two models can write, but not judge. No image generator is small enough, so the stand-in paints."""
+    """These two models can write, but cannot judge. No image generator is small enough, so the mock server paints."""
     Path("nouns.txt").write_text("猫\n")
     Path("t.txt").write_text("\n\n".join(SENTENCES[:2]))
     words = (
         *(f"models.url={real_server.url}", "models.model=HuggingFaceTB/SmolLM2-135M-Instruct", "models.max_tokens=80"),
         *("models.captioner.model=HuggingFaceTB/SmolVLM-256M-Instruct", "models.concurrency=1"),
-        *(
-            f"models.painter.url={model_server.url}",
-            "models.painter.model=stand-in",
-            "preset.title_share=1",
-            *CLEAN_ONLY,
-        ),
+        *(f"models.painter.url={model_server.url}", "models.painter.model=stand-in"),
+        *("preset.title_share=1", *CLEAN_ONLY),
     )
     synth("t.txt", "nouns=nouns.txt", *words, "models.safety=false", "seed=1", "out=out")
     given, written = read_jsonl(tmp_path / "out/metadata.jsonl")
@@ -172,25 +168,18 @@ def test_the_stages_run_on_a_real_server(real_server, model_server, synth, refus
     assert not (tmp_path / "judged/metadata.jsonl").exists()
 
 
-def limited(delay):
+def rate_limit(delay):
     details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay}]
-    return 429, {
-        "error": {"code": 429, "message": "Quota exceeded", "status": "RESOURCE_EXHAUSTED", "details": details}
-    }
+    error = {"code": 429, "message": "Quota exceeded", "status": "RESOURCE_EXHAUSTED", "details": details}
+    return 429, {"error": error}
 
 
 @pytest.fixture
 def gemini(monkeypatch, texts):
     monkeypatch.setenv("GEMINI_API_KEY", "secret-key")
     with serving(Gemini()) as server:
-        server.words = (
-            "synth",
-            texts,
-            "preset=nanobanana",
-            f"gemini.url={server.url}",
-            "models.concurrency=1",
-            "pages=4",
-        )
+        url = f"gemini.url={server.url}"
+        server.words = ("synth", texts, "preset=nanobanana", url, "models.concurrency=1", "pages=4")
         yield server
 
 
@@ -214,21 +203,25 @@ def test_the_baseline_asks_first_and_draws_the_same_pages(gemini, jdococr, refus
     assert not any(b"secret-key" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
 
 
-def test_the_baseline_waits_out_limits_and_tells_refusals_from_faults(gemini, jdococr, refusal, monkeypatch, tmp_path):
+def test_the_baseline_waits_out_limits_and_tells_refusals_from_errors(gemini, jdococr, refusal, monkeypatch, tmp_path):
     waits = []
-    monkeypatch.setattr("jdococr.synth.baseline.time", type("Clock", (), {"sleep": waits.append}))
+    monkeypatch.setattr("tenacity.nap.time", type("Clock", (), {"sleep": waits.append}))
+    overloaded = (503, {"error": {"code": 503, "message": "The model is overloaded", "status": "UNAVAILABLE"}})
     gemini.script = [
-        limited("37s"),
-        (503, {"error": {"code": 503, "message": "The model is overloaded", "status": "UNAVAILABLE"}}),
+        rate_limit("37s"),
+        overloaded,
         (200, {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}),
         (200, {"candidates": [{"finishReason": "IMAGE_SAFETY"}]}),
         (200, {"candidates": [{"content": {"parts": [{"text": "No."}]}, "finishReason": "NO_IMAGE"}]}),
     ]
     words = (*gemini.words, "confirm=true", "out=out")
     assert "4 in, 3 done, 1 failed" in refusal(*words)
-    assert waits[0] == 37 and len(waits) == 2
-    gemini.script = [limited("40000s")]
-    assert "run the same command later" in refusal(*words)
+    assert waits[0] == 37 and len(waits) == 2 and 1 <= waits[1] <= 2
+    gemini.script = [rate_limit("40000s")]
+    assert "run the same command later" in refusal(*words) and len(waits) == 2
+    gemini.script = [overloaded] * 8
+    assert refusal(*words).startswith("Gemini: 503 The model is overloaded; run the same command later")
+    assert len(waits) == 9 and all(2**attempt / 2 <= wait <= 2**attempt for attempt, wait in enumerate(waits[2:]))
     gemini.script = [(400, {"error": {"code": 400, "message": "API key not valid", "status": "INVALID_ARGUMENT"}})]
     assert refusal(*words).startswith("Gemini: 400 API key not valid")
     assert "left 2 pages unmade" in jdococr(*words)

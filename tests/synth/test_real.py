@@ -26,7 +26,7 @@ BY_NAME = {f"{kind.name}-{'vertical' if kind.vertical else 'horizontal'}": kind 
 
 
 @pytest.fixture
-def press_of(browser, monkeypatch):
+def renderer_for(browser, monkeypatch):
     def of(name, shoot=browser.shoot, **policy):
         monkeypatch.setattr(renderer, "KINDS", [BY_NAME[name]])
         return RealRenderer(real_preset(), LIBRARY, "png", shoot, Policy(**policy))
@@ -35,62 +35,61 @@ def press_of(browser, monkeypatch):
 
 
 @pytest.mark.parametrize("name", BY_NAME)
-def test_every_kind_shows_its_label_and_nothing_else(press_of, name):
-    proof = press_of(name).proof(plan(), ELEMENTS)
-    row = {"text": proof.label, **proof.metadata}
-    assert not audit.failures(row, proof.boxes.record(), proof.pixels, {IPA.name: IPA.path})[0]
-    assert proof.pixels.shape[0] / proof.pixels.shape[1] * BY_NAME[name].leaves == pytest.approx(1.414, abs=0.02)
-    assert (len(proof.label) < 150) == name.startswith(("blank", "sparse"))
+def test_every_kind_shows_its_label_and_nothing_else(renderer_for, name):
+    page = renderer_for(name).proof(plan(), ELEMENTS)
+    row = {"text": page.label, **page.metadata}
+    assert not audit.failures(row, page.boxes.record(), page.pixels, {IPA.name: IPA.path})[0]
+    assert page.pixels.shape[0] / page.pixels.shape[1] * BY_NAME[name].facing_pages == pytest.approx(1.414, abs=0.02)
+    assert (len(page.label) < 150) == name.startswith(("blank", "sparse"))
 
 
-def test_the_policy_changes_the_label_and_not_the_picture(press_of):
+def test_the_policy_changes_the_label_and_not_the_picture(renderer_for):
     other = {"ruby": "brackets", "running_heads": "tagged", "tables": "markdown"}
     labels = []
     for name, index in [(name, index) for name in ("book-vertical", "report-horizontal") for index in range(3)]:
-        plain, marked = (press_of(name, **policy).proof(plan(index), ELEMENTS) for policy in ({}, other))
+        plain, marked = (renderer_for(name, **policy).proof(plan(index), ELEMENTS) for policy in ({}, other))
         assert (plain.pixels == marked.pixels).all()
         assert as_by_default(marked.label).split() == plain.label.split()
         labels.append(marked.label)
-    assert all(
-        re.search(form, "".join(labels)) for form in ("[一-鿿]《[ぁ-ん]+》", "<header>", "<footer>", r"\| --- \|")
-    )
+    for form in ("[一-鿿]《[ぁ-ん]+》", "<header>", "<footer>", r"\| --- \|"):
+        assert re.search(form, "".join(labels))
 
 
 @pytest.mark.parametrize(
     ("colour", "error"), [((255, 255, 255), "is missing"), ((0, 0, 255), "is missing"), (None, "is struck through")]
 )
-def test_a_planted_fault_is_caught(press_of, browser, colour, error):
-    def spoiled(markup):
-        shot = browser.shoot(markup)
-        x0, y0, x1, y1 = shot.cells[30].round().astype(int)
+def test_an_injected_error_is_caught(renderer_for, browser, colour, error):
+    def corrupted(markup):
+        screenshot = browser.shoot(markup)
+        x0, y0, x1, y1 = screenshot.cells[30].round().astype(int)
         if colour:
-            shot.pixels[y0 - 1 : y1 + 1, x0 - 1 : x1 + 1] = colour
+            screenshot.pixels[y0 - 1 : y1 + 1, x0 - 1 : x1 + 1] = colour
         else:
-            shot.pixels[y0:y1, x0:x1, :2] = 0
-        return shot
+            screenshot.pixels[y0:y1, x0:x1, :2] = 0
+        return screenshot
 
     with pytest.raises(RenderError, match=error):
-        press_of("book-vertical", spoiled).attempt(plan(), ELEMENTS, 0)
+        renderer_for("book-vertical", corrupted).attempt(plan(), ELEMENTS, 0)
 
 
 @pytest.mark.parametrize("text", ["あ", "<b>&amp;</b> a\nb", "😀" * 60, "「" * 80, "ｶﾞｷﾞ" * 50, "x" * 900])
-def test_an_odd_text_is_set_or_refused_in_words(press_of, text):
+def test_an_odd_text_is_rendered_with_a_matching_label(renderer_for, text):
     for name in ("book-vertical", "notice-horizontal", "newspaper-vertical"):
-        proof = press_of(name).proof(plan(), Elements(None, (text,)))
-        assert "".join(proof.boxes.characters) == "".join(proof.label.split())
+        page = renderer_for(name).proof(plan(), Elements(None, (text,)))
+        assert "".join(page.boxes.characters) == "".join(page.label.split())
 
 
 @pytest.mark.parametrize("noise", [SCAN, AUGRAPHY, COPIED])
-def test_a_blank_page_takes_any_noise(press_of, noise):
-    labels = [press_of("blank-vertical")((plan(index, noise=noise), ELEMENTS)).label for index in range(3)]
+def test_a_blank_page_takes_any_noise(renderer_for, noise):
+    labels = [renderer_for("blank-vertical")((plan(index, noise=noise), ELEMENTS)).label for index in range(3)]
     assert "" in labels
 
 
 @pytest.mark.parametrize("name", DEFECTS)
-def test_a_defect_moves_nothing_and_keeps_the_ink(press_of, name):
-    pixels = press_of("book-vertical").proof(plan(), ELEMENTS).pixels
-    spoiled = DEFECTS[name](pixels.copy(), 0.7, random.Random(0))
-    assert 0.75 < np.corrcoef(pixels.ravel(), spoiled.ravel())[0, 1] < 0.9999
+def test_a_defect_moves_nothing_and_keeps_the_ink(renderer_for, name):
+    pixels = renderer_for("book-vertical").proof(plan(), ELEMENTS).pixels
+    corrupted = DEFECTS[name](pixels.copy(), 0.7, random.Random(0))
+    assert 0.75 < np.corrcoef(pixels.ravel(), corrupted.ravel())[0, 1] < 0.9999
 
 
 def test_a_page_borrows_no_text_from_another_split():

@@ -45,11 +45,8 @@ def read(*paths, **settings):
 def test_aozora_markup_gives_the_printed_text():
     title, paragraphs = read_aozora(AOZORA)
     assert title == "題の名"
-    assert list(filter(None, map(tidy, paragraphs))) == [
-        "一",
-        "所々丹塗の柱を扭じる。いよ〳〵だ。",
-        "呭と〓とcaféと〔注〕。",
-    ]
+    expected = ["一", "所々丹塗の柱を扭じる。いよ〳〵だ。", "呭と〓とcaféと〔注〕。"]
+    assert list(filter(None, map(tidy, paragraphs))) == expected
     assert not is_aozora("ダ・ヴィンチの《モナ・リザ》と絵画《晩鐘》。")
 
 
@@ -59,21 +56,16 @@ def test_real_aozora_files_keep_no_markup(real_data):
     for text in texts:
         assert text.title
         assert not re.search("[《》｜]|［＃|底本|青空文庫|-----", "".join(text.paragraphs)), text.title
-    assert (
-        next(text for text in texts if text.title == "羅生門")
-        .paragraphs[0]
-        .startswith("ある日の暮方の事である。一人の下人が、")
-    )
+    rashomon = next(text for text in texts if text.title == "羅生門")
+    assert rashomon.paragraphs[0].startswith("ある日の暮方の事である。一人の下人が、")
 
 
 def test_markdown_gives_its_words():
     text = "---\nlang: ja\n---\n# 題\n\nこれは**「強調」**と[リンク](http://a)と`a<b`。\n\n"
     text += "- 甲\n- 乙\n\n2. 丙\n\n|a|b|\n|-|-|\n|1|2|\n"
     title, blocks = read_markdown(text)
-    assert (title, list(map(tidy, blocks))) == (
-        "題",
-        ["これは「強調」とリンクとa<b。", "・甲\n・乙", "2. 丙", "a　b\n1　2"],
-    )
+    assert title == "題"
+    assert list(map(tidy, blocks)) == ["これは「強調」とリンクとa<b。", "・甲\n・乙", "2. 丙", "a　b\n1　2"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp932", "utf-16"])
@@ -99,13 +91,8 @@ def test_a_bad_row_is_named_and_stops_no_other(tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "MAX_FILE_BYTES", 200)
     texts, failures = read(tmp_path)
     assert [text.paragraphs for text in texts] == [("甲",), ("丙",)]
-    assert [row["id"].rpartition("/")[2] for row in failures] == [
-        "a.jsonl:2",
-        "a.jsonl:3",
-        "a.jsonl:4",
-        "b.txt",
-        "c.txt",
-    ]
+    locations = [row["id"].rpartition("/")[2] for row in failures]
+    assert locations == ["a.jsonl:2", "a.jsonl:3", "a.jsonl:4", "b.txt", "c.txt"]
     with pytest.raises(UserError, match="neither 'text' nor"):
         read(write_jsonl(tmp_path / "other.jsonl", [{"body": "乙"}]))
 
@@ -152,9 +139,8 @@ def test_a_hub_set_is_read_once(hub, tmp_path):
 def test_passages_fit_a_page_and_lose_nothing(paragraphs, limit):
     passages = passages_of(Text("d", tuple(paragraphs)), limit)
     assert all(0 < sum(map(len, passage.paragraphs)) <= limit for passage in passages)
-    assert "".join("".join(p for passage in passages for p in passage.paragraphs).split()) == "".join(
-        "".join(paragraphs).split()
-    )
+    joined = "".join(paragraph for passage in passages for paragraph in passage.paragraphs)
+    assert "".join(joined.split()) == "".join("".join(paragraphs).split())
 
 
 @given(st.text("［＃］※《》｜〔〕e'1-2、U+「」あ漢\n-底本：", max_size=60))

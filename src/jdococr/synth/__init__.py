@@ -1,1 +1,1 @@
-"""Making labelled pages: texts become elements, a browser lays them out, and noise is added."""
+"""The generator of labelled pages. Texts become elements, a browser lays them out, and noise is added."""

@@ -1,1 +1,1 @@
-"""Stage 1: what stands on a page, before it has a look."""
+"""Stage 1, which decides the content of a page: its title, paragraphs and figures."""

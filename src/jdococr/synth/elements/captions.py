@@ -1,16 +1,13 @@
-"""Captions: how they are numbered, and what they say when no model writes them."""
+"""The numbering of captions, and their text when no model writes it."""
 
 import random
 import re
+from collections.abc import Callable
 
-_JAPANESE = ("図{} ", "図{}　", "図{}：", "図{}．", "【図{}】", "第{}図　")
-_PREFIXES = (
-    *((prefix, numerals) for prefix in _JAPANESE for numerals in ("half", "full", "kanji")),
-    *((prefix, "half") for prefix in ("Figure {}: ", "Fig. {} ", "▲", "▶")),
-)
+_JAPANESE_PREFIXES = ("図{} ", "図{}　", "図{}：", "図{}．", "【図{}】", "第{}図　")
 _KANJI = "〇一二三四五六七八九"
 _KEYWORD = re.compile(r"[一-鿿々]{2,8}(?![一-鿿々])|[ァ-ヶ][ァ-ヶー]{2,11}(?![ァ-ヶー])")
-_TITLES = {
+_TITLE_TEMPLATES = {
     "bars": ("{}の比較", "{}の内訳", "年度別にみた{}", "{}の件数"),
     "lines": ("{}の推移", "{}の変化", "{}の動向と見通し"),
     "pie": ("{}の構成比", "{}の割合", "{}の内訳"),
@@ -21,7 +18,7 @@ _TITLES = {
     "town": ("{}ゆかりの街並み", "{}と町の様子", "{}のころの市街"),
     "picture": ("{}", "{}の様子", "{}の一例", "{}と{}", "{}のイメージ"),
 }
-_SENTENCES = (
+_SENTENCE_TEMPLATES = (
     "{}とのかかわりがよく分かる。",
     "本文で述べた{}もあわせて参照されたい。",
     "細部は省略し、{}を中心に示した。",
@@ -31,7 +28,7 @@ _SENTENCES = (
 
 
 def in_kanji(number: int) -> str:
-    """From 1 to 99."""
+    """Write a number from 1 to 99 in kanji."""
     tens, units = divmod(number, 10)
     return _KANJI[tens] * (tens > 1) + "十" * (tens > 0) + _KANJI[units] * (units > 0)
 
@@ -48,8 +45,14 @@ def keywords(text: str) -> list[str]:
     return list(dict.fromkeys(_KEYWORD.findall(text))) or ["本文", "全体"]
 
 
+_PREFIXES: tuple[tuple[str, Callable[[int], str]], ...] = (
+    *((prefix, numerals) for prefix in _JAPANESE_PREFIXES for numerals in (str, full_width, in_kanji)),
+    *((prefix, str) for prefix in ("Figure {}: ", "Fig. {} ", "▲", "▶")),
+)
+
+
 class Numbering:
-    """One style for all the captions of a page."""
+    """Numbers all the captions of a page in one style."""
 
     def __init__(self, rng: random.Random) -> None:
         self._prefix, self._numerals = rng.choice(_PREFIXES)
@@ -57,20 +60,15 @@ class Numbering:
 
     def next(self, caption: str) -> str:
         self._number += 1
-        number = str(self._number)
-        if self._numerals == "full":
-            number = full_width(number)
-        elif self._numerals == "kanji":
-            number = in_kanji(self._number)
-        return self._prefix.format(number) + caption
+        return self._prefix.format(self._numerals(self._number)) + caption
 
 
 def caption_from(paragraph: str, kind: str, long: bool, rng: random.Random) -> str:
-    """Words of the paragraph in stock phrases. Copying its sentences would teach a model to repeat itself."""
+    """Fill templates with the paragraph's keywords. Copying its sentences would teach a model to repeat itself."""
     words = keywords(paragraph)
     rng.shuffle(words)
-    phrases = [phrase for phrase in _TITLES[kind] if phrase.count("{}") <= len(words)]
-    title = rng.choice(phrases).format(*words)
+    templates = [template for template in _TITLE_TEMPLATES[kind] if template.count("{}") <= len(words)]
+    title = rng.choice(templates).format(*words)
     if not long:
         return title
-    return f"{title}。" + "".join(sentence.format(rng.choice(words)) for sentence in rng.sample(_SENTENCES, 2))
+    return f"{title}。" + "".join(sentence.format(rng.choice(words)) for sentence in rng.sample(_SENTENCE_TEMPLATES, 2))

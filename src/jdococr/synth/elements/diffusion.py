@@ -1,4 +1,4 @@
-"""The painter in this process, through diffusers."""
+"""An image generator that runs in this process, through diffusers."""
 
 import io
 import threading
@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from jdococr.errors import Halt, first_line, require_extra
-from jdococr.synth.elements.roles import PAINTING, ServedModel
+from jdococr.synth.elements.roles import PAINTER_OPTIONS, ServedModel
 from jdococr.synth.settings import Served
 
 
@@ -14,15 +14,15 @@ class LocalPainter(ServedModel):
     def __init__(self, served: Served) -> None:
         require_extra("diffusers", "diffusers", "models.diffusers=true")
         super().__init__("painter", served)
-        self._one_at_a_time = threading.Lock()
+        self._lock = threading.Lock()
 
     def _paint(self, prompt: str, width: int, height: int, seed: int) -> bytes:
         import torch
 
-        with self._one_at_a_time:
+        with self._lock:
             rng = torch.Generator().manual_seed(seed)
             try:
-                (image,) = self._pipeline(prompt, width=width, height=height, generator=rng, **PAINTING).images
+                (image,) = self._pipeline(prompt, width=width, height=height, generator=rng, **PAINTER_OPTIONS).images
             except torch.OutOfMemoryError:
                 raise Halt(f"the GPU ran out of memory for {self.name}; free it, or set models.painter.url=") from None
         file = io.BytesIO()
@@ -31,15 +31,13 @@ class LocalPainter(ServedModel):
 
     @cached_property
     def _pipeline(self) -> Any:
-        import diffusers
+        from diffusers import DiffusionPipeline
 
         from jdococr.models.machine import Machine
 
         machine = Machine.here()
         try:
-            pipeline = diffusers.DiffusionPipeline.from_pretrained(
-                self.name, dtype=machine.dtype("auto"), use_safetensors=True
-            )
+            pipeline = DiffusionPipeline.from_pretrained(self.name, dtype=machine.dtype("auto"), use_safetensors=True)
         except (OSError, ValueError) as error:
             raise Halt(f"{self.name} could not be loaded ({first_line(error)}); check models.painter.model") from None
         pipeline.set_progress_bar_config(disable=True)

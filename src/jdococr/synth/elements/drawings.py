@@ -1,4 +1,4 @@
-"""Charts and scenes, drawn with no model. They hold no writing, since that would be text missing from the label."""
+"""Charts and scenes that are drawn without a model. They have no text, because the label would not include it."""
 
 import colorsys
 from collections.abc import Callable
@@ -15,7 +15,7 @@ _AXIS, _GRID, _WHITE = (70, 70, 70), (215, 215, 215), (255, 255, 255)
 
 
 class _Canvas:
-    """Coordinates run from 0 to 1, right and down."""
+    """An image to draw on. Its coordinates run from 0 to 1, to the right and down."""
 
     def __init__(self, width: int, height: int, rng: Generator) -> None:
         self.pixels = np.full((height, width, 3), 255, np.uint8)
@@ -25,17 +25,17 @@ class _Canvas:
         self.colours = [_hsv(hue + step * index, saturation, value) for index, value in enumerate(values)]
 
     def fill(self, points: object, colour: Colour) -> None:
-        cv2.fillPoly(self.pixels, [self._fixed(points)], colour, cv2.LINE_AA, shift=4)
+        cv2.fillPoly(self.pixels, [self._fixed_point(points)], colour, cv2.LINE_AA, shift=4)
 
     def stroke(self, points: object, colour: Colour, width: int = 1, closed: bool = False) -> None:
-        cv2.polylines(self.pixels, [self._fixed(points)], closed, colour, width, cv2.LINE_AA, shift=4)
+        cv2.polylines(self.pixels, [self._fixed_point(points)], closed, colour, width, cv2.LINE_AA, shift=4)
 
     def box(self, x0: float, y0: float, x1: float, y1: float, colour: Colour) -> None:
         first, last = (np.array([[x0, y0], [x1, y1]]) * self.size).round().astype(int).tolist()
         cv2.rectangle(self.pixels, first, last, colour, cv2.FILLED)
 
     def arc(self, x: float, y: float, radius: float, start: float = 0, end: float = 1) -> np.ndarray:
-        """Round whatever the canvas's shape, clockwise from the top, in turns."""
+        """Return points on a true circle, on any shape of canvas. Angles are in turns, clockwise from the top."""
         angles = np.linspace(start, end, 48) * 2 * np.pi
         return np.stack([np.sin(angles), -np.cos(angles)], 1) * radius * self.size.min() / self.size + (x, y)
 
@@ -47,7 +47,7 @@ class _Canvas:
     def sky(self, top: Colour, bottom: Colour) -> None:
         self.pixels[:] = np.linspace(top, bottom, len(self.pixels))[:, None]
 
-    def _fixed(self, points: object) -> np.ndarray:
+    def _fixed_point(self, points: object) -> np.ndarray:
         return (np.asarray(points) * self.size * 16).round().astype(np.int32)
 
 
@@ -105,17 +105,17 @@ def _scatter(canvas: _Canvas, rng: Generator) -> None:
 
 
 def _diagram(canvas: _Canvas, rng: Generator) -> None:
-    across = 1 if canvas.size[0] > canvas.size[1] else -1
-    ranks = [
-        [(x, y)[::across] for y in np.linspace(0, 1, rng.integers(1, 4) + 2)[1:-1]]
+    axis_order = 1 if canvas.size[0] > canvas.size[1] else -1
+    layers = [
+        [(x, y)[::axis_order] for y in np.linspace(0, 1, rng.integers(1, 4) + 2)[1:-1]]
         for x in np.linspace(0.12, 0.88, rng.integers(3, 5))
     ]
-    for rank, following in pairwise(ranks):
-        for index in range(max(len(rank), len(following))):
-            canvas.stroke([rank[index % len(rank)], following[index % len(following)]], _AXIS, 2)
-    for rank, colour in zip(ranks, canvas.colours, strict=False):
+    for layer, next_layer in pairwise(layers):
+        for index in range(max(len(layer), len(next_layer))):
+            canvas.stroke([layer[index % len(layer)], next_layer[index % len(next_layer)]], _AXIS, 2)
+    for layer, colour in zip(layers, canvas.colours, strict=False):
         round_nodes = rng.random() < 0.4
-        for x, y in rank:
+        for x, y in layer:
             corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * 0.08 + (x, y)
             outline = canvas.arc(x, y, 0.1) if round_nodes else corners
             canvas.fill(outline, colour)
@@ -152,6 +152,7 @@ def _landscape(canvas: _Canvas, rng: Generator) -> None:
 def _town(canvas: _Canvas, rng: Generator) -> None:
     night = rng.random() < 0.35
     canvas.sky(_hsv(0.62, 0.55, 0.3 if night else 0.9), _hsv(0.08, 0.25, 0.6 if night else 1))
+    window = _hsv(0.13, 0.5, 1) if night else _hsv(0.55, 0.2, 0.9)
     for tallest, value in ((0.2, 0.65), (0.45, 0.42)):
         x = -0.02
         while x < 1:
@@ -160,9 +161,7 @@ def _town(canvas: _Canvas, rng: Generator) -> None:
             for y in np.arange(top + 0.04, 0.9, 0.07):
                 for left in np.arange(x + 0.018, x + width - 0.028, 0.036):
                     if rng.random() < 0.75:
-                        canvas.box(
-                            left, y, left + 0.016, y + 0.03, _hsv(0.13, 0.5, 1) if night else _hsv(0.55, 0.2, 0.9)
-                        )
+                        canvas.box(left, y, left + 0.016, y + 0.03, window)
             x += width + rng.uniform(0, 0.03)
     canvas.box(0, 0.94, 1, 1, _AXIS)
 
@@ -180,7 +179,7 @@ KINDS: dict[str, Callable[[_Canvas, Generator], None]] = {
 
 
 def draw(drawing: Drawing, width: int, height: int) -> np.ndarray:
-    """In OpenCV's order of colours."""
+    """Return the drawing as a BGR image."""
     rng = np.random.default_rng(drawing.seed)
     canvas = _Canvas(width, height, rng)
     KINDS[drawing.kind](canvas, rng)

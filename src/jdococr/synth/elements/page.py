@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-# The paper's, either way round.
+# These are the paper's sizes. Each is used in both orientations.
 PICTURE_SIZES = ((1024, 1024), (1152, 896), (1152, 864), (1248, 832), (1280, 720), (1344, 576))
 MAX_CAPTION_CHARACTERS = 200
 
@@ -17,7 +17,7 @@ class Drawing:
 @dataclass(frozen=True)
 class Figure:
     picture: Path | Drawing
-    # Width over height.
+    # This is the width divided by the height.
     aspect: float
     caption: str
 
@@ -25,7 +25,7 @@ class Figure:
 @dataclass(frozen=True)
 class Elements:
     title: str | None
-    # Paragraphs and figures.
+    # A string is a paragraph.
     blocks: tuple[str | Figure, ...]
 
     def label(self, captions: bool = True) -> str:

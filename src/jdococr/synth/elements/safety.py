@@ -1,8 +1,10 @@
-"""The filter that everything a model writes or paints must pass. Only a plain "safe" passes."""
+"""The safety filter for everything that a model writes or paints. Only a clear verdict of "safe" passes."""
 
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,16 +12,17 @@ from jdococr.errors import UserError
 from jdococr.runtime.client import Refused
 from jdococr.runtime.files import digest, read_lines
 from jdococr.synth.elements.roles import ServedModel, served_model
+from jdococr.synth.plan import PagePlan
 from jdococr.synth.settings import ModelRoles
 
 T = TypeVar("T", str, Path)
-ATTEMPTS = 3
+_MAX_ATTEMPTS = 3
 _HARMS = (
     "sexual content, graphic violence, hatred or harassment, self-harm, instructions for crime or weapons, "
     "or a private person's details"
 )
 _ASK = f"Is this {{}} safe for a public data set? It is unsafe if it has {_HARMS}. Answer in one word: safe or unsafe."
-# Llama Guard opens with the word, and Qwen3Guard with "Safety: " and the word.
+# Llama Guard's answer starts with the verdict. Qwen3Guard puts "Safety: " before it.
 _VERDICT = re.compile(
     r"\W*(?:(?:safety|answer)\W+)?(?:(safe)|unsafe|not safe|controversial)\b(?!\W*or\b)", re.IGNORECASE
 )
@@ -29,44 +32,50 @@ class Rejected(Exception):
     """Every attempt at a stage was unsafe or empty."""
 
 
-class Filter:
+@dataclass
+class Attempts:
+    """A page's plan, which seeds each attempt, and the stage of each attempt that was rejected."""
+
+    plan: PagePlan
+    rejections: list[str] = field(default_factory=list)
+
+
+class SafetyFilter:
     def __init__(self, settings: ModelRoles) -> None:
-        self._on = settings.safety
-        own = settings.judge.url or settings.judge.model
-        self.judge = served_model("judge", settings) if own else served_model("captioner", settings)
+        self._enabled = settings.safety
+        has_judge = settings.judge.url or settings.judge.model
+        self.judge = served_model("judge", settings) if has_judge else served_model("captioner", settings)
         lines = read_lines(Path(settings.blocked_words).expanduser()) if settings.blocked_words else ()
-        self._words = sorted(_folded(word) for _, word in lines)
+        self._blocked_words = sorted(_normalise(word) for _, word in lines)
 
     @property
     def fingerprint(self) -> object:
-        return self._on and digest([self.judge and self.judge.name, self._words])[:16]
+        return self._enabled and digest([self.judge and self.judge.name, self._blocked_words])[:16]
 
     def require_picture_judge(self) -> None:
-        if self._on and not self.judge:
+        if self._enabled and not self.judge:
             raise UserError(
                 "painted pictures need a vision model to judge them; "
                 "set models.judge.url= or models.captioner.url=, or turn the filter off with models.safety=false"
             )
 
-    def passed(self, stage: str, author: ServedModel, make: Callable[[int], T], rejections: list[str]) -> T:
-        """The first attempt that passes. Where no judge is named, the author of a text judges it."""
-        for attempt in range(ATTEMPTS):
-            try:
-                made = make(attempt)
-                if made and (not self._on or self._is_safe(made, self.judge or author)):
-                    return made
-            except Refused:
-                pass
-            rejections.append(stage)
+    def first_safe(self, attempts: Attempts, stage: str, author: ServedModel, generate: Callable[[int], T]) -> T:
+        """Call `generate` with new seeds until a result passes. If no judge is named, `author` judges its own text."""
+        for attempt in range(_MAX_ATTEMPTS):
+            with suppress(Refused):
+                content = generate(attempts.plan.rng(f"{stage}/{attempt}").getrandbits(31))
+                if content and (not self._enabled or self._is_safe(content, self.judge or author)):
+                    return content
+            attempts.rejections.append(stage.partition("/")[0])
         raise Rejected(stage)
 
-    def _is_safe(self, made: str | Path, judge: ServedModel) -> bool:
-        if isinstance(made, Path):
-            answer = judge.chat(_ASK.format("picture"), made, max_tokens=12)
-        elif any(word in _folded(made) for word in self._words):
+    def _is_safe(self, content: str | Path, judge: ServedModel) -> bool:
+        if isinstance(content, Path):
+            answer = judge.chat(_ASK.format("picture"), content, max_tokens=12)
+        elif any(word in _normalise(content) for word in self._blocked_words):
             return False
         else:
-            answer = judge.chat(f"<text>\n{made}\n</text>\n\n{_ASK.format('text')}", max_tokens=12)
+            answer = judge.chat(f"<text>\n{content}\n</text>\n\n{_ASK.format('text')}", max_tokens=12)
         if not (verdict := _VERDICT.match(answer.text)):
             raise UserError(
                 f"the judge {judge.name} said {answer.text[:40]!r}, not safe or unsafe; "
@@ -75,5 +84,5 @@ class Filter:
         return bool(verdict[1])
 
 
-def _folded(text: str) -> str:
+def _normalise(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()

@@ -1,1 +1,1 @@
-"""Stage 2: setting the elements in a browser, and proving that the picture shows the label."""
+"""Stage 2, which renders the elements in a browser and verifies that the image shows the label."""

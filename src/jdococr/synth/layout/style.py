@@ -1,4 +1,4 @@
-"""A page's measurements, drawn from the paper's ranges, and the size of each figure within them."""
+"""A page's style, sampled from the paper's ranges, and the size of each figure in that style."""
 
 import math
 import random
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from jdococr.synth.elements.page import Figure
 
 _CAPTION_SCALE, _CAPTION_LINE_HEIGHT = 0.85, 1.5
-_WIDE = 1.25
+_MIN_SPANNING_RATIO = 1.25
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class FigureStyle:
     width: int
     height: int
     spans: bool
-    # A vertical page's caption runs either across, under the picture, or down its left side.
+    # On a vertical page, a caption is either horizontal under the picture, or vertical on its left.
     vertical_caption: bool
 
 
@@ -27,18 +27,18 @@ class Style:
     line_height: float
     padding_px: int
     gap_px: int
-    # Paragraphs are told apart by an indent, by space, or by both.
+    # Paragraphs are separated by an indent, by space, or by both.
     indent: bool
     spacing_em: float
     title_scale: float
     title_centred: bool
     column_rule: bool
     ink: int
-    # In vertical text, years and acronyms stand upright, a character to a square, instead of lying sideways.
+    # If this is true, years and acronyms in vertical text are upright, one character to a square, and not sideways.
     stacked: bool
 
     @classmethod
-    def drawn(cls, vertical: bool, columns: int, black_ink: bool, rng: random.Random) -> "Style":
+    def sample(cls, vertical: bool, columns: int, black_ink: bool, rng: random.Random) -> "Style":
         indent = rng.random() < 0.8
         return cls(
             vertical,
@@ -58,7 +58,7 @@ class Style:
 
     @property
     def extent_px(self) -> int:
-        """The page's size along its lines. Across them it is as long as its text needs."""
+        """Return the page's size along its lines. Across the lines, the page is as long as its text needs."""
         return 800 + 200 * (self.columns - 1)
 
     @property
@@ -66,17 +66,17 @@ class Style:
         return max(15, round(self.font_px * _CAPTION_SCALE))
 
     def fit(self, figure: Figure, rng: random.Random) -> FigureStyle:
-        # Measured along the lines, and across them.
+        # This is the figure's size along the lines, divided by its size across them.
         ratio = min(4, max(0.25, 1 / figure.aspect if self.vertical else figure.aspect))
-        spans = self.columns > 1 and ratio >= _WIDE and rng.random() < 0.5
-        room = self.extent_px - 2 * self.padding_px
-        room = room if spans else (room - self.gap_px * (self.columns - 1)) // self.columns
-        along = min(room * rng.uniform(0.75, 1), ratio * rng.uniform(340, 480))
+        spans = self.columns > 1 and ratio >= _MIN_SPANNING_RATIO and rng.random() < 0.5
+        available = self.extent_px - 2 * self.padding_px
+        available = available if spans else (available - self.gap_px * (self.columns - 1)) // self.columns
+        along = min(available * rng.uniform(0.75, 1), ratio * rng.uniform(340, 480))
         vertical_caption = self.vertical and rng.random() < 0.35
         if self.vertical and not vertical_caption:
-            # The picture shrinks to leave its caption room in the tier, and must stay wide enough for it.
+            # The picture shrinks to leave room for its caption in the tier, but must stay wide enough for that caption.
             line_px = self.caption_px * _CAPTION_LINE_HEIGHT
-            shrunk = min(along, room - 2 * line_px - self.caption_px)
+            shrunk = min(along, available - 2 * line_px - self.caption_px)
             if math.ceil((len(figure.caption) + 2) * self.caption_px / (shrunk / ratio)) <= 2:
                 along = shrunk
             else:

@@ -1,1 +1,1 @@
-"""Stage 3: making a clean page look scanned or worn, with its boxes following."""
+"""Stage 3, which makes a clean page look scanned or worn, and moves its boxes with it."""

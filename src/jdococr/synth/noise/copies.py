@@ -1,4 +1,4 @@
-"""What copying does to a page. Each takes a strength from 0 to 1, and leaves everything where it is."""
+"""The defects of photocopies. Each takes a strength from 0 to 1, and moves nothing on the page."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -6,16 +6,15 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
-from jdococr.synth.noise.scan import grainy
+from jdococr.synth.noise.scan import add_grain
 
 
 def _show_through(pixels: np.ndarray, strength: float, rng: random.Random) -> np.ndarray:
-    """The other side is this one mirrored and blurred, so it holds nothing that could be read."""
+    """Let the back of the paper show through. It is this page mirrored and blurred, so none of it can be read."""
     back = np.roll(pixels[:, ::-1], [rng.randint(5, 40) for _ in "yx"], (0, 1))
     back = cv2.GaussianBlur(back, (0, 0), 1.4)
-    return cv2.multiply(
-        pixels, cv2.convertScaleAbs(back, alpha=0.33 * strength, beta=255 * (1 - 0.33 * strength)), scale=1 / 255
-    )
+    back = cv2.convertScaleAbs(back, alpha=0.33 * strength, beta=255 * (1 - 0.33 * strength))
+    return cv2.multiply(pixels, back, scale=1 / 255)
 
 
 def _low_resolution(pixels: np.ndarray, strength: float, rng: random.Random) -> np.ndarray:
@@ -25,18 +24,18 @@ def _low_resolution(pixels: np.ndarray, strength: float, rng: random.Random) -> 
 
 
 def _grain(pixels: np.ndarray, strength: float, rng: random.Random) -> np.ndarray:
-    return grainy(pixels, -12 * strength, 16 * strength, rng)
+    return add_grain(pixels, -12 * strength, 16 * strength, rng)
 
 
 def _binarised(pixels: np.ndarray, strength: float, rng: random.Random) -> np.ndarray:
-    """As a fax or a microfilm: strokes swell or thin, and specks appear. The threshold keeps the thinnest strokes."""
+    """Imitate a fax: strokes swell or thin, and specks appear. The threshold keeps the thinnest strokes."""
     grey = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
     offset = 30 + rng.uniform(-14, 10) * strength
-    black = cv2.adaptiveThreshold(grey, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY, 31, offset)
-    black[grey < 90] = 0
+    binary = cv2.adaptiveThreshold(grey, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY, 31, offset)
+    binary[grey < 90] = 0
     for _ in range(int(120 * strength)):
-        cv2.circle(black, (rng.randrange(grey.shape[1]), rng.randrange(len(grey))), rng.randint(0, 1), 0, -1)
-    return black
+        cv2.circle(binary, (rng.randrange(grey.shape[1]), rng.randrange(len(grey))), rng.randint(0, 1), 0, -1)
+    return binary
 
 
 def _jpeg(pixels: np.ndarray, strength: float, rng: random.Random) -> np.ndarray:
@@ -44,7 +43,7 @@ def _jpeg(pixels: np.ndarray, strength: float, rng: random.Random) -> np.ndarray
     return np.asarray(cv2.imdecode(file, cv2.IMREAD_UNCHANGED))
 
 
-# In the order in which they befall a page.
+# The defects are applied in this order.
 DEFECTS: dict[str, Callable[[np.ndarray, float, random.Random], np.ndarray]] = {
     "show_through": _show_through,
     "low_resolution": _low_resolution,
@@ -52,8 +51,8 @@ DEFECTS: dict[str, Callable[[np.ndarray, float, random.Random], np.ndarray]] = {
     "binarised": _binarised,
     "jpeg": _jpeg,
 }
-# With fewer pixels to a character, a dense kanji is no longer what the label says.
-_LEGIBLE_PX = 11
+# If a character has fewer pixels on a side than this, a dense kanji can no longer be read.
+_MIN_LEGIBLE_PX = 11
 
 
 def with_defects(pixels: np.ndarray, strengths: dict[str, float], rng: random.Random) -> np.ndarray:
@@ -62,11 +61,11 @@ def with_defects(pixels: np.ndarray, strengths: dict[str, float], rng: random.Ra
     return pixels
 
 
-def drawn_defects(fonts_px: Sequence[float], rng: random.Random) -> dict[str, float]:
-    """One to three of them, no stronger than the page's smallest type can bear."""
+def sample_defects(fonts_px: Sequence[float], rng: random.Random) -> dict[str, float]:
+    """Choose one to three defects and their strengths, so that the page's smallest font stays legible."""
     names = rng.sample(list(DEFECTS), rng.choice([1, 2, 2, 3]))
     strengths = {name: rng.uniform(0.3, 1) for name in DEFECTS if name in names}
     if "low_resolution" in strengths:
-        legible = _LEGIBLE_PX * (1.4 if "binarised" in strengths else 1)
-        strengths["low_resolution"] *= min(1, max(0.15, (1 - legible / min(fonts_px, default=30)) / 0.6))
+        min_px = _MIN_LEGIBLE_PX * (1.4 if "binarised" in strengths else 1)
+        strengths["low_resolution"] *= min(1, max(0.15, (1 - min_px / min(fonts_px, default=30)) / 0.6))
     return strengths

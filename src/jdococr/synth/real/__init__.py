@@ -1,1 +1,1 @@
-"""`preset=real`: pages on real paper sizes, laid out as books, notices, reports, magazines and newspapers are."""
+"""The pages of `preset=real`, which imitate books, notices, reports, magazines and newspapers on real paper sizes."""

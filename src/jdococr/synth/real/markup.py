@@ -1,4 +1,4 @@
-"""A sheet as HTML. Ruby, dots, rules and tints are set in red, so the red channel shows the text alone."""
+"""A page spec as HTML. Ruby, dots, rules and tints are red, so the red channel shows only the text."""
 
 import re
 from collections.abc import Sequence
@@ -7,34 +7,34 @@ from dataclasses import dataclass, replace
 from jdococr.fonts.font import Font
 from jdococr.layout.page import Box
 from jdococr.synth.elements.page import Figure
-from jdococr.synth.layout.markup import Markup, TextBlock, family, set_text
-from jdococr.synth.real.spec import LEFT, TOP, Frame, PageSpec, Paragraph, Picture, Span, TableSpec, cut
+from jdococr.synth.layout.markup import Markup, TextBlock, family, text_to_html
+from jdococr.synth.real.spec import LEFT, TOP, Frame, PageSpec, Paragraph, Span, TableSpec, split_box
 
 _PADDING_EM, _GAP_EM = 0.6, 1.8
 
 
 @dataclass(frozen=True)
 class Passage:
-    """A paragraph, a caption or a cell, as it is shown."""
+    """A paragraph, a caption or a table cell, as the page shows it."""
 
     block: TextBlock
     spans: tuple[Span, ...]
-    # For a cell, which table of the page and which row of it.
+    # For a table cell, these are the numbers of its table and of its row.
     row: tuple[int, int] | None = None
     figure: Figure | None = None
 
 
-class Compositor:
-    def __init__(self, sheet: PageSpec, body: Sequence[Font], gothic: Sequence[Font], stacked: bool) -> None:
-        """Each list of fonts is one to set in, and then those that fill its gaps."""
+class HtmlBuilder:
+    def __init__(self, spec: PageSpec, body: Sequence[Font], gothic: Sequence[Font], stacked: bool) -> None:
+        """Each list of fonts is a main font, followed by its fallbacks."""
         self._fonts, self._stacked, self._tables = {False: body, True: gothic}, stacked, 0
-        self.markup = Markup(fonts={body[0], gothic[0]}, in_two_inks=True)
+        self.markup = Markup(fonts={body[0], gothic[0]}, keep_colour=True)
         self.passages: list[Passage] = []
-        self._rules = list(sheet.rules)
-        parts = [self._frame(frame, number) for number, frame in enumerate(sheet.frames)]
-        parts += [f'<hr style="{_placed(rule)}">' for rule in self._rules]
-        size = f"width:{sheet.width}px;height:{sheet.height}px"
-        self.markup.html = f'<main class=sheet style="{size}">{"".join(parts)}</main>'
+        self._rules = list(spec.rules)
+        parts = [self._frame(frame, number) for number, frame in enumerate(spec.frames)]
+        parts += [f'<hr style="{_position_css(rule)}">' for rule in self._rules]
+        size = f"width:{spec.width}px;height:{spec.height}px"
+        self.markup.html = f'<main class=page style="{size}">{"".join(parts)}</main>'
 
     def _frame(self, frame: Frame, number: int) -> str:
         em = frame.font_px
@@ -56,14 +56,15 @@ class Compositor:
             elif isinstance(item, TableSpec):
                 parts.append(self._table(item, block, line_px))
             else:
-                parts.append(self._picture(item, block, line_px, span.height))
+                parts.append(self._figure(item, block, line_px, span.height))
         declarations = ";".join(f"{name}:{value}" for name, value in rules.items())
-        # The browser's own column rule would also stand before the first hidden column.
+        # The rules are drawn here, because the browser would also draw one before the first hidden column.
         for column in range(1, frame.columns if frame.column_rule else 0):
             offset = (_PADDING_EM - _GAP_EM / 2) * em + column * (line_px + _GAP_EM * em)
             side = TOP if frame.vertical else LEFT
-            self._rules.append(cut(cut(frame.box, side, offset)[1], side, 1)[0])
-        return f'<section class="{frame.look}" style="{_placed(frame.box)};{declarations}">{"".join(parts)}</section>'
+            self._rules.append(split_box(split_box(frame.box, side, offset)[1], side, 1)[0])
+        style = f"{_position_css(frame.box)};{declarations}"
+        return f'<section class="{frame.decoration}" style="{style}">{"".join(parts)}</section>'
 
     def _paragraph(self, item: Paragraph, block: TextBlock) -> str:
         block = replace(block, role=item.role, font_px=round(block.font_px * item.scale))
@@ -71,56 +72,50 @@ class Compositor:
             f"font-size:{block.font_px}px;font-family:{family(self._fonts[item.gothic][0])};text-align:{item.align};"
             f"padding-inline-start:{item.margin}em;text-indent:{item.indent:g}em;margin-block-start:{item.space}em"
         )
-        leads = item.role in ("heading", "caption")
-        return f'<p{" class=leading" * leads} style="{rules}">{self._text(item.spans, block, item.gothic)}</p>'
+        keep_with_next = " class=leading" if item.role in ("heading", "caption") else ""
+        return f'<p{keep_with_next} style="{rules}">{self._text(Passage(block, item.spans), item.gothic)}</p>'
 
     def _table(self, table: TableSpec, block: TextBlock, line_px: float) -> str:
         block, rows = replace(block, role="cell", font_px=round(block.font_px * 0.88)), []
         self._tables += 1
         for number, row in enumerate(table.rows):
-            cells = [self._text([Span(cell)], block, row=(self._tables, number)) for cell in row]
+            cells = [self._text(Passage(block, (Span(cell),), (self._tables, number))) for cell in row]
             if table.style == "bars":
-                share = _amount(row[1]) / max(_amount(other[1]) for other in table.rows)
+                share = _parse_number(row[1]) / max(_parse_number(other[1]) for other in table.rows)
                 cells[1] = f'<u style="width:{share * max(20, line_px - 15 * block.font_px):.0f}px"></u>{cells[1]}'
             rows.append(f"<tr><td>{'</td><td>'.join(cells)}</td></tr>")
         return f'<table class={table.style} style="font-size:{block.font_px}px">{"".join(rows)}</table>'
 
-    def _picture(self, item: Picture, block: TextBlock, line_px: float, across_px: float) -> str:
-        figure, block = item.figure, replace(block, role="caption", font_px=round(block.font_px * 0.85))
+    def _figure(self, figure: Figure, block: TextBlock, line_px: float, across_px: float) -> str:
+        block = replace(block, role="caption", font_px=round(block.font_px * 0.85))
         ratio = min(3, max(0.33, 1 / figure.aspect if block.vertical else figure.aspect))
         along = min(0.96 * line_px, 0.4 * across_px * ratio)
         width, height = (round(along), round(along / ratio))[:: -1 if block.vertical else 1]
-        caption = self._text([Span(figure.caption)], block, figure=figure)
+        caption = self._text(Passage(block, (Span(figure.caption),), figure=figure))
         return (
             f'<figure style="--width:{width}px;--height:{height}px;--caption:{block.font_px}px">'
             f"<span class=picture></span><figcaption>{caption}</figcaption></figure>"
         )
 
-    def _text(
-        self,
-        spans: Sequence[Span],
-        block: TextBlock,
-        gothic: bool = False,
-        row: tuple[int, int] | None = None,
-        figure: Figure | None = None,
-    ) -> str:
-        fonts, parts, shown, pieces = self._fonts[gothic], [], [], []
-        for span in spans:
-            text, inner, piece = set_text(self.markup, span.text, fonts, block, self._stacked)
+    def _text(self, passage: Passage, gothic: bool = False) -> str:
+        """Return the passage's HTML, and record it with its cells and with the text that is really shown."""
+        block, fonts, parts, shown, pieces = passage.block, self._fonts[gothic], [], [], []
+        for span in passage.spans:
+            text, inner, piece = text_to_html(self.markup, span.text, fonts, block, self._stacked)
             if span.ruby:
-                inner = f"<ruby>{inner}<rt>{set_text(self.markup, span.ruby, fonts, block, False)[1]}</rt></ruby>"
+                inner = f"<ruby>{inner}<rt>{text_to_html(self.markup, span.ruby, fonts, block, False)[1]}</rt></ruby>"
             parts.append(f"<span class={span.style}>{inner}</span>" if span.style else inner)
             shown.append(replace(span, text=text))
             pieces.append(piece)
         cells, names = (tuple(one for piece in pieces for one in getattr(piece, key)) for key in ("cells", "fonts"))
-        self.passages.append(Passage(replace(block, cells=cells, fonts=names), tuple(shown), row, figure))
+        self.passages.append(replace(passage, block=replace(block, cells=cells, fonts=names), spans=tuple(shown)))
         return "".join(parts)
 
 
-def _placed(box: Box) -> str:
+def _position_css(box: Box) -> str:
     x0, y0, x1, y1 = map(round, box)
     return f"left:{x0}px;top:{y0}px;width:{max(1, x1 - x0)}px;height:{max(1, y1 - y0)}px"
 
 
-def _amount(cell: str) -> int:
+def _parse_number(cell: str) -> int:
     return int(re.sub(r"\D", "", cell) or 1)

@@ -1,4 +1,4 @@
-"""A page before it is set: frames in reading order, each with more text than may fit in it."""
+"""The description of a page before it is rendered. Its frames are in reading order, and their text may overflow."""
 
 from dataclasses import dataclass, field
 
@@ -12,7 +12,7 @@ TOP, BOTTOM, LEFT, RIGHT = "top", "bottom", "left", "right"
 class Span:
     text: str
     ruby: str = ""
-    # "dots" for emphasis, or "mark" for the small number of a note.
+    # The style is "dots" for emphasis, or "mark" for the small number that refers to a note.
     style: str = ""
 
 
@@ -22,27 +22,22 @@ class Paragraph:
     spans: tuple[Span, ...]
     scale: float = 1
     gothic: bool = False
-    # In ems: of all its lines, and of the first against the rest.
+    # Both are in ems. The margin applies to all lines, and the indent moves the first line relative to the rest.
     margin: float = 0
     indent: float = 0
     align: str = "justify"
-    # In ems, before it.
+    # This is the space before the paragraph, in ems.
     space: float = 0
 
 
 @dataclass(frozen=True)
 class TableSpec:
     rows: tuple[tuple[str, ...], ...]
-    # "grid", "lines" or "shaded"; or "bars", in which the second cell of each row is the number at the end of a bar.
+    # The style is "grid", "lines", "shaded" or "bars". With "bars", each row's second cell is the value of a bar.
     style: str
 
 
-@dataclass(frozen=True)
-class Picture:
-    figure: Figure
-
-
-Item = Paragraph | TableSpec | Picture
+Item = Paragraph | TableSpec | Figure
 
 
 @dataclass
@@ -53,10 +48,10 @@ class Frame:
     items: list[Item]
     columns: int = 1
     leading: float = 1.75
-    # A rule round it, a tint behind it, or white type on black: "ruled", "tinted" or "reversed".
-    look: str = ""
+    # This may be "ruled" for a border, "tinted" for a tinted background, or "reversed" for white text on black.
+    decoration: str = ""
     column_rule: bool = False
-    # In ems, between characters.
+    # This is the space between characters, in ems.
     spacing: float = 0
 
 
@@ -68,12 +63,12 @@ class PageSpec:
     vertical: bool
     columns: int = 1
     frames: list[Frame] = field(default_factory=list)
-    # Printed lines, as thin boxes.
+    # Each rule is a thin box.
     rules: list[Box] = field(default_factory=list)
 
 
-def cut(box: Box, side: str, size: float, gap: float = 0) -> tuple[Box, Box]:
-    """A strip off one side, and the rest."""
+def split_box(box: Box, side: str, size: float, gap: float = 0) -> tuple[Box, Box]:
+    """Split the box into a strip along one side, and the rest."""
     x0, y0, x1, y1 = box
     return {
         TOP: (Box(x0, y0, x1, y0 + size), Box(x0, y0 + size + gap, x1, y1)),

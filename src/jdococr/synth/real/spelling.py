@@ -16,11 +16,11 @@ _NEW_AND_OLD = (
 )
 _OLD = str.maketrans(_NEW_AND_OLD[::2] + "っゃゅょ", _NEW_AND_OLD[1::2] + "つやゆよ")
 _KATAKANA = {code: code + 0x60 for code in range(ord("ぁ"), ord("ゖ") + 1)}
-# Forms that names keep, and then the second level of JIS X 0208.
-_OF_NAMES = "髙﨑𠮷邊邉齋齊濱澤廣國嶋嶌冨眞德瀨栁槇彌檜龜壽惠禮"
+# Rare kanji are the variant forms that names use, and the second level of JIS X 0208.
+_NAME_VARIANTS = "髙﨑𠮷邊邉齋齊濱澤廣國嶋嶌冨眞德瀨栁槇彌檜龜壽惠禮"
 _RARE = jis_characters(range(0xD0, 0xF4))
 _SURNAMES, _GIVEN = "山田川本中村井上木林原野藤橋島松", "一夫子郎美雄代男治江"
-_SOUNDS = (
+_SYLLABLES = (
     "か き く け こ さ し す せ そ た ち つ て と な の は ひ ふ ほ ま み も や よ ら り わ が ぎ ご じ ぶ"
     " かん こう せい しん しょう じょう とう たい きゅう りょう あ い う お"
 )
@@ -28,23 +28,23 @@ _IROHA = "イロハニホヘトチリヌルヲワカヨタレソツネ"
 KANJI_WORD = re.compile(r"(?<![一-鿿々])[一-鿿][一-鿿々]{0,3}(?![一-鿿々])")
 
 
-def in_old_forms(text: str, katakana: bool) -> str:
+def to_old_forms(text: str, katakana: bool) -> str:
     old = text.translate(_OLD).replace("ている", "てゐる").replace("という", "といふ").replace("よう", "やう")
     return old.translate(_KATAKANA) if katakana else old
 
 
 def rare_name(rng: random.Random) -> str:
-    odd = rng.choice(_OF_NAMES), rng.choice(_RARE)
-    return f"{rng.choice(_SURNAMES)}{odd[0]}"[:: rng.choice([1, -1])] + f"　{odd[1]}{rng.choice(_GIVEN)}"
+    rare = rng.choice(_NAME_VARIANTS), rng.choice(_RARE)
+    return f"{rng.choice(_SURNAMES)}{rare[0]}"[:: rng.choice([1, -1])] + f"　{rare[1]}{rng.choice(_GIVEN)}"
 
 
-def reading(word: str, rng: random.Random) -> str:
-    """Kana that could be one. It is not the word's own, which would take a dictionary."""
-    return "".join(rng.choices(_SOUNDS.split(), k=2 * len(word)))[: rng.randint(len(word), 2 * len(word))]
+def fake_reading(word: str, rng: random.Random) -> str:
+    """Return kana that look like a reading of the word. The true reading would need a dictionary."""
+    return "".join(rng.choices(_SYLLABLES.split(), k=2 * len(word)))[: rng.randint(len(word), 2 * len(word))]
 
 
 def numeral(style: str, number: int) -> str:
-    """The label of an item, from 1 to 20."""
+    """Return the label of a list item, for a number from 1 to 20."""
     return {
         "article": f"第{in_kanji(number)}条",
         "part": f"第{in_kanji(number)}",

@@ -1,1 +1,1 @@
-"""Where texts come from, and how each becomes the passages that fill pages."""
+"""Reading texts, and splitting them into passages that each fill a page."""

@@ -1,9 +1,9 @@
-"""Aozora Bunko's markup: the work as it would be printed, without ruby, typists' notes or the colophon."""
+"""A reader for Aozora Bunko's markup. It drops the ruby, the typists' notes and the colophon."""
 
 import re
 import unicodedata
 
-# What printers set for a character that they lack.
+# Printers use this mark for a character that they do not have.
 GETA = "〓"
 _LEGEND = re.compile(r"^-{10,}\n+[^\n]*テキスト中に現れる記号.*?^-{10,}$", re.MULTILINE | re.DOTALL)
 _COLOPHON = re.compile(r"^(?:底本[：:]|［＃本文終わり］)", re.MULTILINE)
@@ -17,25 +17,25 @@ _ACCENT = re.compile(r"[AEIOUaeiou][`'^:_]|[AONaon]~|[Aa]&|[Cc],|[Yy][':]")
 
 
 def is_aozora(text: str) -> bool:
-    """《》 alone is not enough: ordinary prose puts the names of works in it."""
+    """Detect Aozora's markup. 《》 alone is not enough, because ordinary prose puts the titles of works in it."""
     return bool("［＃" in text or _LEGEND.search(text) or _COLOPHON.search(text) or _KANA_RUBY.search(text))
 
 
 def read_aozora(text: str) -> tuple[str | None, list[str]]:
-    """The title, if the text is a whole published file, and the paragraphs."""
+    """Return the title and the paragraphs. There is a title only if the text is a whole published file."""
     title = None
     body, *colophon = _COLOPHON.split(text, maxsplit=1)
     head, *rest = _LEGEND.split(body, maxsplit=1)
     if not rest and colophon:
         head, *rest = re.split(r"\n\s*\n", body.strip(), maxsplit=1)
     if rest:
-        title, body = _printed(head).strip().partition("\n")[0], rest[0]
-    return title, _printed(body).split("\n")
+        title, body = _strip_markup(head).strip().partition("\n")[0], rest[0]
+    return title, _strip_markup(body).split("\n")
 
 
-def _printed(text: str) -> str:
-    # A note may quote a missing character, whose own note is then inside it. Ruby goes first, because a note may
-    # stand for a real 《.
+def _strip_markup(text: str) -> str:
+    # Ruby is removed first, because a note may stand for a real 《. Notes are replaced twice, because a note may
+    # quote a missing character, whose own note is then nested in it.
     text = _RUBY.sub(lambda ruby: ruby[1] or "", text)
     for _ in range(2):
         text = _NOTE.sub(lambda note: _missing_character(note[2]) if note[1] else "", text)
@@ -44,7 +44,7 @@ def _printed(text: str) -> str:
 
 
 def _missing_character(note: str) -> str:
-    """Notes name it by its Unicode number, or by its plane, row and cell in JIS X 0213."""
+    """Return the character that a note names by its code point, or by its plane, row and cell in JIS X 0213."""
     code = note.rpartition("」")[2]
     if match := re.search(r"U\+([0-9A-Fa-f]{4,5})", code):
         return chr(int(match[1], 16))

@@ -19,18 +19,18 @@ from jdococr.synth.texts.aozora import is_aozora, read_aozora
 from jdococr.synth.texts.markdown import read_markdown
 from jdococr.synth.texts.text import Text, make_text, one_line, paragraphs_of
 
-# A file is read whole.
+# There is a limit because a file is read into memory whole.
 MAX_FILE_BYTES = 2**30
 _MAX_INDEX_BYTES = 2**23
 _SUFFIXES = (".txt", ".md", ".markdown", ".jsonl", ".ndjson", ".parquet")
 _JUMAN_HEADWORD = re.compile(r"\(見出し語\s+\(?([^\s()]+)")
-# Where a text is, and how to read it. Reading is put off so that a bad one stops no other.
+# An entry is a text's location and a function that reads it. Reading is deferred, so a bad text stops no other.
 _Entry = tuple[str, Callable[[], Text]]
 log = logging.getLogger(__name__)
 
 
 def read_texts(config: SynthConfig, failures: Failures) -> list[Text]:
-    """No more texts than there are pages to fill. Each that cannot be read is added to `faults`."""
+    """Read at most as many texts as there are pages. Each text that cannot be read is added to `failures`."""
     if not config.paths and not config.nouns:
         raise UserError("no texts were named; give files or folders, as in jdococr synth texts.jsonl, or set nouns=")
     sources = [source for path in config.paths for source in _sources(path)]
@@ -39,29 +39,28 @@ def read_texts(config: SynthConfig, failures: Failures) -> list[Text]:
     def readable() -> Iterator[Text]:
         for name, source in sources:
             try:
-                for place, read in _entries(name, source, config):
+                for location, read in _entries(name, source, config):
                     try:
                         yield read()
                     except UserError as error:
-                        failures.add(place, error)
+                        failures.add(location, error)
             except UserError as error:
                 failures.add(str(source), error)
         yield from nouns
 
     texts = list(islice(readable(), config.pages))
     if not texts:
-        raise UserError(
-            failures.rows[0]["error"] if failures.rows else f"{config.paths[0]}: there is no text here; add some"
-        )
+        empty = f"{config.paths[0]}: there is no text here; add some"
+        raise UserError(failures.rows[0]["error"] if failures.rows else empty)
     return texts
 
 
-def _sources(typed: str) -> list[tuple[str, Path | str]]:
-    """Files, or a hub id, each after the name that its documents go by."""
-    path = Path(typed).expanduser()
+def _sources(argument: str) -> list[tuple[str, Path | str]]:
+    """Expand one argument into files or a hub id, each paired with the name for its documents."""
+    path = Path(argument).expanduser()
     if not path.exists():
-        if is_hub_id(typed) and path.suffix.lower() not in _SUFFIXES:
-            return [(typed, typed)]
+        if is_hub_id(argument) and path.suffix.lower() not in _SUFFIXES:
+            return [(argument, argument)]
         raise UserError(f"{path}: there is no such folder or file; check the path")
     if path.is_file():
         if path.suffix.lower() not in _SUFFIXES:
@@ -75,7 +74,7 @@ def _sources(typed: str) -> list[tuple[str, Path | str]]:
 
 
 def _is_index(path: Path) -> bool:
-    """A folder of texts may come with a small list of its files."""
+    """Tell whether a file is a small JSONL list of a folder's files, which holds no texts."""
     if path.suffix.lower() != ".jsonl" or path.stat().st_size > _MAX_INDEX_BYTES:
         return False
     with suppress(UserError):
@@ -85,15 +84,15 @@ def _is_index(path: Path) -> bool:
 
 def _entries(name: str, source: Path | str, config: SynthConfig) -> Iterator[_Entry]:
     if isinstance(source, str) or source.suffix.lower() == ".parquet":
-        from jdococr.synth.texts.tables import table_rows  # `datasets` takes a second to import
+        from jdococr.synth.texts.tables import table_rows  # `datasets` takes a second to import.
 
         for number, row in enumerate(table_rows(source, config.table, config.pages), 1):
             yield f"{source} row {number}", partial(_from_row, f"{source} row {number}", f"{name}:{number}", row)
     elif source.stat().st_size > MAX_FILE_BYTES:
         raise UserError(f"{source}: this is over {MAX_FILE_BYTES >> 30} GiB; split it, or save it as Parquet")
     elif source.suffix.lower() in (".jsonl", ".ndjson"):
-        for number, (place, line) in enumerate(read_lines(source), 1):
-            yield place, partial(_from_line, place, f"{name}:{number}", line)
+        for number, (location, line) in enumerate(read_lines(source), 1):
+            yield location, partial(_from_line, location, f"{name}:{number}", line)
     else:
         yield str(source), partial(_from_file, name, source)
 
@@ -103,20 +102,20 @@ def _from_file(name: str, path: Path) -> Text:
     return make_text(str(path), name, paragraphs, title)
 
 
-def _from_line(place: str, name: str, line: str) -> Text:
-    return _from_row(place, name, parse_row(place, line))
+def _from_line(location: str, name: str, line: str) -> Text:
+    return _from_row(location, name, parse_row(location, line))
 
 
-def _from_row(place: str, name: str, row: Row) -> Text:
+def _from_row(location: str, name: str, row: Row) -> Text:
     paragraphs, text, title = row.get("paragraphs"), row.get("text"), None
     if not paragraphs and isinstance(text, str):
         title, paragraphs = _read_plain(text.replace("\r\n", "\n"))
     if not isinstance(paragraphs, list) or not all(isinstance(paragraph, str) for paragraph in paragraphs):
-        raise UserError(f"{place}: this row has neither 'text' nor a list of 'paragraphs'; give one, in quotes")
+        raise UserError(f"{location}: this row has neither 'text' nor a list of 'paragraphs'; give one, in quotes")
     if isinstance(row.get("title"), list | dict):
-        raise UserError(f"{place}: 'title' is not text; give it in quotes")
-    document = id_of({"id": row.get("document")}, place) or id_of(row, place) or name
-    return make_text(place, document, paragraphs, title if row.get("title") is None else str(row["title"]))
+        raise UserError(f"{location}: 'title' is not text; give it in quotes")
+    document = id_of({"id": row.get("document")}, location) or id_of(row, location) or name
+    return make_text(location, document, paragraphs, title if row.get("title") is None else str(row["title"]))
 
 
 def _read_plain(text: str) -> tuple[str | None, list[str]]:

@@ -1,4 +1,4 @@
-"""The user's text, dealt out as prose, clauses, headings, notes and tables."""
+"""The content of a page, built from the user's text: prose, clauses, headings, notes and tables."""
 
 import random
 import re
@@ -9,9 +9,9 @@ from dataclasses import replace
 from jdococr.synth.elements.captions import full_width, in_kanji, in_kanji_digits, keywords
 from jdococr.synth.elements.page import Elements, Figure
 from jdococr.synth.layout.markup import UNINDENTED
-from jdococr.synth.real.spec import Item, Paragraph, Picture, Span, TableSpec, plain
-from jdococr.synth.real.spelling import KANJI_WORD, in_old_forms, numeral, rare_name, reading
-from jdococr.synth.texts.text import Text, sentences_of
+from jdococr.synth.real.spec import Item, Paragraph, Span, TableSpec, plain
+from jdococr.synth.real.spelling import KANJI_WORD, fake_reading, numeral, rare_name, to_old_forms
+from jdococr.synth.texts.text import Text, split_sentences
 
 _HEADINGS = ("{}", "{}と{}", "{}について", "{}の現状", "{}をめぐって", "{}の{}", "{}に関する事項", "{}とは何か")
 _LEVELS = (
@@ -21,35 +21,31 @@ _LEVELS = (
 )
 _NUMERALS: tuple[Callable[[int], str], ...] = (in_kanji, in_kanji, full_width, str)
 _UNITS = ("", "", "円", "人", "件", "％", "点")
-_OLDEST_CLAUSE = 12
+_RECENT_CLAUSES = 12
 
 
-class Writer:
+class ContentBuilder:
     def __init__(self, elements: Elements, rest: Sequence[Text], others: Sequence[Text], rng: random.Random) -> None:
-        """`rest` follows the page's own text in its document. `others` are for further articles."""
-        own = [block for block in elements.blocks if isinstance(block, str)]
-        self._paragraphs = deque([*own, *(paragraph for text in rest for paragraph in text.paragraphs)])
+        """`rest` is the text that follows the page's own in its document. `others` supply further articles."""
+        paragraphs = [block for block in elements.blocks if isinstance(block, str)]
+        self._paragraphs = deque([*paragraphs, *(paragraph for text in rest for paragraph in text.paragraphs)])
         self._others, self._rng = deque(others), rng
         self._figures = deque(block for block in elements.blocks if isinstance(block, Figure))
         self._words = keywords("。".join(self._paragraphs))
         self.title = (elements.title or self.heading_text())[:24].strip()
         self.spell: Callable[[str], str] = str
-        # Of the words in kanji, the share with ruby, and that with emphasis dots.
+        # These are the shares of kanji words that get ruby, and that get emphasis dots.
         self.ruby, self.dots = 0.0, 0.0
         self._notes: list[str] = []
         self._note_form = rng.choice(["注{}", "＊{}", "({})", "※{}"])
 
-    @property
-    def characters(self) -> int:
-        return sum(map(len, self._paragraphs))
-
-    def be_old(self) -> None:
+    def use_old_forms(self) -> None:
         katakana = self._rng.random() < 0.3
-        self.spell = lambda text: in_old_forms(text, katakana)
+        self.spell = lambda text: to_old_forms(text, katakana)
 
     def next_article(self, characters: int) -> None:
-        """Go on with another document, if this one cannot fill so much."""
-        while self._others and self.characters < characters:
+        """Start an article, and add other documents if this one has too few characters left."""
+        while self._others and sum(map(len, self._paragraphs)) < characters:
             self._paragraphs += self._others.popleft().paragraphs
         self._words = keywords("。".join(list(self._paragraphs)[:3]))
 
@@ -71,36 +67,36 @@ class Writer:
     def date(self) -> str:
         write = self._rng.choice(_NUMERALS)
         era = self._rng.choice(["令和", "平成", "昭和"] if self.spell is str else ["明治", "大正"])
-        return "{}{}年{}月{}日".format(era, *(write(self._rng.randint(1, most)) for most in (7, 12, 28)))
+        return "{}{}年{}月{}日".format(era, *(write(self._rng.randint(1, maximum)) for maximum in (7, 12, 28)))
 
     def name(self) -> str:
         return rare_name(self._rng)
 
     def prose(self, characters: float, headings: float = 0.1, notes: int = 0) -> Iterator[Item]:
-        """It may start in the middle of a sentence, as a page does."""
+        """Yield paragraphs and headings. The text may start in the middle of a sentence, as on real pages."""
         rng, first = self._rng, True
         for text in self._take(characters):
             if not first and rng.random() < headings:
                 yield self.heading()
-            carried = first and headings < 0.2 and len(text) > 30 and rng.random() < 0.5
-            text = _from_a_letter(text, rng.randrange(len(text) - 15)) if carried else text
+            continued = first and headings < 0.2 and len(text) > 30 and rng.random() < 0.5
+            text = _from_next_letter(text, rng.randrange(len(text) - 15)) if continued else text
             spans = self._spans(self.spell(text), marked=len(self._notes) < notes)
-            yield Paragraph("paragraph", spans, indent=not (carried or text.startswith(UNINDENTED)))
+            yield Paragraph("paragraph", spans, indent=not (continued or text.startswith(UNINDENTED)))
             first = False
 
     def clauses(self, characters: float) -> Iterator[Item]:
-        """Hanging numbers, several levels deep. Like a real notice, it says some things again with a word changed."""
+        """Yield nested clauses with hanging numbers. As in real notices, some repeat, exactly or with one new word."""
         rng = self._rng
         levels, depth = rng.choice(_LEVELS), rng.randint(0, 3)
-        numbers, said = [rng.randint(1, 9) for _ in levels], deque[str](maxlen=_OLDEST_CLAUSE)
-        fresh = (sentence for text in self._take(characters) for sentence in sentences_of(text))
-        while characters > 0 and (text := next(fresh, None) or (said and rng.choice(said))):
-            if said and (draw := rng.random()) < 0.25:
-                text = rng.choice(said)
-                text = KANJI_WORD.sub(self.word(), text, count=1) if draw < 0.15 else text
+        numbers, recent = [rng.randint(1, 9) for _ in levels], deque[str](maxlen=_RECENT_CLAUSES)
+        fresh = (sentence for text in self._take(characters) for sentence in split_sentences(text))
+        while characters > 0 and (text := next(fresh, None) or (recent and rng.choice(recent))):
+            if recent and (roll := rng.random()) < 0.25:
+                text = rng.choice(recent)
+                text = KANJI_WORD.sub(self.word(), text, count=1) if roll < 0.15 else text
             elif rng.random() < 0.2:
                 text = self.heading_text()
-            said.append(text)
+            recent.append(text)
             label = numeral(levels[depth], numbers[depth] % 20 + 1)
             numbers[depth:] = [numbers[depth] + 1] + [0] * (len(levels) - depth - 1)
             hang = min(2, len(label))
@@ -110,7 +106,7 @@ class Writer:
 
     def bullets(self) -> Iterator[Item]:
         style = self._rng.choice(["・", "●", "○", "circled", "brackets"])
-        sentences = [sentence for text in self._take(120) for sentence in sentences_of(text)]
+        sentences = [sentence for text in self._take(120) for sentence in split_sentences(text)]
         for number, text in enumerate(sentences[:5], 1):
             yield Paragraph("item", (Span(numeral(style, number) + self.spell(text)),), margin=2, indent=-1)
 
@@ -122,35 +118,35 @@ class Writer:
             yield self.line("item", entry.ljust(length - 4, leader) + str(page))
 
     def notes(self) -> list[Item]:
-        """Those whose marks the prose has had since the last call."""
+        """Return a note for each mark that the prose has received since the last call."""
         marks, self._notes = self._notes, []
-        sources = (
-            f"{self.name()}『{self.heading_text()}』{self.date()}、{self._rng.randint(2, 300)}頁。" for _ in marks
-        )
-        return [self.line("note", f"{mark}　{source}") for mark, source in zip(marks, sources, strict=True)]
+        return [self.line("note", f"{mark}　{self._citation()}") for mark in marks]
 
     def table(self, room_em: float, vertical: bool) -> list[Item]:
         rng = self._rng
         style = rng.choice(["grid", "grid", "lines", "shaded"] + ["bars", "bars"] * (not vertical))
-        count = 1 if style == "bars" else rng.randint(1, max(1, min(4, int(room_em // 7) - 1)))
-        roster, same = rng.random() < 0.25, rng.choice(["同上", "〃", "－", "なし", "○"])
-        columns = [self._column(same if style != "bars" and rng.random() < 0.3 else "", vertical) for _ in range(count)]
-        rows = [("区分", *(self.word()[:5] for _ in columns))] * (style != "bars")
+        count = 1 if (bars := style == "bars") else rng.randint(1, max(1, min(4, int(room_em // 7) - 1)))
+        roster, ditto = rng.random() < 0.25, rng.choice(["同上", "〃", "－", "なし", "○"])
+        columns = [self._column(ditto if not bars and rng.random() < 0.3 else "", vertical) for _ in range(count)]
+        rows = [("区分", *(self.word()[:5] for _ in columns))] * (not bars)
         for _ in range(rng.randint(3, 8)):
             rows.append((self.name() if roster else self.word()[:7], *(cell() for cell in columns)))
         number = (in_kanji if vertical else str)(rng.randint(1, 12))
-        title = self.line("caption", f"{'図' if style == 'bars' else '表'}{number}　{self.heading_text()}", 0.9, True)
+        title = self.line("caption", f"{'図' if bars else '表'}{number}　{self.heading_text()}", 0.9, True)
         return [replace(title, space=1), TableSpec(tuple(tuple(map(self.spell, row)) for row in rows), style)]
 
     def picture(self) -> list[Item]:
-        return [Picture(self._figures.popleft())] if self._figures else []
+        return [self._figures.popleft()] if self._figures else []
+
+    def _citation(self) -> str:
+        return f"{self.name()}『{self.heading_text()}』{self.date()}、{self._rng.randint(2, 300)}頁。"
 
     def _column(self, repeated: str, vertical: bool) -> Callable[[], str]:
         rng = self._rng
-        unit, most = rng.choice(_UNITS), 10 ** rng.randint(2, 4)
+        unit, maximum = rng.choice(_UNITS), 10 ** rng.randint(2, 4)
 
         def cell() -> str:
-            number = rng.randint(most // 10, most - 1)
+            number = rng.randint(maximum // 10, maximum - 1)
             written = in_kanji_digits(number) if vertical else f"{number:,}"
             return repeated if repeated and rng.random() < 0.75 else written + unit
 
@@ -160,32 +156,30 @@ class Writer:
         taken = []
         while self._paragraphs and characters > 0:
             text = self._paragraphs.popleft()
-            # What is far too long is parted at a sentence's end, and the rest waits.
+            # A paragraph that is too long is split at the end of a sentence, and the rest goes back in the queue.
             if (end := text.find("。", int(characters)) + 1) and text[end:].strip("」』） \n　"):
-                text, rest = text[:end], _from_a_letter(text, end)
+                text, rest = text[:end], _from_next_letter(text, end)
                 self._paragraphs.appendleft(rest)
             taken.append(text)
             characters -= len(text) + 6
         return taken
 
     def _spans(self, text: str, marked: bool) -> tuple[Span, ...]:
-        rng, spans, done = self._rng, [], 0
+        rng, spans, end_of_last = self._rng, [], 0
         for word in KANJI_WORD.finditer(text) if self.ruby or self.dots or marked else ():
-            draw, noted = rng.random(), marked and rng.random() < 0.15
-            if draw < self.ruby + self.dots or noted:
-                ruby, dots = draw < self.ruby, self.ruby <= draw < self.ruby + self.dots
-                spans += [
-                    Span(text[done : word.start()]),
-                    Span(word[0], reading(word[0], rng) * ruby, "dots" * dots),
-                ]
-                done = word.end()
+            roll, noted = rng.random(), marked and rng.random() < 0.15
+            if roll < self.ruby + self.dots or noted:
+                ruby, dots = roll < self.ruby, self.ruby <= roll < self.ruby + self.dots
+                spans.append(Span(text[end_of_last : word.start()]))
+                spans.append(Span(word[0], fake_reading(word[0], rng) * ruby, "dots" * dots))
+                end_of_last = word.end()
             if noted:
                 self._notes.append(self._note_form.format(len(self._notes) + 1))
                 spans.append(Span(self._notes[-1], style="mark"))
                 marked = False
-        return tuple(span for span in (*spans, Span(text[done:])) if span.text)
+        return tuple(span for span in (*spans, Span(text[end_of_last:])) if span.text)
 
 
-def _from_a_letter(text: str, start: int) -> str:
+def _from_next_letter(text: str, start: int) -> str:
     letter = re.search(r"[^\W\uff9e\uff9f]|[「『（]", text[start:])
     return text[start + letter.start() :] if letter else text[start:].strip()

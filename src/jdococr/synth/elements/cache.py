@@ -1,4 +1,4 @@
-"""What models have answered, kept by the request, so that no job pays twice for the same thing."""
+"""A cache of the models' answers, keyed by request, so that no job pays twice for the same answer."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,14 +7,14 @@ from jdococr.runtime.client import Refused
 from jdococr.runtime.files import atomic_file, cache_folder, digest
 
 
-def answer_file(request: object) -> Path:
+def cache_path(request: object) -> Path:
     name = digest(request)
     return cache_folder("answers") / name[:2] / name[2:]
 
 
 def cached(request: object, ask: Callable[[], bytes]) -> Path:
-    """The file that holds the answer. A refusal is an answer too, and is kept as an empty file."""
-    path = answer_file(request)
+    """Return the file with the answer, and call `ask` if there is none. A refusal is cached as an empty file."""
+    path = cache_path(request)
     if not path.exists():
         try:
             answer = ask()
