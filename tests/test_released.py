@@ -27,7 +27,7 @@ TINY, BRIEF = ("model=qwen3vl", "model.size=tiny"), "decode.max_new_tokens=4"
 TRAIN = ("data.path=pages", "train.pages_per_step=2", "train.max_steps=4", "train.save_steps=1")
 # These files cost time to make, so a resumed job must leave them alone.
 WORK = (".png", ".jpg", ".txt", ".md", ".safetensors", ".ttf")
-REBUILT = re.compile(r"leaderboard|README|wins|/pages/\d+/|^check/|checkpoints/")
+REBUILT = re.compile(r"leaderboard|README|wins|/pages/\d+/|^check|checkpoints/")
 
 
 def commands(server, wiki):
