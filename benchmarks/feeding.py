@@ -13,33 +13,31 @@ from benchmarks.shapes import published_encoder
 from benchmarks.workload import kana, log_normal_sizes, write_pages
 from jdococr.pages.sets import PageSetSettings, open_page_set
 from jdococr.runtime.host import cores
-from jdococr.train.data.loader import PassEncoder, load
+from jdococr.train.data.loader import PassEncoder, load_micro_batches
 from jdococr.train.data.plan import MicroBatch
 from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.loss import PackedLoss
 from jdococr.train.tracking import METRICS
 
-_PASSES, _WARM_UP_PASSES, _PAGES_PER_PASS = 60, 10, 2
+_BATCHES, _WARM_UP, _BATCH_PAGES = 60, 10, 2
 
 
 def loading(families: list[str], own_pages: Path | None, folder: Path) -> Iterator[dict[str, Any]]:
-    """The real loader at the paper's resolution, with no model behind it."""
+    """Time the real loader at the paper's resolution, with no model behind it."""
     path = own_pages or write_pages(folder / "loading", [kana(530)] * 10)
     pages = open_page_set(PageSetSettings(path=str(path)), "train").pages
-    order = [index % len(pages) for index in range(_PASSES * _PAGES_PER_PASS)]
-    work = [
-        MicroBatch(1, order[at : at + _PAGES_PER_PASS], 1, 0, False) for at in range(0, len(order), _PAGES_PER_PASS)
-    ]
+    order = [index % len(pages) for index in range(_BATCHES * _BATCH_PAGES)]
+    batches = [MicroBatch(1, order[at : at + _BATCH_PAGES]) for at in range(0, len(order), _BATCH_PAGES)]
     for family in families:
         source, row = PassEncoder(pages, published_encoder(family), PackedLoss, torch.bfloat16), {"Model": family}
         for workers in sorted({1, min(6, cores())}):
-            ready = [time.perf_counter() for _ in load(source, iter(work), workers, Ranks())][_WARM_UP_PASSES:]
-            row[f"Pages/s, workers: {workers}"] = f"{(len(ready) - 1) * _PAGES_PER_PASS / (ready[-1] - ready[0]):.1f}"
+            ready = [time.perf_counter() for _ in load_micro_batches(source, batches, workers, Ranks())][_WARM_UP:]
+            row[f"Pages/s, workers: {workers}"] = f"{(len(ready) - 1) * _BATCH_PAGES / (ready[-1] - ready[0]):.1f}"
         yield row
 
 
 def starting(model: Path | None, folder: Path) -> Iterator[dict[str, Any]]:
-    """From launching `jdococr train` to its progress bar. `model` gives a real tokenizer to time."""
+    """Time `jdococr train` from its launch to its progress bar. `model` gives a real tokenizer to time."""
     words = [f"model.path={model}"] if model else ["model=qwen3vl", "model.size=tiny"]
     prose = kana(3000 + 997)
     for count in (18_000, 180_000):

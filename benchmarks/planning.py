@@ -14,8 +14,8 @@ from jdococr.models.encoder import Encoder
 from jdococr.models.load import skeleton
 from jdococr.models.machine import Machine
 from jdococr.train.data.order import Order
-from jdococr.train.data.plan import PLAIN_PAGES_PER_PASS, TrainPlan
-from jdococr.train.memory import PassMemory, Placement
+from jdococr.train.data.plan import PLAIN_MAX_PAGES, TrainPlan
+from jdococr.train.memory import MicroBatchMemory, Placement
 from jdococr.train.settings import TrainSettings
 
 _PROMPT_TOKENS = 45
@@ -24,14 +24,14 @@ _PROMPT_TOKENS = 45
 def balance(families: list[str]) -> Iterator[dict[str, str]]:
     for family in families:
         plan = paper_plan(family, 18_000 // 32 * 32, compile=True)
-        loads, passes = rank_loads(plan), list(plan.passes(0, 1))
+        loads, batches = rank_loads(plan), list(plan.micro_batches(0, 1))
         mean = loads.sum(axis=2).mean(axis=1)
         yield {
             "Model": family,
             "Busiest rank over the mean": f"{(loads.sum(axis=2).max(axis=1) / mean).mean() - 1:.1%}",
-            "If every pass waits for its slowest": f"{(loads.max(axis=1).sum(axis=1) / mean).mean() - 1:.1%}",
-            "Passes a step": f"{len(passes) / plan.steps:.1f}",
-            "Layers recomputed": f"{np.mean([work.checkpointed_share for work in passes]):.0%}",
+            "If every round waits for its slowest": f"{(loads.max(axis=1).sum(axis=1) / mean).mean() - 1:.1%}",
+            "Micro-batches a step": f"{len(batches) / plan.steps:.1f}",
+            "Layers checkpointed": f"{np.mean([batch.checkpointed_share for batch in batches]):.0%}",
         }
 
 
@@ -46,20 +46,18 @@ def paper_plan(family: str, pages: int, machine: Machine | None = None, **change
 def plan_for(encoder: Encoder, sizes: list[PageSize], machine: Machine, **changes: Any) -> TrainPlan:
     settings = TrainSettings(**changes)
     placement = Placement(machine, machine.gpus, machine.gpus, settings.zero_stage, torch.bfloat16)
-    memory = PassMemory(placement, _cost(encoder), settings.packing, bool(settings.compile))
-    return TrainPlan(
-        sizes, settings, Order((len(sizes),), 42), memory, None if settings.packing else PLAIN_PAGES_PER_PASS
-    )
+    memory = MicroBatchMemory(placement, _cost(encoder), settings.packing, bool(settings.compile))
+    return TrainPlan(sizes, settings, Order((len(sizes),), 42), memory, None if settings.packing else PLAIN_MAX_PAGES)
 
 
 def rank_loads(plan: TrainPlan) -> np.ndarray:
-    """FLOPs by step, rank and pass."""
-    steps = [plan.share_out(step) for step in range(1, plan.steps + 1)]
+    """Return the FLOPs by step, rank and micro-batch."""
+    steps = [plan.split_step(step) for step in range(1, plan.steps + 1)]
     loads = np.zeros((len(steps), plan.ranks, max(len(step[0]) for step in steps)))
     for step, shares in enumerate(steps):
-        for rank, own in enumerate(shares):
-            for turn, work in enumerate(own):
-                loads[step, rank, turn] = sum(plan.memory.cost.flops(plan.sizes[page]) for page in work.pages)
+        for rank, local in enumerate(shares):
+            for index, batch in enumerate(local):
+                loads[step, rank, index] = sum(plan.memory.cost.flops(plan.sizes[page]) for page in batch.pages)
     return loads
 
 

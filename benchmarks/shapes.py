@@ -17,7 +17,7 @@ Fields = dict[str, Any]
 
 @dataclass(frozen=True)
 class Scale:
-    """What a model is divided by. Its vocabulary shrinks with both, so that the head keeps its share of the work."""
+    """The divisors of a model's size. Its vocabulary shrinks with both, so the head keeps its share of the work."""
 
     width: int = 1
     depth: int = 1
@@ -26,7 +26,7 @@ class Scale:
         return max(1, round(count / self.depth))
 
     def heads(self, count: int) -> int:
-        """Heads keep their size where they can, as the attention kernels care about that."""
+        """Use fewer heads instead of smaller ones where possible, since attention kernels depend on the head size."""
         return max(1, count // self.width)
 
     def wide(self, size: int) -> int:
@@ -45,7 +45,7 @@ class Scale:
 
 
 def published_config(name: str, scale: Scale = Scale()) -> PreTrainedConfig:
-    """`name` is a family, or `qwen3vl-2b`."""
+    """Return the config of a published model. `name` is a family, or `qwen3vl-2b`."""
     family = family_named(name.partition("-")[0])
     tiny, _ = family.tiny()
     fields = tiny.to_dict()
@@ -58,7 +58,7 @@ def published_config(name: str, scale: Scale = Scale()) -> PreTrainedConfig:
 
 
 def published_encoder(name: str, scale: Scale = Scale(), prompt: str | None = None, trim: bool = False) -> Encoder:
-    """At the paper's resolution, or at one that makes pages as much shorter as the model is narrower."""
+    """Return an encoder at the paper's resolution, lowered so that pages shrink as much as the model's width."""
     config, name = published_config(name, scale), name.partition("-")[0]
     _, processor = family_named(name).tiny()
     resolution: Fields = stock_of(name).resolution

@@ -14,15 +14,15 @@ from jdococr.pages.page import Page
 from jdococr.runtime.files import write_rows
 
 A4_AT_150_DPI = (1240, 1754)
-# Qwen's tokenizer on Japanese prose.
+# Qwen's tokenizer gives this ratio on Japanese prose.
 TOKENS_PER_CHARACTER = 0.75
-# Mean characters a page. JSSODa's is 706.
+# These are mean characters a page. JSSODa's mean is 706.
 LENGTHS = {"short": 200, "usual": 706, "long": 2000}
 _KANA = [chr(code) for code in range(0x3042, 0x3094)]
 
 
 def log_normal_sizes(count: int, mean: int = LENGTHS["usual"]) -> np.ndarray:
-    """Characters a page, from 100 to 3,000 as in JSSODa: the distribution's quantiles, shuffled. The spread is ours."""
+    """Return shuffled quantiles of characters a page, from 100 to 3,000 as in JSSODa. The spread is our own choice."""
     spread, lengths = 0.7, np.zeros(count)
     deviations = torch.special.ndtri((torch.arange(count) + 0.5) / count).numpy()
     median = float(mean)
@@ -33,12 +33,12 @@ def log_normal_sizes(count: int, mean: int = LENGTHS["usual"]) -> np.ndarray:
 
 
 def kana(count: int, seed: int = 0) -> str:
-    """The tiny tokenizers have a token for each."""
+    """Return random kana, each of which is one token in the tiny tokenizers."""
     return "".join(np.random.default_rng(seed).choice(_KANA, count))
 
 
 def draw_page(seed: int, shrink: float = 1) -> Image.Image:
-    """Columns of specks on A4. As in Synth-JDoc, three pages in five are noisy, which makes a PNG of about 4 MB."""
+    """Draw columns of specks on A4. As in Synth-JDoc, three pages in five are noisy, which makes a 4 MB PNG."""
     rng = np.random.default_rng(seed)
     width, height = (round(side / shrink) for side in A4_AT_150_DPI)
     ink = Image.fromarray(rng.random((height // 2, width // 2)) < 0.3).convert("L").resize((width, height))
@@ -49,12 +49,12 @@ def draw_page(seed: int, shrink: float = 1) -> Image.Image:
 
 
 def trimmed_for_training(encoder: Encoder, pages: Sequence[Page]) -> list[Image.Image]:
-    """As `model.trim=true` gives them to the model, with its share of plain pages."""
+    """Return the images as `model.trim=true` gives them to the model in training, with some left untrimmed."""
     return [encoder.trimmer(read_image(p)) if encoder.trims_in_training(p) else read_image(p) for p in pages]
 
 
 def write_pages(folder: Path, texts: list[str], shrink: float = 1, real: Sequence[Image.Image] = ()) -> Path:
-    """The pages take turns at the pictures of `real`, or at a few made-up ones."""
+    """Write a page set. Its pages cycle through the pictures of `real`, or through a few made-up ones."""
     folder.mkdir(parents=True)
     pictures = [ImageOps.scale(picture, 1 / shrink) for picture in real]
     pictures = pictures or [draw_page(seed, shrink) for seed in range(10)]

@@ -19,7 +19,7 @@ _FORKS.set_forkserver_preload(["jdococr.cli.compose", "jdococr.train.run", *_SLO
 
 
 class Launch:
-    """Each process leads a group, as under a scheduler. `each` has further variables for each process."""
+    """A command whose processes each lead a group, as under a scheduler. `each` has more variables for each one."""
 
     def __init__(self, *words, ranks=1, each=None):
         shared = {"OMP_NUM_THREADS": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
@@ -38,7 +38,7 @@ class Launch:
         return self._log.read_text()
 
     def wait(self, seconds=240):
-        """The exit codes, with None for any that hangs."""
+        """Return the exit codes, with None for any process that hangs."""
         deadline = time.monotonic() + seconds
         for process in self.processes:
             process.join(max(0, deadline - time.monotonic()))
@@ -71,7 +71,7 @@ class Launch:
 
 
 def fail_or_wait(error):
-    """As over NCCL: one rank waits in a collective and hears no signal, and the other fails and cannot leave."""
+    """Act as ranks over NCCL may: one is stuck in a collective, ignoring signals; the other fails but cannot exit."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     if os.environ["RANK"] == "0":
         time.sleep(999)

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from benchmarks.gpu.fusion import fusing_backend
-from benchmarks.gpu.rank import STEPS, Workload, as_rank, pretend_peers
+from benchmarks.gpu.rank import STEPS, Workload, as_rank, fake_peers
 from benchmarks.gpu.roofline import Roofline
 from jdococr.internals.torch import compiled
 from jdococr.models import attention
@@ -26,18 +26,18 @@ _META = torch.device("meta")
 
 
 def estimated(family: str, setting: str, trimmed: Path | None, steps: int = STEPS, depth: int = 1) -> dict[str, str]:
-    """Each figure is for a step. DeepSpeed keeps hold of its process group, so each call needs a process of its own."""
+    """Return the figures of one step. DeepSpeed keeps its process group, so each call needs a process of its own."""
     workload, roofline = Workload(family, setting, Machine.described("8xh100"), trimmed, depth), Roofline()
-    batches = [workload.slowest(step) for step in (1, *range(1, steps + 1))]
+    batches = [workload.slowest_batches(step) for step in (1, *range(1, steps + 1))]
     objective = workload.new_objective(_META)
-    with pretend_peers(), _as_on_a_gpu(roofline), roofline:
+    with fake_peers(), _as_on_a_gpu(roofline), roofline:
         if isinstance(objective, PackedLoss):
             compiler = partial(compiled, backend=fusing_backend(roofline))
             assert speed_up(
                 objective, workload.plan, workload.examples, workload.encoder, Ranks(device=_META), compiler
             )
         rank = as_rank(workload, objective, _META)
-        rank.zero._zero.round_robin_bit16_meta.clear()  # on a GPU these meta tensors take no memory
+        rank.engine.optimizer.round_robin_bit16_meta.clear()  # on a GPU these meta tensors take no memory
         rank.step(batches[0])  # Adam makes its state in the first step
         roofline.reset()
         for micro_batches in batches[1:]:
@@ -75,9 +75,9 @@ def _as_on_a_gpu(roofline: Roofline) -> Iterator[None]:
         roofline.host_waits += roofline.is_on_gpu(tensor)
         return stock(tensor)
 
-    def attend(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None = None, **named: Any) -> Tensor:
+    def attend(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None = None, **kwargs: Any) -> Tensor:
         assert attn_mask is None, "the fast kernels take no mask"
-        aten, options = torch.ops.aten, {"is_causal": named.get("is_causal", False), "scale": named.get("scale")}
+        aten, options = torch.ops.aten, {"is_causal": kwargs.get("is_causal", False), "scale": kwargs.get("scale")}
         if _cudnn_is_on():
             return aten._scaled_dot_product_cudnn_attention(query, key, value, None, True, **options)[0]
         return aten._scaled_dot_product_flash_attention(query, key, value, **options)[0]

@@ -60,7 +60,7 @@ class _Fused(Interpreter):
 
 
 def _kernels(graph: GraphModule) -> dict[Node, Node]:
-    """For each operation that can be fused, a node that stands for its kernel."""
+    """Map each operation that can be fused to a node that stands for its kernel."""
     nodes = [node for node in graph.graph.nodes if not _is_view(node)]
     users = {node: _users(node) for node in nodes}
     kernel_of = {node: frozenset([node]) for node in nodes}
@@ -87,7 +87,7 @@ def _kernels(graph: GraphModule) -> dict[Node, Node]:
 
 
 def _is_view(node: Node) -> bool:
-    """Widening to fp32 counts as one, since each kernel that needs the result does that as it reads."""
+    """Return whether the node moves no data. A cast to fp32 counts, since each kernel casts as it reads."""
     if node.target is torch.ops.prims.convert_element_type.default and node.args[1] == torch.float32:
         return True
     return node.target is operator.getitem or getattr(node.target, "is_view", False)
@@ -108,7 +108,7 @@ def _reduces_all(node: Node) -> bool:
 
 
 def _sources(node: Node) -> list[Node]:
-    """The tensors that it reads, seen through any views."""
+    """Return the tensors that the node reads, looking through any views."""
     inputs = [source for source in node.all_input_nodes if tensors_in(source.meta.get("val"))]
     return [found for source in inputs for found in (_sources(source) if _is_view(source) else [source])]
 

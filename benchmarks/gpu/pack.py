@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[2]
 _MAX_BYTES = 50 * 2**20
-# An image for training has these and all that they need. They are too large to carry.
+# A container image for training has these and all that they need. They are too large to pack.
 _USUALLY_THERE = ("torch", "torchvision", "transformers", "tokenizers", "huggingface-hub", "accelerate", "numpy")
 _USUALLY_THERE += ("pillow", "pandas", "pyarrow", "scikit-learn")
 # These are large, and nothing that runs on the GPU imports them.
@@ -53,7 +53,7 @@ def main() -> None:
 
 
 def missing(there: set[str]) -> list[str]:
-    """What the GPU machine needs, pinned to the versions that are installed here."""
+    """Return the packages that the GPU machine needs, pinned to the versions that are installed here."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     needed = _with_dependencies([*project["dependencies"], *_FOR_TESTS], {*_LEFT_OUT, *_USUALLY_THERE})
     return [f"{name}=={metadata.version(name)}" for name in sorted(needed - there)]
@@ -72,7 +72,7 @@ def _with_dependencies(requirements: Iterable[str], skipped: set[str]) -> set[st
 
 
 def _fetch(pins: list[str], python: str, folder: Path) -> None:
-    """A package in pure Python is built here if it has no wheel. Any other must have one for the GPU machine."""
+    """Fetch the wheels. One in pure Python is built here if need be; any other must exist for the GPU machine."""
     tags = {pin: str(metadata.distribution(pin.partition("==")[0]).read_text("WHEEL")) for pin in pins}
     pure = [pin for pin in pins if "py3-none-any" in tags[pin]]
     _pip("wheel", "--wheel-dir", folder, *pure)

@@ -1,7 +1,7 @@
-"""One rank of an eight-GPU job at full size: the real model, planner and ZeRO-2, with peers that only pretend.
+"""One rank of an eight-GPU job at full size: the real model, planner and ZeRO-2, with fake peers.
 
 A step takes as long as its slowest rank, so in each round this rank takes the heaviest micro-batch. Collectives return
-at once, and their time on the wire is an estimate that is added afterwards.
+at once, and their time on the network is an estimate that is added afterwards.
 """
 
 import os
@@ -33,12 +33,12 @@ from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.loss import Objective, PackedLoss, PlainLoss
 from jdococr.train.speedups.compiling import speed_up
 
-RANKS, _OWN_RANK = 8, 4
-# The labels of so many steps have the paper's mean and spread. So many epochs of them make a job of its length.
+RANKS, _RANK = 8, 4
+# The labels of `STEPS` steps have the paper's mean and spread, and `_EPOCHS` of them make a job of its length.
 STEPS, _EPOCHS = 8, 70
 _WARM_UP_STEPS = 2
-# Bytes a second that NCCL reduces and gathers over an H100 node's NVLink, and the share of that time by which a
-# collective slows the arithmetic that it runs beside. They are typical figures, and were not measured here.
+# NCCL reduces and gathers this many bytes a second over an H100 node's NVLink. A collective slows the arithmetic that
+# it overlaps with by this share of its own time. These are typical figures, and were not measured here.
 _REDUCE_RATE, _GATHER_RATE, _OVERLAP_COST = 400e9, 350e9, 0.3
 SETTINGS: dict[str, dict[str, Any]] = {
     "paper": {"packing": False, "checkpointing": 1.0, "compile": False},
@@ -54,10 +54,8 @@ class Workload:
     def __init__(
         self, family: str, setting: str, machine: Machine, trimmed: Path | None = None, depth: int = 1
     ) -> None:
-        self.setting, self.encoder = (
-            setting,
-            published_encoder(family, Scale(depth=depth), kana(32), trim=bool(trimmed)),
-        )
+        self.setting = setting
+        self.encoder = published_encoder(family, Scale(depth=depth), kana(32), trim=bool(trimmed))
         encoder, views = self.encoder, [draw_page(0)]
         if trimmed:
             pages = open_page_set(PageSetSettings(path=str(trimmed)), "train").pages
@@ -76,14 +74,14 @@ class Workload:
         labels = [self.encoder.answer_ids([kana(self.plan.sizes[page].label_tokens - 1, page)])[0] for page in pages]
         return [self._prompts[page % len(self._prompts)].extended(ids) for page, ids in zip(pages, labels, strict=True)]
 
-    def slowest(self, step: int) -> list[tuple[MicroBatch, Inputs]]:
-        def cost(work: MicroBatch) -> float:
-            flops = [self.plan.memory.cost.flops(self.plan.sizes[page]) for page in work.pages]
+    def slowest_batches(self, step: int) -> list[tuple[MicroBatch, Inputs]]:
+        def cost(batch: MicroBatch) -> float:
+            flops = [self.plan.memory.cost.flops(self.plan.sizes[page]) for page in batch.pages]
             padded = sum(flops) if self.plan.memory.packing else max(flops) * len(flops)
-            return padded * (1 + work.checkpointed_share / 3)
+            return padded * (1 + batch.checkpointed_share / 3)
 
-        heaviest = [max(works, key=cost) for works in zip(*self.plan.share_out(step), strict=True)]
-        return [(work, self.objective.batch(self.encoder, self.examples(work.pages))) for work in heaviest]
+        heaviest = [max(works, key=cost) for works in zip(*self.plan.split_step(step), strict=True)]
+        return [(batch, self.objective.batch(self.encoder, self.examples(batch.pages))) for batch in heaviest]
 
     def figures(self, step_s: float) -> dict[str, str]:
         pages_per_s = self.plan.settings.pages_per_step / step_s
@@ -103,33 +101,34 @@ class Workload:
 @dataclass
 class Rank:
     workload: Workload
-    zero: Any
+    engine: Any
     device: torch.device
 
     def step(self, micro_batches: list[tuple[MicroBatch, Inputs]]) -> None:
-        for work, inputs in micro_batches:
-            self.zero.objective.recompute(work.checkpointed_share)
-            self.zero.accumulate(to_device(inputs, self.device), work.weight, work.ends_step)
-        self.zero.update(1.0)
+        for batch, inputs in micro_batches:
+            self.engine.objective.set_activation_checkpointing(batch.checkpointed_share)
+            self.engine.accumulate(to_device(inputs, self.device), batch.weight, batch.ends_step)
+        self.engine.update(1.0)
 
     def wire_s(self, micro_batches: float) -> float:
-        """What the collectives add to a step. The last bucket and the first weights have nothing to hide behind."""
-        zero = self.zero._zero
-        whole = sum(flat.nbytes for flat in zero.bit16_groups_flat)
-        first, last = sum(part.nbytes for turn, part, _ in zero._broadcasts if turn < 0), 2 * zero.reduce_bucket_size
-        reducing = (last + _OVERLAP_COST * (whole - last)) / _REDUCE_RATE
-        return micro_batches * reducing + (first + _OVERLAP_COST * (whole - first)) / _GATHER_RATE
+        """Return the seconds that collectives add to a step. The last bucket and the first weights do not overlap."""
+        memory, zero = self.workload.plan.memory, self.engine.optimizer
+        gradients, weights = memory.placement.bytes_sent(memory.cost.parameters, micro_batches)
+        last = micro_batches * zero.reduce_bucket_size * memory.placement.dtype.itemsize
+        first = sum(part.nbytes for layer, part, _ in zero.broadcasts if layer < 0)
+        reducing_s = (last + _OVERLAP_COST * (gradients - last)) / _REDUCE_RATE
+        return reducing_s + (first + _OVERLAP_COST * (weights - first)) / _GATHER_RATE
 
 
-class _Agreeing(Ranks):
+class _FakeRanks(Ranks):
     def gather(self, value: Any) -> list[Any]:
         return [value] * self.count
 
 
 @contextmanager
-def pretend_peers() -> Iterator[None]:
-    os.environ.update(RANK=str(_OWN_RANK), WORLD_SIZE=str(RANKS), LOCAL_RANK="0")
-    dist.init_process_group("fake", rank=_OWN_RANK, world_size=RANKS, store=FakeStore())
+def fake_peers() -> Iterator[None]:
+    os.environ.update(RANK=str(_RANK), WORLD_SIZE=str(RANKS), LOCAL_RANK="0")
+    dist.init_process_group("fake", rank=_RANK, world_size=RANKS, store=FakeStore())
     try:
         yield
     finally:
@@ -137,13 +136,13 @@ def pretend_peers() -> Iterator[None]:
 
 
 def as_rank(workload: Workload, objective: Objective, device: torch.device) -> Rank:
-    from jdococr.train.distributed.zero import Zero
+    from jdococr.train.distributed.zero import ZeroEngine
 
-    return Rank(workload, Zero(objective, workload.plan, _Agreeing(_OWN_RANK, RANKS, RANKS, device)), device)
+    return Rank(workload, ZeroEngine(objective, workload.plan, _FakeRanks(_RANK, RANKS, RANKS, device)), device)
 
 
 def measured(family: str, setting: str, trimmed: Path | None) -> dict[str, str]:
-    """On this machine's first GPU. DeepSpeed keeps hold of its model, so each call needs a process of its own."""
+    """Time the steps on the first GPU. DeepSpeed keeps its model, so each call needs a process of its own."""
     use_expandable_segments()
     machine = Machine.here()
     workload = Workload(family, setting, machine, trimmed)
@@ -151,8 +150,10 @@ def measured(family: str, setting: str, trimmed: Path | None) -> dict[str, str]:
     if isinstance(objective, PackedLoss):
         assert speed_up(objective, workload.plan, workload.examples, workload.encoder, Ranks(device=machine.device))
     compile_s = time.perf_counter() - started
-    batches = [[(work, _pinned(inputs)) for work, inputs in workload.slowest(step + 1)] for step in range(STEPS)]
-    with pretend_peers():
+    batches = [
+        [(batch, _pinned(inputs)) for batch, inputs in workload.slowest_batches(step + 1)] for step in range(STEPS)
+    ]
+    with fake_peers():
         rank, seconds = as_rank(workload, objective, machine.device), []
         release_memory()
         torch.cuda.reset_peak_memory_stats()
@@ -163,7 +164,7 @@ def measured(family: str, setting: str, trimmed: Path | None) -> dict[str, str]:
             seconds.append(time.perf_counter() - started)
         print(family, setting, "steps, s:", *(f"{one:.3f}" for one in seconds), file=sys.stderr)
         seconds, count = seconds[_WARM_UP_STEPS:], fmean(map(len, batches))
-        planned = max(workload.plan.peak_bytes(work) for micro_batches in batches for work, _ in micro_batches)
+        planned = max(workload.plan.peak_bytes(batch) for micro_batches in batches for batch, _ in micro_batches)
         return {
             "Micro-batches": f"{count:.1f}",
             "Step, s": f"{fmean(seconds):.3f} ({min(seconds):.2f} to {max(seconds):.2f})",

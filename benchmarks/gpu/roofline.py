@@ -10,13 +10,13 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-# FLOPs a second of matrix products in bf16, of those whose rows are no multiple of 8, and of FlashAttention 2.
+# These are FLOPs a second: of bf16 matrix products, of those whose rows are no multiple of 8, and of FlashAttention 2.
 GEMM_RATE, UNALIGNED_RATE, FLASH_RATE = 660e12, 250e12, 320e12
-# cuDNN's attention, as timed on an H100 over 4,096 patches with 96 channels, forward and backward.
+# cuDNN's attention was timed on an H100 over 4,096 patches with 96 channels, forward and backward.
 CUDNN_RATE = 440e12
 # The data sheet gives FP8 twice the rate of bf16.
 FP8_RATE = 2 * GEMM_RATE
-# Bytes a second of memory, and the seconds of the shortest kernel.
+# Memory moves this many bytes a second, and the shortest kernel takes this many seconds.
 MEMORY_RATE, SHORTEST_S = 2.6e12, 2.5e-6
 _PRODUCTS = ("mm", "bmm", "addmm", "addmm_", "_scaled_mm")
 _NO_KERNEL = ("empty", "new_empty", "detach", "_unsafe_view", "lift_fresh", "set_", "record_stream", "split", "unbind")
@@ -25,7 +25,7 @@ _LOOK_UPS = ("embedding", "index_select", "index", "gather")
 
 
 def bytes_of(tensor: Tensor) -> int:
-    """A dimension that is only broadcast is read once."""
+    """Return the bytes that a kernel reads. A dimension that is only broadcast is read once."""
     sizes = (size for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if stride or not size)
     return math.prod(sizes) * tensor.element_size()
 
@@ -49,7 +49,7 @@ class Roofline(TorchDispatchMode):
         return True
 
     def reset(self) -> None:
-        # By kind of kernel.
+        # These two are keyed by the kind of kernel.
         self.seconds: Counter[str] = Counter()
         self.bytes_moved: Counter[str] = Counter()
         self.launches = self.host_waits = self.bytes_sent = 0
@@ -61,7 +61,7 @@ class Roofline(TorchDispatchMode):
         self.launches += launches
 
     def hold(self, tensor: Tensor) -> None:
-        """Count its memory for as long as it lives."""
+        """Count the tensor's memory for as long as it lives."""
         storage = tensor.untyped_storage()
         if tensor.is_meta and storage not in self._counted:
             self._counted.add(storage)
@@ -134,7 +134,7 @@ class Roofline(TorchDispatchMode):
 
 
 def _attention_flops(named: dict[str, Any]) -> float:
-    """The kernel rounds a head up to a multiple of 32 channels, and is a fifth less efficient on a causal half."""
+    """Count the FLOPs. The kernel pads a head to a multiple of 32 channels, and is a fifth less efficient if causal."""
     query, key, is_causal = named["query"], named["key"], named.get("is_causal", False)
     if query.dim() == 3:
         pairs = int((named["cum_seq_q"].diff().long() * named["cum_seq_k"].diff()).sum())

@@ -13,7 +13,7 @@ THINKING = (
 
 
 def qwen35():
-    """Linear attention, positions in three dimensions, and a template that thinks unless it is told not to."""
+    """Qwen3.5 has linear attention, positions in three dimensions, and a template that thinks unless told not to."""
     parts, token_ids = qwen3vl.FAMILY.tiny_parts(patch_size=16)
     parts["chat_template"] += THINKING
     rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1], "partial_rotary_factor": 0.25}
@@ -27,7 +27,7 @@ def qwen35():
 
 
 def gemma4():
-    """Shared keys and values, an embedding for each layer, a tower that hears, and a turn with an end of its own."""
+    """Gemma 4 has shared keys and values, per-layer embeddings, an audio tower, and its own end-of-turn token."""
     marks = {"boi": "<|image>", "eoi": "<image|>", "image": "<|image|>"}
     marks |= {"boa": "<|audio>", "eoa": "<audio|>", "audio": "<|audio|>"}
     named = {f"{name}_token": mark for name, mark in marks.items()}
@@ -53,7 +53,7 @@ def gemma4():
 
 
 def llava():
-    """A language model that packing knows, in a whole that it does not."""
+    """LLaVA has a language model that packing knows, inside a model that it does not."""
     tokenizer = tiny_tokenizer([], bos="<s>", eos="</s>", pad="<pad>", image_token="<image>")
     config = hf.LlavaConfig(
         text_config=tiny_text(tokenizer, model_type="llama", initializer_range=0.1),

@@ -6,9 +6,9 @@ from jdococr.models import attention
 from jdococr.models.attention import Segments, rotate
 
 LENGTHS = [4, 4, 4, 7, 1, 7, 12]
-# Two images in the last page, and one in the fourth. The rest are text alone.
+# The last page has two images, and the fourth has one. The rest are text alone.
 BLOCKS = [None, None, None, [0, 1, 1, 1, 0, 0, 0], None, [0] * 7, [0, 1, 1, 0, 0, 2, 2, 2, 2, 0, 0, 0]]
-# Whether it is causal, its window, and whether it has those two-way blocks.
+# Each case says whether attention is causal, its window, and whether it has those bidirectional blocks.
 CASES = [(False, None, False), (True, None, False), (True, 3, False), (True, None, True), (True, 3, True)]
 
 
@@ -23,9 +23,9 @@ def assert_attends_as_one_mask_would(
 ):
     torch.manual_seed(0)
     states = [torch.randn(sum(LENGTHS), heads, 8).to(dtype).float().requires_grad_() for heads in (4, 2, 2)]
-    owner, place = torch.arange(len(LENGTHS)).repeat_interleave(torch.tensor(LENGTHS)), torch.arange(sum(LENGTHS))
+    owner, index = torch.arange(len(LENGTHS)).repeat_interleave(torch.tensor(LENGTHS)), torch.arange(sum(LENGTHS))
     block = torch.tensor([n for blocks, length in zip(BLOCKS, LENGTHS, strict=True) for n in blocks or [0] * length])
-    distance, both_ways = place[:, None] - place, (block[:, None] == block) & (block > 0) & has_blocks
+    distance, both_ways = index[:, None] - index, (block[:, None] == block) & (block > 0) & has_blocks
     sees = (owner[:, None] == owner) & ((distance >= 0) | both_ways | (not causal)) & (distance < (window or 99))
     segments = Segments(LENGTHS, causal, [blocks and torch.tensor(blocks) for blocks in BLOCKS] if has_blocks else [])
     segments.planned = frozenset(planned)
@@ -40,9 +40,9 @@ def as_flash_attention_is_documented(query, key, value, query_starts, key_starts
     """Each sequence's queries are aligned with its last keys."""
     outputs, lengths = [], [starts.diff().tolist() for starts in (query_starts, key_starts)]
     for piece in zip(query.split(lengths[0]), key.split(lengths[1]), value.split(lengths[1]), strict=True):
-        places = torch.arange(len(piece[1]))
-        distance = places[-len(piece[0]) :, None] - places
-        assert len(places) <= longest
+        indices = torch.arange(len(piece[1]))
+        distance = indices[-len(piece[0]) :, None] - indices
+        assert len(indices) <= longest
         outputs.append(by_mask(*piece, ((distance >= 0) | (not causal)) & (distance < (window or 99)), scale))
     return torch.cat(outputs)
 
@@ -63,22 +63,20 @@ def test_the_calls_to_flash_attention_need_no_mask_and_equal_one(case, monkeypat
 def test_an_image_that_cudnn_has_a_plan_for_gets_a_call_of_its_own(monkeypatch):
     calls, stock = [], torch.nn.functional.scaled_dot_product_attention
 
-    def noting(query, *rest, **named):
+    def recording(query, *rest, **named):
         calls.append((len(query), query.size(2), torch.backends.cuda.cudnn_sdp_enabled()))
         return stock(query, *rest, **named)
 
     attention.avoid_cudnn()
-    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", noting)
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", recording)
     assert_attends_as_one_mask_would(False, None, False, planned=[4, 12])
     assert calls == [(1, length, length in (4, 12)) for length in LENGTHS]
 
 
 def test_rotation_and_its_gradient_equal_the_usual_formula():
     torch.manual_seed(0)
-    states, angles = (
-        torch.randn(5, 3, 8, dtype=torch.double, requires_grad=True),
-        torch.randn(5, 4).repeat(1, 2).double(),
-    )
+    states = torch.randn(5, 3, 8, dtype=torch.double, requires_grad=True)
+    angles = torch.randn(5, 4).repeat(1, 2).double()
     expected, _ = apply_rotary_pos_emb(states, states, angles.cos(), angles.sin())
     torch.testing.assert_close(rotate(states, angles.cos(), angles.sin()), expected)
     assert torch.autograd.gradcheck(rotate, (states, angles.cos(), angles.sin()))

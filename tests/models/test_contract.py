@@ -1,4 +1,4 @@
-"""What every family has to keep to."""
+"""The contract that every family must keep."""
 
 import pickle
 
@@ -39,7 +39,7 @@ def test_an_encoder_sent_to_another_process_encodes_alike(encoder):
 def test_a_start_token_comes_at_most_once(encoder):
     ids = encoder.encode(picture(64, 64), "あ").input_ids.tolist()
     start = encoder.tokenizer.bos_token_id
-    assert [place for place, token in enumerate(ids) if token == start] == ([] if start is None else [0])
+    assert [index for index, token in enumerate(ids) if token == start] == ([] if start is None else [0])
 
 
 @pytest.mark.parametrize("size", [(20, 20), (64, 200), (1240, 1754), (1754, 1240), (3000, 100), (513, 511)])

@@ -11,13 +11,13 @@ from jdococr.models.cost import ModelCost, PageSize
 from jdococr.models.load import skeleton
 from jdococr.models.machine import Machine
 from jdococr.train.loss import PackedLoss, PlainLoss
-from jdococr.train.memory import PassMemory, Placement
+from jdococr.train.memory import MicroBatchMemory, Placement
 from tests.samples import picture
 
 SCALE = Scale(8, 4)
 
 
-def one_pass(family, kind, dtype=torch.float32):
+def one_micro_batch(family, kind, dtype=torch.float32):
     encoder = published_encoder(family, SCALE)
     objective = kind(AutoModelForImageTextToText.from_config(encoder.config, dtype=dtype), encoder)
     examples = [encoder.encode(picture(440, 620), "あ" * length).cast(dtype) for length in (70, 71)]
@@ -49,19 +49,19 @@ def test_the_memory_estimate_covers_what_autograd_keeps(family, kind, gpus, monk
     monkeypatch.setattr(torch.nn.functional, "linear", lambda rows, weight, bias=None: Product.apply(rows, weight))
     if gpus:
         monkeypatch.setattr(torch, "rms_norm", NormAsOnCuda.apply)
-    objective, batch, sizes, cost = one_pass(family, kind, torch.bfloat16)
+    objective, batch, sizes, cost = one_micro_batch(family, kind, torch.bfloat16)
     weights = {parameter.untyped_storage().data_ptr() for parameter in objective.parameters()}
     kept = {}
     with torch.autograd.graph.saved_tensors_hooks(lambda t: kept.setdefault(t.untyped_storage().data_ptr(), t), id):
         objective(**batch)
-    kept_bytes = sum(tensor.untyped_storage().nbytes() for place, tensor in kept.items() if place not in weights)
-    memory = PassMemory(Placement(Machine(gpus, 0), 1, 1, 2, torch.bfloat16), cost, kind is PackedLoss)
+    kept_bytes = sum(tensor.untyped_storage().nbytes() for address, tensor in kept.items() if address not in weights)
+    memory = MicroBatchMemory(Placement(Machine(gpus, 0), 1, 1, 2, torch.bfloat16), cost, kind is PackedLoss)
     assert 0.5 < kept_bytes / memory.bytes(sizes, 0) < 1
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_flop_estimate_is_what_pytorch_counts(family):
-    objective, batch, sizes, cost = one_pass(family, PackedLoss)
+    objective, batch, sizes, cost = one_micro_batch(family, PackedLoss)
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         objective(**batch).backward()
     # PyTorch also counts the half of causal attention that a fused kernel skips.

@@ -1,4 +1,4 @@
-"""Compiled layers and FP8, and the start-up checks that they and packing stand behind."""
+"""Compiled layers and FP8, and the start-up checks that guard them and sequence packing."""
 
 from dataclasses import replace
 
@@ -41,8 +41,8 @@ TINY = ("train", "model=qwen3vl", "model.size=tiny", "data.path=pages", "train.p
 
 
 def wrong(function):
-    def run(*inputs, **named):
-        result = function(*inputs, **named)
+    def run(*inputs, **kwargs):
+        result = function(*inputs, **kwargs)
         return 2 * result if isinstance(result, torch.Tensor) else result
 
     return run
@@ -56,7 +56,7 @@ def broken(function):
 
 
 def traced(function):
-    """All of compiling but the making of kernels."""
+    """Run every stage of the compiler except the one that makes kernels."""
     return compiled(function, "aot_eager_decomp_partition")
 
 
@@ -69,10 +69,10 @@ def sped_up(encoder, compiler, model=None, examples=None, **settings):
 
 
 def assert_learns_as_plain(objective, encoder):
-    objective.recompute(0.5)
-    passes = [examples_for(encoder)[:4], examples_for(encoder)[4:]]
+    objective.set_activation_checkpointing(0.5)
+    micro_batches = [examples_for(encoder)[:4], examples_for(encoder)[4:]]
     plain = PlainLoss(tiny_model(encoder), encoder)
-    assert_same(loss_and_gradient(objective, encoder, passes), loss_and_gradient(plain, encoder, passes))
+    assert_same(loss_and_gradient(objective, encoder, micro_batches), loss_and_gradient(plain, encoder, micro_batches))
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp8"])
@@ -102,16 +102,16 @@ def test_all_of_a_full_models_layers_share_a_few_graphs_and_keep_what_is_planned
     encoder.family.randomise(model)
     examples = [encoder.encode(picture(310, 440), "あ" * length) for length in (20, 33, 50)]
     objective, kept = sped_up(encoder, traced, model, examples)
-    objective.recompute(0)
+    objective.set_activation_checkpointing(0)
     saved = {}
     with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.setdefault(t.untyped_storage().data_ptr(), t), id):
         objective(**objective.batch(encoder, examples))
     assert kept and len(model.get_decoder().layers) >= 28
-    # Two halves of a language layer, and one or two of a vision layer.
+    # The graphs are the two halves of a language layer, and one or two parts of a vision layer.
     assert counters["stats"]["unique_graphs"] - graphs in (3, 4)
 
     weights = {parameter.untyped_storage().data_ptr() for parameter in model.parameters()}
-    numbers = sum(tensor.untyped_storage().nbytes() for place, tensor in saved.items() if place not in weights) / 4
+    numbers = sum(tensor.untyped_storage().nbytes() for address, tensor in saved.items() if address not in weights) / 4
     cost = ModelCost.of(model, encoder.family)
     image = encoder.family.image_work(encoder.config, encoder.processor, 310, 440)
     sizes = [PageSize(len(example), len(example.answer_ids), image) for example in examples]
@@ -130,7 +130,7 @@ def test_compiled_gradients_come_in_one_order_whatever_the_micro_batch(family):
     for count, share, planned in [(1, 0, ()), (4, 0, ()), (3, 0.5, ()), (2, 1, ()), (5, 0, range(999))]:
         orders.append([])
         objective.planned_patches = frozenset(planned)
-        objective.recompute(share)
+        objective.set_activation_checkpointing(share)
         objective(**objective.batch(encoder, examples[:count])).backward()
     assert orders[0] and all(order == orders[0] for order in orders)
 

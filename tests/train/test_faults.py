@@ -1,4 +1,4 @@
-"""Kills, notices, full disks and broken numbers. Whatever happens, the job ends as an unbroken one would."""
+"""Kills, preemption, full disks and NaN. Whatever happens, the job ends as an unbroken one would."""
 
 import multiprocessing
 import os
@@ -21,7 +21,7 @@ from jdococr.train.loss import PackedLoss
 from tests.launch import Launch, fail_or_wait
 from tests.samples import assert_same_training, page_set, read_jsonl
 
-# Three steps an epoch, the last with one page.
+# An epoch has three steps, and the last has one page.
 TINY = ("train", "model=qwen3vl", "model.size=tiny", "data.path=pages", "train.pages_per_step=6", "train.lr=1e-3")
 KILLS = 20
 
@@ -63,7 +63,7 @@ def test_twenty_kills_change_nothing(ranks, stage, tmp_path):
 
 
 @pytest.mark.parametrize(("ranks", "signalled"), [(1, None), (2, 1)])
-def test_a_notice_to_a_whole_process_group_gets_a_checkpoint(ranks, signalled, tmp_path):
+def test_preempting_a_whole_process_group_gets_a_checkpoint(ranks, signalled, tmp_path):
     words = (*TINY, "train.max_steps=30", "train.workers=2")
     Launch(*words, "out=whole", ranks=ranks).succeeds()
     with Launch(*words, "out=run", ranks=ranks) as job:
@@ -76,7 +76,7 @@ def test_a_notice_to_a_whole_process_group_gets_a_checkpoint(ranks, signalled, t
     assert_same_training(tmp_path / "run", tmp_path / "whole", tolerance=0)
 
 
-def test_a_notice_that_also_ends_wandbs_service_gets_its_checkpoint(tmp_path):
+def test_preemption_that_also_ends_wandbs_service_gets_its_checkpoint(tmp_path):
     with Launch(*TINY, "train.max_steps=5000", "wandb.mode=offline", "out=run") as job:
         job.wait_for_step(tmp_path / "run", 2)
         for service in psutil.Process(job.processes[0].pid).children(recursive=True):
@@ -87,7 +87,7 @@ def test_a_notice_that_also_ends_wandbs_service_gets_its_checkpoint(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_bare_command_hands_on_a_notice_and_tells_of_a_lost_process(tmp_path):
+def test_the_bare_command_forwards_preemption_and_reports_a_lost_process(tmp_path):
     words, run = (*TINY, "train.max_steps=5000", "train.processes=2", "out=run"), tmp_path / "run"
     with Launch(*words) as job:
         job.wait_for_step(run, 2)
@@ -119,12 +119,12 @@ def test_a_disk_that_fills_stops_all_and_keeps_the_last_checkpoint(ranks, tmp_pa
     assert_same_training(run, tmp_path / "whole", tolerance=0)
 
 
-def test_a_loss_that_is_no_number_leaves_the_last_good_checkpoint(jdococr, refusal, tmp_path, monkeypatch):
+def test_a_nan_loss_leaves_the_last_good_checkpoint(jdococr, refusal, tmp_path, monkeypatch):
     words, sound = (*TINY, "train.max_steps=6", "train.save_steps=1"), PackedLoss.summed
     jdococr(*words, "out=whole")
-    with monkeypatch.context() as error:
+    with monkeypatch.context() as patch:
         broken = (tmp_path / "run/checkpoints/step-4").exists
-        error.setattr(PackedLoss, "summed", lambda *a, **k: sound(*a, **k) * (torch.nan if broken() else 1))
+        patch.setattr(PackedLoss, "summed", lambda *a, **k: sound(*a, **k) * (torch.nan if broken() else 1))
         assert "diverged in step 5" in refusal(*words, "out=run")
     assert saved_steps(tmp_path / "run") == [4]
     jdococr(*words, "out=run")
@@ -135,7 +135,7 @@ def test_a_loss_that_is_no_number_leaves_the_last_good_checkpoint(jdococr, refus
 @pytest.mark.parametrize(
     ("error", "message"), [(UserError("p5.png is gone"), "p5.png is gone"), (KeyError(), "process 1 failed")]
 )
-def test_the_launcher_tells_of_a_failed_rank_while_that_one_is_stuck_and_ends_the_others(error, message):
+def test_the_launcher_reports_a_failed_rank_while_that_one_is_stuck_and_ends_the_others(error, message):
     before = set(multiprocessing.active_children())
     with pytest.raises(UserError, match=message):
         spawn(partial(fail_or_wait, error), 2, Ranks(), Preemption())

@@ -42,7 +42,7 @@ def memory_given_back():
 
 
 def on_two_ranks(*words):
-    """Over NCCL, as two machines with a GPU each. Told that they are on different hosts, they can share one GPU."""
+    """Run over NCCL as two machines with a GPU each. Told that they are on different hosts, they can share one GPU."""
     gpus = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(torch.cuda.device_count())))).split(",")
     shared = {"JDOCOCR_NODES": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
     shared |= {"NCCL_SOCKET_IFNAME": "lo", "GLOO_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1"}
@@ -64,7 +64,7 @@ def test_at_full_width_layers_compile_once_never_wait_for_the_gpu_and_keep_to_th
     objective, plan = workload.new_objective(CUDA), workload.plan
     caplog.set_level("INFO", "jdococr")
     assert speed_up(objective, plan, workload.examples, workload.encoder, Ranks(device=CUDA)), caplog.text
-    objective.recompute(0)
+    objective.set_activation_checkpointing(0)
     graphs = counters["stats"]["unique_graphs"]
     for pages in ([0, 1, 2, 3], [4], [5, 6]):
         batch = to_device(PackedLoss.batch(workload.encoder, workload.examples(pages)), CUDA)
@@ -75,10 +75,8 @@ def test_at_full_width_layers_compile_once_never_wait_for_the_gpu_and_keep_to_th
             loss = objective(**batch)
         finally:
             torch.cuda.set_sync_debug_mode("default")
-        used, estimate = (
-            torch.cuda.max_memory_allocated() - before,
-            plan.memory.bytes([plan.sizes[p] for p in pages], 0),
-        )
+        used = torch.cuda.max_memory_allocated() - before
+        estimate = plan.memory.bytes([plan.sizes[page] for page in pages], 0)
         loss.backward()
         objective.zero_grad()
         print(f"{family} {setting}: {used / estimate:.2f} of the estimate. {caplog.messages}")

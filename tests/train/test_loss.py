@@ -9,10 +9,10 @@ from jdococr.train.loss import PackedLoss, PlainLoss
 from tests.samples import FAMILIES, examples_for, tiny_encoder, tiny_model
 
 
-def loss_and_gradient(objective, encoder, passes):
-    tokens = sum(len(example.answer_ids) for examples in passes for example in examples)
+def loss_and_gradient(objective, encoder, micro_batches):
+    tokens = sum(len(example.answer_ids) for examples in micro_batches for example in examples)
     total = 0
-    for examples in passes:
+    for examples in micro_batches:
         loss = objective(**objective.batch(encoder, examples)) / tokens
         loss.backward()
         total += loss.item()
@@ -40,12 +40,12 @@ def test_packed_pages_give_the_loss_and_gradient_of_pages_run_singly(family, att
 
 @pytest.mark.parametrize("share", [0.5, 1])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_recomputing_layers_saves_memory_and_changes_nothing(family, share):
+def test_activation_checkpointing_saves_memory_and_changes_nothing(family, share):
     encoder = tiny_encoder(family)
     results, kept = [], []
-    for recomputed in (0, share):
+    for checkpointed in (0, share):
         objective = PackedLoss(tiny_model(encoder), encoder)
-        objective.recompute(recomputed)
+        objective.set_activation_checkpointing(checkpointed)
         sizes = []
         with torch.autograd.graph.saved_tensors_hooks(lambda t, sizes=sizes: sizes.append(t.numel()) or t, lambda t: t):
             results.append(loss_and_gradient(objective, encoder, [examples_for(encoder)]))
@@ -54,22 +54,22 @@ def test_recomputing_layers_saves_memory_and_changes_nothing(family, share):
     assert kept[1] < 0.9 * kept[0]
 
 
-def test_widening_an_odd_mlp_and_an_odd_vocabulary_changes_nothing():
+def test_padding_an_odd_mlp_and_an_odd_vocabulary_changes_nothing():
     encoder = tiny_encoder("qwen25vl")
     encoder.config.vision_config.intermediate_size = 61
     encoder.config.text_config.vocab_size = len(encoder.tokenizer) | 1
-    packed, passes = PackedLoss(tiny_model(encoder), encoder), [examples_for(encoder)]
+    packed, micro_batches = PackedLoss(tiny_model(encoder), encoder), [examples_for(encoder)]
     assert packed.model.model.visual.blocks[0].mlp.up_proj(torch.ones(1, 32)).shape == (1, 64)
-    plain = loss_and_gradient(PlainLoss(tiny_model(encoder), encoder), encoder, passes)
-    assert_same(loss_and_gradient(packed, encoder, passes), plain)
+    plain = loss_and_gradient(PlainLoss(tiny_model(encoder), encoder), encoder, micro_batches)
+    assert_same(loss_and_gradient(packed, encoder, micro_batches), plain)
 
 
 def test_the_loss_does_not_depend_on_its_chunks(monkeypatch):
     encoder = tiny_encoder()
-    passes = [examples_for(encoder)]
-    plain = loss_and_gradient(PlainLoss(tiny_model(encoder), encoder), encoder, passes)
+    micro_batches = [examples_for(encoder)]
+    plain = loss_and_gradient(PlainLoss(tiny_model(encoder), encoder), encoder, micro_batches)
     monkeypatch.setattr(memory, "_LOGITS_PER_CHUNK", 7 * len(encoder.tokenizer))
-    assert_same(loss_and_gradient(PackedLoss(tiny_model(encoder), encoder), encoder, passes), plain)
+    assert_same(loss_and_gradient(PackedLoss(tiny_model(encoder), encoder), encoder, micro_batches), plain)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -16,7 +16,7 @@ from jdococr.runtime.bundled import CONF
 from jdococr.train.checkpoints import Checkpoints
 from jdococr.train.distributed import nodes
 from jdococr.train.settings import TrainSettings
-from jdococr.train.trainable import choose_trainable, merged
+from jdococr.train.trainable import choose_trainable, merge_lora
 from tests.samples import picture, write_jsonl
 
 TINY = ("model=qwen3vl", "model.size=tiny")
@@ -24,7 +24,7 @@ TINY = ("model=qwen3vl", "model.size=tiny")
 
 @pytest.fixture
 def dry_run(real_models, tmp_path):
-    """On A4 pages, of which one has 3,000 characters."""
+    """Return the words of a dry run on A4 pages, of which one has 3,000 characters."""
     rows = [{"id": n, "file_name": "a4.png", "text": "縦書きの文書を読む。" * (70 if n else 300)} for n in range(64)]
     write_jsonl(tmp_path / "a4/metadata.jsonl", rows)
     picture(1240, 1754).save(tmp_path / "a4/a4.png", compress_level=0)
@@ -68,9 +68,9 @@ def test_merging_gemmas_adapters_adds_under_1_gb_to_the_gpu():
             return super().__torch_dispatch__(op, types, args, kwargs)
 
     with Leaving() as exporting:
-        merged(model, model.state_dict(), "cpu")
+        merge_lora(model, model.state_dict(), "cpu")
     with Leaving() as staying:
-        merged(model, model.state_dict())
+        merge_lora(model, model.state_dict())
     assert exporting.peak_bytes < GB < 20 * GB < staying.peak_bytes
 
 
@@ -117,8 +117,8 @@ def test_a_rank_whose_teardown_waits_for_its_peers_ends_all_the_same():
     script = """
 import time, torch.distributed as dist
 from jdococr.train.distributed import ranks
-dist.is_initialized, dist.destroy_process_group, ranks._SECONDS_TO_LEAVE = lambda: True, lambda: time.sleep(999), 0.1
-ranks.leave()
+dist.is_initialized, dist.destroy_process_group, ranks._TEARDOWN_TIMEOUT_S = lambda: True, lambda: time.sleep(999), 0.1
+ranks.destroy_group()
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
     assert result.returncode == 1 and "Traceback" not in result.stderr

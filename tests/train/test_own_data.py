@@ -9,14 +9,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jdococr.models.load import load_model, twin
+from jdococr.models.load import load_model, stock_model_from
 from jdococr.pages.page import Page
 from jdococr.pages.splits import hold_out
 from jdococr.train import validation
 from jdococr.train.data.order import Order
 from jdococr.train.loss import PackedLoss, PlainLoss
 from jdococr.train.settings import TrainSettings
-from jdococr.train.trainable import choose_trainable, merged
+from jdococr.train.trainable import choose_trainable, merge_lora
 from tests.launch import Launch
 from tests.samples import (
     FAMILIES,
@@ -34,12 +34,12 @@ from tests.samples import (
 )
 
 TINY = ("train", "model=qwen3vl", "model.size=tiny", "data.path=pages", "train.pages_per_step=3", "train.lr=1e-3")
-WATCHED = ("validation.path=unseen", "validation.max_new_tokens=12", "validation.steps=2", "train.max_steps=5")
+VALIDATED = ("validation.path=unseen", "validation.max_new_tokens=12", "validation.steps=2", "train.max_steps=5")
 
 
 @pytest.fixture
 def unseen(tmp_path):
-    """An odd number, so that one of two ranks reads more."""
+    """Write an odd number of validation pages, so that one of two ranks reads more."""
     write_jsonl(
         tmp_path / "unseen/metadata.jsonl", [{"file_name": f"{n}.png", "text": "縦書き" * n} for n in (1, 2, 3)]
     )
@@ -95,12 +95,12 @@ def test_a_share_is_held_out_by_the_document_column(pages, jdococr, tmp_path):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_validation_is_what_eval_gives_and_leaves_training_alone(family, pages, unseen, jdococr, tmp_path):
     words = (*TINY, f"model={family}")
-    jdococr(*words, *WATCHED, "out=watched")
+    jdococr(*words, *VALIDATED, "out=validated")
     jdococr(*words, "train.max_steps=5", "out=alone")
-    assert_same_training(tmp_path / "watched", tmp_path / "alone", tolerance=0)
-    rows = [row for row in read_jsonl(tmp_path / "watched/metrics.jsonl") if "validation_cer" in row]
+    assert_same_training(tmp_path / "validated", tmp_path / "alone", tolerance=0)
+    rows = [row for row in read_jsonl(tmp_path / "validated/metrics.jsonl") if "validation_cer" in row]
     assert [row["step"] for row in rows] == [2, 4, 5]
-    jdococr("eval", "model.path=watched/model", "benchmark.path=unseen", "decode.max_new_tokens=12", "out=scored")
+    jdococr("eval", "model.path=validated/model", "benchmark.path=unseen", "decode.max_new_tokens=12", "out=scored")
     scores = json.loads((tmp_path / "scored/scores.json").read_text())
     assert (rows[-1]["validation_cer"], rows[-1]["validation_loop_rate"]) == (scores["raw"]["cer"], scores["loop_rate"])
 
@@ -110,7 +110,7 @@ def test_validation_is_what_eval_gives_and_leaves_training_alone(family, pages, 
     "how", [("train.vision_lr=1e-4",), ("train.lora_rank=4", "train.export=best")], ids=["all", "lora"]
 )
 def test_two_ranks_validate_and_resume_as_one_does(stage, how, pages, unseen, jdococr, tmp_path):
-    words = ("train", f"model.path={saved_tiny_model('qwen3vl')}", *TINY[3:], *WATCHED, *how, "train.save_steps=3")
+    words = ("train", f"model.path={saved_tiny_model('qwen3vl')}", *TINY[3:], *VALIDATED, *how, "train.save_steps=3")
     jdococr(*words, "out=one")
     for _ in range(2):
         shutil.rmtree("two/model", ignore_errors=True)
@@ -134,10 +134,10 @@ def test_the_best_model_is_exported_on_request_and_survives_a_resume(pages, unse
     monkeypatch.setattr(validation, "validate", validate)
     for _ in range(2):
         shutil.rmtree("best/model", ignore_errors=True)
-        assert "model of step 4" in jdococr(*TINY, *WATCHED, "train.export=best", "train.save_steps=3", "out=best")
+        assert "model of step 4" in jdococr(*TINY, *VALIDATED, "train.export=best", "train.save_steps=3", "out=best")
         assert torch.equal(weights_of(tmp_path / "best")["lm_head.weight"], seen[4])
     assert {path.name for path in (tmp_path / "best/checkpoints").iterdir()} == {"best-4", "step-3"}
-    jdococr(*TINY, *WATCHED, "out=last")
+    jdococr(*TINY, *VALIDATED, "out=last")
     assert torch.equal(weights_of(tmp_path / "last")["lm_head.weight"], seen[5])
 
 
@@ -158,17 +158,17 @@ def test_a_model_is_never_chosen_on_a_benchmark_or_on_its_own_pages(pages, refus
 
 
 @pytest.mark.parametrize("family", ["qwen3vl", "gemma3"])
-def test_what_sees_has_a_rate_of_its_own(family, pages, jdococr, tmp_path):
+def test_the_vision_tower_has_a_rate_of_its_own(family, pages, jdococr, tmp_path):
     words = (*TINY, f"model={family}", "train.max_steps=1", "train.max_grad_norm=0")
     jdococr(*words, "train.lr=0", "out=start")
     jdococr(*words, "train.vision_lr=1e-5", "out=slow")
     jdococr(*words, "train.vision_lr=0", "out=frozen")
     start = weights_of(tmp_path / "start")
-    seeing = {name for name in start if any(part in name for part in ("visual", "vision", "projector"))}
-    assert changed(tmp_path / "frozen", start) == start.keys() - seeing
+    vision = {name for name in start if any(part in name for part in ("visual", "vision", "projector"))}
+    assert changed(tmp_path / "frozen", start) == start.keys() - vision
     # Adam's first step moves a weight by just the rate.
     moves = {name: (weight - start[name]).abs().max().item() for name, weight in weights_of(tmp_path / "slow").items()}
-    assert max(moves[name] for name in seeing) == pytest.approx(1e-5, rel=0.05)
+    assert max(moves[name] for name in vision) == pytest.approx(1e-5, rel=0.05)
     assert max(moves.values()) == pytest.approx(1e-3, rel=0.05)
 
 
@@ -184,7 +184,7 @@ def test_merged_adapters_compute_what_the_adapters_did(family, vision_lr):
     for parameter in trained.values():
         torch.nn.init.normal_(parameter, std=0.1)
     examples = examples_for(encoder)[:3]
-    stock = twin(encoder, model, merged(model, model.state_dict()))
+    stock = stock_model_from(encoder, model, merge_lora(model, model.state_dict()))
     adapted = PackedLoss(model, encoder).by_token(**PackedLoss.batch(encoder, examples))
     torch.testing.assert_close(PlainLoss(stock, encoder).by_token(**PlainLoss.batch(encoder, examples)), adapted)
     untrained = PlainLoss(tiny_model(encoder), encoder).by_token(**PlainLoss.batch(encoder, examples))
@@ -211,13 +211,8 @@ def test_a_lora_export_is_a_plain_model_that_differs_only_in_the_language_models
 
 
 def test_lora_brings_an_8b_model_onto_one_gpu(real_models, pages, jdococr, refusal):
-    words = (
-        "train",
-        f"model.path={real_models['qwen3vl']}",
-        "data.path=pages",
-        "train.dry_run=true",
-        "train.node=1xl40s",
-    )
+    words = ("train", f"model.path={real_models['qwen3vl']}", "data.path=pages")
+    words += ("train.dry_run=true", "train.node=1xl40s")
     assert "train.lora_rank=16" in refusal(*words)
     assert "18.2 GB of training state" in jdococr(*words, "train.lora_rank=16")
 

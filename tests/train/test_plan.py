@@ -30,12 +30,12 @@ def test_a_step_is_the_same_pages_however_it_is_computed(node, packing):
     plan = paper_plan("qwen3vl", 67, Machine.described(node), packing=packing, epochs=2)
     usual = paper_plan("qwen3vl", 67, epochs=2)
     for step in range(1, plan.steps + 1):
-        shares = plan.share_out(step)
-        counted = [work for own in shares for work in own if work.weight]
-        assert sorted(page for work in counted for page in work.pages) == sorted(usual.pages_of(step))
-        tokens = sum(work.weight * plan.sizes[page].label_tokens for work in counted for page in work.pages)
+        shares = plan.split_step(step)
+        counted = [batch for local in shares for batch in local if batch.weight]
+        assert sorted(page for batch in counted for page in batch.pages) == sorted(usual.pages_of(step))
+        tokens = sum(batch.weight * plan.sizes[page].label_tokens for batch in counted for page in batch.pages)
         assert tokens == pytest.approx(1)
-        ends = [[work.ends_step for work in own] for own in shares]
+        ends = [[batch.ends_step for batch in local] for local in shares]
         assert ends == [[False] * (len(shares[0]) - 1) + [True]] * plan.ranks
 
 
@@ -57,7 +57,7 @@ def test_the_schedule_is_transformers_linear_one(warmup):
     optimizer = torch.optim.SGD([torch.zeros(1)], lr=2e-5)
     schedule = get_linear_schedule_with_warmup(optimizer, warmup, 10)
     for step in range(1, 11):
-        assert math.isclose(plan.settings.lr * plan.schedule(step), schedule.get_last_lr()[0])
+        assert math.isclose(plan.settings.lr * plan.lr_scale(step), schedule.get_last_lr()[0])
         optimizer.step()
         schedule.step()
 
@@ -78,20 +78,20 @@ def test_the_busiest_of_eight_ranks_is_near_the_mean(family):
 def test_by_the_estimate_defaults_fit_eight_80_gb_gpus(family):
     plan = paper_plan(family, 3200)
     for rank in range(8):
-        for work in plan.passes(rank, 1):
-            sizes = [plan.sizes[page] for page in work.pages]
-            assert plan.memory.bytes(sizes, work.checkpointed_share) <= plan.memory.room_bytes
+        for batch in plan.micro_batches(rank, 1):
+            sizes = [plan.sizes[page] for page in batch.pages]
+            assert plan.memory.bytes(sizes, batch.checkpointed_share) <= plan.memory.room_bytes
 
 
-def test_layers_are_recomputed_only_as_far_as_memory_requires():
+def test_activation_checkpointing_goes_only_as_far_as_memory_requires():
     roomy, tight = (paper_plan("qwen3vl", 64, Machine.described(node)) for node in ("8xh200", "8xl40s"))
-    assert {work.checkpointed_share for work in roomy.passes(0, 1)} == {0}
-    for work in tight.passes(0, 1):
-        sizes, fewer = [tight.sizes[page] for page in work.pages], work.checkpointed_share - 1 / 36
-        assert 0 < work.checkpointed_share <= 1
+    assert {batch.checkpointed_share for batch in roomy.micro_batches(0, 1)} == {0}
+    for batch in tight.micro_batches(0, 1):
+        sizes, fewer = [tight.sizes[page] for page in batch.pages], batch.checkpointed_share - 1 / 36
+        assert 0 < batch.checkpointed_share <= 1
         assert tight.memory.bytes(sizes, fewer) > tight.memory.room_bytes
 
 
-def test_under_zero_3_every_pass_recomputes_the_same_layers():
+def test_under_zero_3_every_micro_batch_checkpoints_the_same_layers():
     plan = paper_plan("qwen3vl", 64, Machine.described("8xl40s"), zero_stage=3)
-    assert len({work.checkpointed_share for rank in range(8) for work in plan.passes(rank, 1)}) == 1
+    assert len({batch.checkpointed_share for rank in range(8) for batch in plan.micro_batches(rank, 1)}) == 1

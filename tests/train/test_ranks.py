@@ -158,14 +158,14 @@ RELEASES = """
 import os, sys
 os.environ["DS_ACCELERATOR"] = "cpu"
 from jdococr.cli.main import main
-from jdococr.train.distributed.zero import Zero
-update = Zero.update
+from jdococr.train.distributed.zero import ZeroEngine
+update = ZeroEngine.update
 def counting(self, share):
     norm = update(self, share)
     matrices = [p for p in self.objective.parameters() if len(p.ds_shape) == 2 and p.ds_numel > 4000]
     print(f"released: {len(matrices) > 30 and not any(p.numel() for p in matrices)}")
     return norm
-Zero.update = counting
+ZeroEngine.update = counting
 main(words=sys.argv[1:])
 """
 

@@ -11,7 +11,7 @@ from jdococr.models.load import load_model
 from jdococr.pages.images import read_image
 from jdococr.pages.sets import PageSetSettings, open_page_set
 from jdococr.train import trainer
-from jdococr.train.engine import OneDevice
+from jdococr.train.engine import SingleDeviceEngine
 from jdococr.train.loss import PackedLoss, PlainLoss
 from jdococr.train.settings import TrainSettings
 from tests.samples import (
@@ -39,7 +39,7 @@ def test_packed_and_plain_training_agree(family, pages, jdococr, tmp_path):
     assert sum(counts) == tiny_model(tiny_encoder(family)).num_parameters()
 
 
-def test_a_step_does_not_depend_on_its_passes_or_workers(pages, jdococr, tmp_path):
+def test_a_step_does_not_depend_on_its_micro_batches_or_workers(pages, jdococr, tmp_path):
     jdococr(*TINY, "train.max_steps=2", "out=whole")
     jdococr(*TINY, "train.max_steps=2", "train.tokens_per_pass=1", "train.workers=2", "out=singly")
     assert_same_training(tmp_path / "whole", tmp_path / "singly")
@@ -77,7 +77,7 @@ def test_the_output_folder_has_the_promised_files_and_the_papers_settings(pages,
 def test_updates_too_small_for_bf16_add_up_in_the_master_weights():
     encoder = tiny_encoder()
     objective = PackedLoss(tiny_model(encoder, torch.bfloat16), encoder)
-    engine = OneDevice(objective, TrainSettings())
+    engine = SingleDeviceEngine(objective, TrainSettings())
     batch = PackedLoss.batch(encoder, [example.cast(torch.bfloat16) for example in examples_for(encoder)])
     for _ in range(3):
         engine.accumulate(batch, 0.01, ends_step=True)

@@ -1,16 +1,21 @@
-"""The private parts of PyTorch that training leans on. Tests on the oldest and the newest torch hold each of them."""
+"""The private parts of PyTorch that training and reading use."""
 
+import logging
 import os
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from jdococr.errors import first_line
+
+log = logging.getLogger(__name__)
+
 
 def use_expandable_segments() -> None:
-    """Micro-batches fill the GPU and no two are of one length, which fragments memory that comes in fixed blocks.
+    """Let CUDA's allocator grow its segments. Micro-batches differ in length, which fragments blocks of fixed size.
 
     The variable reaches only the processes that this one starts, because torch reads it when it is imported.
     """
@@ -25,19 +30,30 @@ def flash_varlen(
     value: Tensor,
     query_starts: Tensor,
     key_starts: Tensor,
-    longest: int,
+    max_length: int,
     scale: float,
     causal: bool,
     window: int | None,
 ) -> Tensor:
-    """FlashAttention over many sequences in one call. Where queries are fewer than keys, they are the last ones.
+    """Run FlashAttention over many sequences in one call. Where queries are fewer than keys, they are the last ones.
 
-    The public `varlen_attn` takes other arguments in each release, and may choose cuDNN, which builds a new plan for
-    every new length of row.
+    The public `varlen_attn` takes different arguments in each release, and may choose cuDNN, which builds a new plan
+    for every new row length.
     """
-    reach = {"window_size_left": window - 1, "window_size_right": 0 if causal else longest} if window else {}
+    window_sizes = {"window_size_left": window - 1, "window_size_right": 0 if causal else max_length} if window else {}
     attended: Tensor = torch.ops.aten._flash_attention_forward(
-        query, key, value, query_starts, key_starts, longest, longest, 0.0, causal, False, scale=scale, **reach
+        query,
+        key,
+        value,
+        query_starts,
+        key_starts,
+        max_length,
+        max_length,
+        0.0,
+        causal,
+        False,
+        scale=scale,
+        **window_sizes,
     )[0]
     return attended
 
@@ -45,42 +61,53 @@ def flash_varlen(
 def compiled(function: Callable, backend: Any = None) -> Callable:
     """Compile once for any number of tokens, which is the first dimension of each tensor argument.
 
-    The backward pass keeps only the results of matrix products, and works the rest out again inside kernels that it
-    runs anyway. That halves a page's activations.
+    The backward pass saves only the results of matrix products, and recomputes the rest inside kernels that it runs
+    anyway. That halves a page's activations.
     """
     from torch._functorch import config
 
-    graph = torch.compile(function, **({"backend": backend} if backend else {"options": _inductor_options()}))
+    # This fusion depends on the number of tokens, and each threshold that a row crossed would compile the layer again.
+    options: Any = {"backend": backend} if backend else {"options": {"triton.mix_order_reduction": False}}
+    graph = torch.compile(function, **options)
 
     @wraps(function)
-    def run(*arguments: Any, **named: Any) -> Any:
-        for argument in arguments:
+    def run(*args: Any, **kwargs: Any) -> Any:
+        for argument in args:
             if isinstance(argument, Tensor):
                 torch._dynamo.maybe_mark_dynamic(argument, 0)
         with config.patch(aggressive_recomputation=True):
-            return graph(*arguments, **named)
+            return graph(*args, **kwargs)
 
     return run
 
 
-def _inductor_options() -> dict[str, Any]:
-    # That fusion depends on the number of tokens, and each threshold that a row crossed would compile the layer again.
-    return {"triton.mix_order_reduction": False}
-
-
 def prepack_linear_layers(model: nn.Module) -> None:
-    """A CPU's matrix product rearranges the weights on every call, which for a few rows is most of its work."""
-    if not torch.backends.mkldnn.is_available():
+    """Reorder fp32 weights for the CPU once. Otherwise every product does it, and for a few rows that dominates."""
+    if not (torch.backends.mkldnn.is_available() and _prepacking_works()):
         return
     for linear in (module for module in model.modules() if type(module) is nn.Linear):
-        weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 32)
-        linear.forward = partial(_prepacked_product, weight, linear.bias)  # type: ignore[method-assign]
+        linear.forward = _prepacked(linear.weight, linear.bias)  # type: ignore[method-assign]
         linear.weight = nn.Parameter(linear.weight.new_empty(0))
 
 
-def _prepacked_product(weight: Tensor, bias: Tensor | None, rows: Tensor) -> Tensor:
-    product: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
-    return product
+def _prepacked(weight: Tensor, bias: Tensor | None) -> Callable[..., Tensor]:
+    reordered = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 32)
+    return lambda rows: torch.ops.mkldnn._linear_pointwise(rows, reordered, bias, "none", [], "")
+
+
+@cache
+def _prepacking_works() -> bool:
+    """Compare the private operators with the function that `nn.Linear` calls, and log a warning if they fail."""
+    randn = partial(torch.randn, generator=torch.Generator().manual_seed(0), dtype=torch.float32, device="cpu")
+    weight = randn(80, 48)
+    try:
+        for rows, bias in (randn(1, 48), None), (randn(2, 37, 48), randn(80)):
+            expected = nn.functional.linear(rows, weight, bias)
+            torch.testing.assert_close(_prepacked(weight, bias)(rows), expected, rtol=1e-4, atol=1e-4)
+    except Exception as error:  # a private operator may fail in any way
+        log.warning("Prepacked weights are not used (%s). Reading goes on with plain layers.", first_line(error))
+        return False
+    return True
 
 
 def cpu_has_bf16() -> bool:

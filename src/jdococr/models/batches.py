@@ -1,4 +1,4 @@
-"""Several examples as the inputs of one call to the stock model, padded into a row each."""
+"""Padded batches: several examples as the inputs of one call to the stock model."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,7 @@ Inputs = dict[str, Any]
 
 
 def pad(encoder: Encoder, examples: Sequence[Example], side: str) -> Inputs:
-    """On the right to train, on the left to decode."""
+    """Pad the examples into one row each. `side` is "right" for training and "left" for decoding."""
 
     def rows(tensors: list[Tensor]) -> Tensor:
         return pad_sequence(tensors, batch_first=True, padding_side=side)

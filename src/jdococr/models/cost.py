@@ -1,4 +1,4 @@
-"""What a page costs a model in arithmetic and in memory, worked out from the model's shapes alone."""
+"""What a page costs a model in FLOPs and in memory, computed from the model's shapes alone."""
 
 from dataclasses import dataclass, replace
 
@@ -20,15 +20,15 @@ class PageSize:
 
 @dataclass(frozen=True)
 class Tower:
-    """A stack of like transformer layers."""
+    """A stack of identical transformer layers."""
 
     layers: int
     width: int
-    # Of one layer: the weights of its matrices, and the numbers it keeps of each token for the backward pass.
+    # One layer has this many matrix weights, and saves this many numbers of each token for the backward pass.
     weights: int
-    kept: float
-    kept_if_compiled: float
-    # If nothing in it or before it trains, it has no backward pass and keeps nothing.
+    saved: float
+    saved_if_compiled: float
+    # If nothing in the tower or before it trains, it has no backward pass and saves nothing.
     frozen: bool = False
 
     @classmethod
@@ -38,21 +38,21 @@ class Tower:
         features = sum(matrix.in_features + matrix.out_features for matrix in matrices)
         width = min((matrix.in_features for matrix in matrices), default=0)
         outputs = sum(matrix.out_features for matrix in matrices)
-        kept = features * family.kept_per_feature, outputs * family.kept_per_compiled_output
-        return cls(len(layers), width, weights, *kept)
+        saved = features * family.saved_per_feature, outputs * family.saved_per_compiled_output
+        return cls(len(layers), width, weights, *saved)
 
     def flops(self, tokens: int, attended: float) -> float:
-        """Forward and backward: 6 a weight, and 12 for each channel of each token attended to."""
+        """Count both directions: 6 FLOPs for each weight, and 12 for each channel of each token attended to."""
         return self.layers * tokens * (6 * self.weights + 12 * self.width * attended) / (3 if self.frozen else 1)
 
     def activations(self, tokens: int, checkpointed_share: float, compiled: bool) -> float:
-        """Numbers kept for the backward pass. A checkpointed layer keeps its input, and is redone one at a time."""
+        """Count the numbers saved for backward. With activation checkpointing, a layer saves only its input."""
         if self.frozen:
             return 0
-        redone = checkpointed_count(self.layers, checkpointed_share)
-        kept = (self.layers - redone) * (self.kept_if_compiled if compiled else self.kept)
-        # The layer whose backward pass is running has all its numbers, whatever it kept.
-        return tokens * (kept + redone * self.width + (self.kept if redone or compiled else 0))
+        checkpointed = checkpointed_count(self.layers, checkpointed_share)
+        saved = (self.layers - checkpointed) * (self.saved_if_compiled if compiled else self.saved)
+        # The layer whose backward pass is running holds all its activations, whatever it saved.
+        return tokens * (saved + checkpointed * self.width + (self.saved if checkpointed or compiled else 0))
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,12 @@ class ModelCost:
     @classmethod
     def of(cls, model: PreTrainedModel, family: Family) -> "ModelCost":
         text, vision = tower_layers(model)
-        seeing = Tower.of(vision, Family)
+        vision_tower = Tower.of(vision, Family)
         if not family.is_known:  # its tower is never compiled
-            seeing = replace(seeing, kept_if_compiled=seeing.kept)
-        return cls(model.num_parameters(), Tower.of(text, family), seeing, model.get_output_embeddings().out_features)
+            vision_tower = replace(vision_tower, saved_if_compiled=vision_tower.saved)
+        return cls(
+            model.num_parameters(), Tower.of(text, family), vision_tower, model.get_output_embeddings().out_features
+        )
 
     def as_trained(self, model: PreTrainedModel) -> "ModelCost":
         """Leave out what the frozen parts of `model` never compute or keep."""
@@ -78,11 +80,11 @@ class ModelCost:
         return replace(self, vision=replace(self.vision, frozen=not tower_trains), head_trains=head_trains)
 
     def flops(self, page: PageSize) -> float:
-        """The arithmetic that training on a page needs: no padding, no recomputing, logits for the label alone."""
+        """Return the useful FLOPs of training on a page: no padding, no recomputation, and only the label's logits."""
         head = 6 * self.text.width * self.vocabulary * page.label_tokens
         vision = self.vision.flops(page.image.patches, page.image.patches_attended)
-        unread = 6 * self.text.weights * (page.tokens - page.label_tokens)  # the prompt's part of the last layer
-        return vision + self.text.flops(page.tokens, page.tokens / 2) - unread + head
+        skipped = 6 * self.text.weights * (page.tokens - page.label_tokens)  # the last layer skips the prompt
+        return vision + self.text.flops(page.tokens, page.tokens / 2) - skipped + head
 
     def activations(self, page: PageSize, checkpointed_share: float, compiled: bool = False) -> float:
         vision = self.vision.activations(page.image.patches, checkpointed_share, compiled)
@@ -90,7 +92,7 @@ class ModelCost:
 
 
 def tower_layers(model: PreTrainedModel) -> tuple[list[nn.Module], list[nn.Module]]:
-    """The language model's layers, and the vision tower's."""
+    """Return the language model's layers and the vision tower's."""
     return list(model.get_decoder().layers), vision_layers(model)
 
 

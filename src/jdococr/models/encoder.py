@@ -19,11 +19,11 @@ from jdococr.pages.images import read_image
 from jdococr.pages.inspection import ImageInfo
 from jdococr.pages.page import Page, TextInput, id_key
 
-# The most that any family puts around an image's own tokens.
+# No family puts more marker tokens than this around an image's own tokens.
 _IMAGE_MARKERS = 6
-# Where a text goes in a chat template.
-_SLOT = "\ue000"
-# A model that is trained with trimming gets one page in so many as it is, so that it also reads plain pages.
+# This placeholder marks where a text goes in a chat template.
+_PLACEHOLDER = "\ue000"
+# Training with trimming leaves one page in this many untrimmed, so that the model also reads plain pages.
 _ONE_PLAIN_PAGE_IN = 8
 
 
@@ -37,14 +37,14 @@ class Encoder:
         if None in (self.stop_ids or [None]) or not self.tokenizer.encode("読む", add_special_tokens=False):
             raise UserError(f"{spec.path}: the tokenizer is incomplete; copy tokenizer.json from the original model")
         self._prompt = self._templated()
-        # As transformers has it: the tokenizer adds the start token only where the template has not.
+        # As in transformers, the tokenizer adds the start token only if the template has not.
         self._adds_start = not (self.tokenizer.bos_token and self._prompt.startswith(self.tokenizer.bos_token))
         self._prompt_text_tokens = len(self.tokenizer.encode(self._prompt, add_special_tokens=False))
         self._work_by_size: dict[tuple[int, int], ImageWork] = {}
         self.trimmer = Trimmer(self.family, config, processor)
 
     def encode(self, content: Image.Image | str, answer: str | None = None, trim: bool | None = None) -> Example:
-        """The prompt for a page. An answer is tokenised apart and appended, so it cannot merge with the prompt.
+        """Encode a page's prompt. An answer is tokenised separately and appended, so it cannot merge with the prompt.
 
         Unless `trim` is given, `model.trim` decides.
         """
@@ -53,7 +53,7 @@ class Encoder:
         return self._prompt_for(content).extended([] if answer is None else self.answer_ids([answer])[0])
 
     def trims_in_training(self, page: Page) -> bool:
-        """The page's id and label decide, so the answer is the same on every rank and after a resume."""
+        """Decide by the page's id and label, so that the answer is the same on every rank and after a resume."""
         checksum = zlib.crc32(f"{id_key(page.id)}\0{page.text}".encode(errors="backslashreplace"))
         return self.spec.trim and checksum % _ONE_PLAIN_PAGE_IN != 0
 
@@ -75,7 +75,7 @@ class Encoder:
         return Example(prompt_ids, len(prompt_ids), token_types, pixels)
 
     def answer_ids(self, answers: Sequence[str]) -> list[list[int]]:
-        """Each answer's tokens and the end-of-turn token."""
+        """Return each answer's tokens, followed by the end-of-turn token."""
         encodings = self._verbatim.encode_batch_fast(list(answers), add_special_tokens=False)
         return [[*encoding.ids, self.stop_ids[0]] for encoding in encodings]
 
@@ -83,7 +83,7 @@ class Encoder:
         return list(self.tokenizer.backend_tokenizer.decode_batch(answers, skip_special_tokens=True))
 
     def image_work(self, page: Page, info: ImageInfo) -> ImageWork:
-        """Of the plain page, from its size alone. Trimming never makes it more."""
+        """Return the tokens and patches of the untrimmed page, from its size alone. Trimming never adds to them."""
         if isinstance(page.image, TextInput):
             return ImageWork(len(self._prompt_for(page.image.text)) - self._prompt_text_tokens, 0, 0)
         size = (info.width, info.height)
@@ -97,11 +97,11 @@ class Encoder:
         return self._work_by_size[size]
 
     def trimmed_work(self, page: Page) -> ImageWork:
-        """Of the trimmed page, which takes decoding its image."""
+        """Return the tokens and patches of the trimmed page. This decodes its image."""
         return self.family.image_work(self.config, self.processor, *self.trimmer(read_image(page)).size)
 
     def prompt_tokens(self, work: ImageWork) -> int:
-        """The length of a page's prompt, known before its pixels are read. It errs by a few tokens, upwards."""
+        """Return the length of a page's prompt, without reading its pixels. It may be a few tokens too high."""
         return self._prompt_text_tokens + work.tokens + _IMAGE_MARKERS
 
     @property
@@ -109,7 +109,7 @@ class Encoder:
         return int(self.config.get_text_config().max_position_embeddings)
 
     def greedy(self, max_new_tokens: int, repetition_penalty: float | None = None) -> GenerationConfig:
-        """The whole of our decoding settings. Nothing is inherited from the checkpoint's."""
+        """Return the complete settings for greedy decoding. Nothing is inherited from the checkpoint's."""
         return GenerationConfig(
             do_sample=False,
             max_new_tokens=max_new_tokens,
@@ -120,13 +120,13 @@ class Encoder:
 
     @cached_property
     def _verbatim(self) -> Tokenizer:
-        """The model's tokenizer, made to take a label as it stands."""
+        """A copy of the model's tokenizer that encodes a label exactly as it is written."""
         tokenizer = Tokenizer.from_str(self.tokenizer.backend_tokenizer.to_str())
         tokenizer.no_truncation()
         tokenizer.no_padding()
         # A page may well print "<|im_end|>" or "<image>".
         tokenizer.encode_special_tokens = True
-        # Qwen's NFC would teach U+795E for the U+FA19 of a name. Its byte pieces can spell either.
+        # Qwen's NFC would turn the U+FA19 of a name into U+795E, although its byte tokens can spell either.
         if isinstance(tokenizer.normalizer, normalizers.NFC):
             tokenizer.normalizer = normalizers.Sequence([])
         return tokenizer
@@ -137,11 +137,11 @@ class Encoder:
 
 
 class TextEncoder(Encoder):
-    """The prompt, a blank line and the page's text make the user's turn. With no prompt there is no turn, only text."""
+    """Encodes a text. The user's turn is the prompt, a blank line and the text. With no prompt, it is plain text."""
 
     def __init__(self, spec: ModelSpec, config: PreTrainedConfig, processor: ProcessorMixin) -> None:
         super().__init__(spec, config, processor)
-        before, _, after = self._prompt.partition(_SLOT)
+        before, _, after = self._prompt.partition(_PLACEHOLDER)
         self._before = self.tokenizer.encode(before, add_special_tokens=self._adds_start) or self.stop_ids[-1:]
         self._after = self.tokenizer.encode(after, add_special_tokens=False)
         if not spec.prompt:
@@ -149,10 +149,10 @@ class TextEncoder(Encoder):
 
     def _templated(self) -> str:
         if not self.spec.prompt:
-            return _SLOT
+            return _PLACEHOLDER
         if not self.processor.chat_template:
             raise UserError(f"{self.spec.path} has no chat template; give its instruction-tuned form")
-        turn = {"role": "user", "content": f"{self.spec.prompt}\n\n{_SLOT}"}
+        turn = {"role": "user", "content": f"{self.spec.prompt}\n\n{_PLACEHOLDER}"}
         return str(self.processor.apply_chat_template([turn], add_generation_prompt=True, tokenize=False))
 
     def _prompt_for(self, image: Image.Image | str) -> Example:

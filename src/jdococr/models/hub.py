@@ -1,7 +1,6 @@
-"""Asking the Hugging Face hub for a model's small files, with its refusals put into words."""
+"""Downloading a model's small files from the Hugging Face hub, with its errors turned into clear messages."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import huggingface_hub
@@ -19,29 +18,22 @@ class HubUnreachable(UserError):
 
 
 def require_access(repo: str, revision: str | None) -> None:
-    """Raise if the hub refuses `repo`. No answer is not a refusal: the cache may hold all that we need."""
+    """Raise if the hub refuses `repo`. An unreachable hub is not an error, since the cache may hold all we need."""
     with suppress(HubUnreachable):
         fetch(repo, revision, "config.json")
 
 
 def fetch(repo: str, revision: str | None, name: str) -> Path | None:
-    """A file of the repository, or None if it has no such file."""
-    with refusals(repo, revision):
-        try:
-            return Path(huggingface_hub.hf_hub_download(repo, name, revision=revision))
-        except errors.RemoteEntryNotFoundError:
-            return None
-        except errors.LocalEntryNotFoundError:
-            # Offline, a model that is in the cache is taken to be there whole.
-            if isinstance(huggingface_hub.try_to_load_from_cache(repo, "config.json", revision=revision), str):
-                return None
-            raise
-
-
-@contextmanager
-def refusals(repo: str, revision: str | None) -> Iterator[None]:
+    """Download a file of the repository and return its path, or None if there is no such file."""
     try:
-        yield
+        return Path(huggingface_hub.hf_hub_download(repo, name, revision=revision))
+    except errors.RemoteEntryNotFoundError:
+        return None
+    except errors.LocalEntryNotFoundError:
+        # Offline, a model that is in the cache is assumed to be complete.
+        if isinstance(huggingface_hub.try_to_load_from_cache(repo, "config.json", revision=revision), str):
+            return None
+        raise HubUnreachable(repo) from None
     except errors.GatedRepoError:
         raise UserError(
             f"{repo} is a gated model; accept its licence at https://huggingface.co/{repo}, then run `hf auth login`"
@@ -52,5 +44,5 @@ def refusals(repo: str, revision: str | None) -> Iterator[None]:
         ) from None
     except errors.RevisionNotFoundError:
         raise UserError(f"{repo} has no revision '{revision}'; check model.revision") from None
-    except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError):
+    except errors.HfHubHTTPError:
         raise HubUnreachable(repo) from None

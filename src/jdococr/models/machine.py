@@ -1,4 +1,4 @@
-"""The devices at hand, how much each can hold, and how fast it multiplies."""
+"""The machine's devices, with their memory and their peak FLOPs."""
 
 import gc
 import re
@@ -11,8 +11,8 @@ from jdococr.errors import UserError, first_line
 from jdococr.runtime.host import host_memory_bytes
 
 GB = 10**9
-# From NVIDIA's data sheets: memory in GiB that CUDA can use, dense bf16 TFLOPS, and compute capability.
-# Longer names come first.
+# NVIDIA's data sheets give each card's usable memory in GiB, its dense bf16 TFLOPS and its compute capability. Longer
+# names come first, because the first match wins.
 _GPUS = {
     "h100-pcie": (79, 756, (9, 0)),
     "h100-nvl": (93, 835, (9, 0)),
@@ -27,7 +27,7 @@ _GPUS = {
     "rtx4090": (23.5, 165, (8, 9)),
     "rtx5090": (31.3, 210, (12, 0)),
 }
-# The first driver for each major version of CUDA.
+# Each major version of CUDA needs at least this driver.
 _DRIVERS = {"12": 525, "13": 580}
 _UNNAMED = "GPU"
 
@@ -35,11 +35,11 @@ _UNNAMED = "GPU"
 @dataclass(frozen=True)
 class Machine:
     gpus: int
-    # Of the smallest GPU or, with none, of the machine.
+    # This is the memory of the smallest GPU, or of the host if there is none.
     memory_bytes: int
     has_bf16: bool = False
     name: str = "CPU"
-    # CUDA's compute capability, of the oldest GPU.
+    # This is the compute capability of the oldest GPU.
     capability: tuple[int, int] = (0, 0)
 
     @classmethod
@@ -56,7 +56,7 @@ class Machine:
 
     @classmethod
     def described(cls, node: str) -> "Machine":
-        """A node that is not this one, such as `8xh100`, `rtx4090` or `2x24gb`."""
+        """Parse the description of another machine, such as `8xh100`, `rtx4090` or `2x24gb`."""
         match = re.fullmatch(r"(?:([1-9]\d*)x)?(([1-9]\d*)gb|.+)", node.lower().replace(" ", ""))
         if not match or not (match[3] or match[2] in _GPUS):
             raise UserError(
@@ -80,24 +80,24 @@ class Machine:
 
     @property
     def device(self) -> torch.device:
-        """Where a single process computes."""
+        """The device on which a single process computes."""
         return torch.device("cuda", 0) if self.gpus else torch.device("cpu")
 
     def precision(self, asked: str) -> str:
         return asked if asked != "auto" else "bf16" if self.has_bf16 else "fp32"
 
     def dtype(self, precision: str) -> torch.dtype:
-        """Of the weights. FP8 training keeps them in bf16, and rounds only what goes into a matrix product."""
+        """Return the weights' dtype. FP8 training keeps them in bf16, and rounds only the inputs of matrix products."""
         return torch.float32 if self.precision(precision) == "fp32" else torch.bfloat16
 
     def listed_flops(self, dtype: torch.dtype) -> float | None:
-        """The peak of one GPU by its data sheet, if we have that."""
+        """Return the peak of one GPU from its data sheet, or None if we do not have that."""
         words = set(re.split(r"[\s-]+", self.name.lower().replace("rtx ", "rtx")))
         listed = next((tflops for name, (_, tflops, _) in _GPUS.items() if words.issuperset(name.split("-"))), None)
         return listed and listed * 1e12 / (1 if dtype == torch.bfloat16 else 16)  # fp32 does not use the tensor cores
 
     def peak_flops(self, dtype: torch.dtype) -> float | None:
-        """Of one GPU, or of all the cores: as listed, or else the best that we time. None if only a size is known."""
+        """Return the listed or timed peak of one GPU, or of all the cores. Return None if only a size is known."""
         if (listed := self.listed_flops(dtype)) or self.name == _UNNAMED:
             return listed
         matrix = torch.randn(2 * [8192 if self.gpus else 1536], dtype=dtype, device=self.device)
@@ -128,6 +128,6 @@ def _why_cuda_fails(error: RuntimeError) -> str:
 
 
 def release_memory() -> None:
-    """A model whose layers were rewired refers to itself, and so outlives its last use."""
+    """Free unused models. One whose layers were replaced has reference cycles, and so outlives its last use."""
     gc.collect()
     torch.cuda.empty_cache()

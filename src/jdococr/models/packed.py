@@ -1,7 +1,7 @@
-"""Pages packed into one row with no padding, and the forward pass that takes such a row.
+"""Sequence packing: pages joined into one row with no padding, and the forward pass that takes such a row.
 
-It runs the stock model's own modules, but not its `forward`, which builds masks over the whole row and makes the
-host wait for the device to find the image tokens. Here the loader has worked all that out beforehand.
+It runs the stock model's own modules, but not its `forward`, which builds masks over the whole row and makes the host
+wait for the device to find the image tokens. Here the data loader has computed all that beforehand.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,12 +22,12 @@ _LANGUAGE_MODELS = ("qwen2", "qwen3", "qwen2_5_vl_text", "qwen3_vl_text", "gemma
 
 
 def is_packable(config: PreTrainedConfig) -> bool:
-    """Gemma 3's layers are known only to its own family."""
+    """Return whether packing knows the language model. Gemma 3's layers are known only inside the Gemma 3 family."""
     return config.get_text_config().model_type in _LANGUAGE_MODELS and config.model_type != "gemma3_text"
 
 
 def why_not_packed(config: PreTrainedConfig) -> str | None:
-    """What stands in the way of packed training, as far as the config shows."""
+    """Return the reason why training cannot pack this model, as far as its config shows, or None."""
     text = config.get_text_config()
     if not is_packable(config):
         return f"packing does not know a '{text.model_type}' language model"
@@ -39,22 +39,22 @@ def why_not_packed(config: PreTrainedConfig) -> str | None:
 def pack(encoder: Encoder, examples: Sequence[Example]) -> Inputs:
     family, config = encoder.family, encoder.config
     input_ids = torch.cat([example.input_ids for example in examples])
-    blocks = [family.two_way_blocks(example) for example in examples]
+    blocks = [family.bidirectional_blocks(example) for example in examples]
     pixels = family.join_pixels(examples)
     return {
         "input_ids": input_ids,
         "positions": torch.cat([family.positions(config, example) for example in examples], dim=-1),
         "pages": Segments(list(map(len, examples)), True, blocks if any(b is not None for b in blocks) else []),
-        "image_places": (input_ids == getattr(config, "image_token_id", -1)).nonzero()[:, 0],
+        "image_indices": (input_ids == getattr(config, "image_token_id", -1)).nonzero()[:, 0],
         **(family.vision_inputs(config, pixels) if pixels else {}),
     }
 
 
 def make_packed(model: PreTrainedModel, family: Family, compiler: Compiler = uncompiled) -> None:
-    """From now on the model runs only through `packed_states`. Its parameters and their names stay as they are.
+    """Make the model run only through `packed_states`. Its parameters and their names stay as they are.
 
-    All layers share the same functions, and so each is compiled once. Attention stays outside the compiled parts,
-    since how a row is cut changes with every micro-batch. A second call replaces what the first one did.
+    All layers share the same functions, so each is compiled once. Attention stays outside the compiled parts, since the
+    segments change with every micro-batch. A second call replaces what the first one did.
     """
     family.speed_up(model)
     family.pack_vision(model, compiler)
@@ -68,32 +68,32 @@ def make_packed(model: PreTrainedModel, family: Family, compiler: Compiler = unc
 
 @cache
 def _fused_norm(stock: type, family: Family) -> type:
-    """A class, and not a method bound to each norm, which the compiler would take for different code in each layer."""
+    """Return a subclass with the fused norm. With bound methods, the compiler would see new code in each layer."""
     return type(f"{stock.__name__}Fused", (stock,), {"forward": lambda norm, hidden: family.rms_norm(norm, hidden)})
 
 
 def packed_states(
     model: PreTrainedModel,
     family: Family,
-    wanted: Tensor | None,
+    output_indices: Tensor | None,
     input_ids: Tensor,
     positions: Tensor,
     pages: Attention,
-    image_places: Any = None,
+    image_indices: Any = None,
     **vision: Any,
 ) -> Tensor:
-    """The final hidden states at the `wanted` places of the row, or at all of them."""
+    """Return the final hidden states at `output_indices` of the row, or at every index if that is None."""
     decoder = model.get_decoder()
     # In this order the embedding's large gradient is ready early, and travels during the vision tower's backward pass.
-    features = family.see(model, vision) if vision else []
+    features = family.image_features(model, vision) if vision else []
     hidden: Tensor = decoder.embed_tokens(input_ids)
     if features:
-        hidden = hidden.index_copy(0, image_places, features.pop(0))
+        hidden = hidden.index_copy(0, image_indices, features.pop(0))
     for layer, (cos, sin) in zip(decoder.layers, family.rotations(decoder, hidden, positions), strict=True):
         # Nothing reads the last layer's other tokens, so after its attention they are dropped.
-        hidden = layer(hidden, cos[0], sin[0], pages, wanted if layer is decoder.layers[-1] else None)
+        hidden = layer(hidden, cos[0], sin[0], pages, output_indices if layer is decoder.layers[-1] else None)
         if features and layer is not decoder.layers[-1]:
-            hidden = hidden.index_add(0, image_places, features.pop(0))
+            hidden = hidden.index_add(0, image_indices, features.pop(0))
     return decoder.norm(hidden)
 
 
@@ -106,13 +106,13 @@ def _layer(
     cos: Tensor,
     sin: Tensor,
     pages: Attention,
-    wanted: Tensor | None,
+    output_indices: Tensor | None,
 ) -> Tensor:
     window = getattr(layer.self_attn, "sliding_window", None)
     query, key, value = before_attention(layer, hidden, cos, sin)
     attended = pages.attend(query, key, value, layer.self_attn.scaling, window)
-    if wanted is not None:
-        hidden, attended = hidden.index_select(0, wanted), attended.index_select(0, wanted)
+    if output_indices is not None:
+        hidden, attended = hidden.index_select(0, output_indices), attended.index_select(0, output_indices)
     finished: Tensor = after_attention(family, layer, hidden, attended)
     return finished
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 from jdococr.errors import require_at_least, require_choice
 
-# The paper's prompt. Scores are comparable with the published ones only under exactly this text.
+# This is the paper's prompt. Scores are comparable with the published ones only under exactly this text.
 PROMPT = "この画像内のテキストを日本語の読み順に従って全て出力してください。出力は画像内のテキストのみとしてください。"
 PRECISIONS = ("auto", "bf16", "fp32")
-# The paper's limit on what is read from one page.
+# The paper reads at most this many tokens from one page.
 MAX_NEW_TOKENS = 3072
 RESOLUTION_KEYS = ("min_pixels", "max_pixels", "max_tiles", "max_tiles_per_side", "max_crops")
 
@@ -19,7 +19,7 @@ class FamilyDefaults:
     path: str = ""
     revision: str | None = None
     parameters: int = 0
-    # How a `config.json` of this family is recognised.
+    # These two identify a `config.json` of this family.
     model_type: str = ""
     text_model_type: str | None = None
     resolution: dict[str, int] = field(default_factory=dict)
@@ -28,24 +28,24 @@ class FamilyDefaults:
 
 @dataclass
 class ModelSettings:
-    """None leaves a setting to the export at `path`, and failing that to the family."""
+    """A setting that is None comes from the export at `path`, or else from the family."""
 
     family: str | None = None
-    # A hub id or a folder. Given without model=, its config tells the family; any image-text-to-text model will do.
+    # A hub id or a folder, of any image-text-to-text model. Without model=, its config decides the family.
     path: str | None = None
     revision: str | None = None
     # "tiny" is the real class built small, with random weights, offline.
     size: str = "full"
     # None is the prompt that the model was trained with, or else the paper's.
     prompt: str | None = None
-    # Qwen: the least and the greatest area that a page is scaled to.
+    # Qwen: the smallest and the largest area that a page is scaled to.
     min_pixels: int | None = None
     max_pixels: int | None = None
-    # InternVL: tiles a page, the thumbnail aside.
+    # InternVL: the most tiles for a page, not counting the thumbnail.
     max_tiles: int | None = None
     # SmolVLM: tiles along the page's longer side.
     max_tiles_per_side: int | None = None
-    # Gemma 3: above 1, pan-and-scan adds up to so many crops of an oblong page.
+    # Gemma 3: above 1, pan-and-scan adds up to this many crops of an oblong page.
     max_crops: int | None = None
     # Cut margins and wide gaps out of each page after it is scaled, so that it takes fewer image tokens.
     trim: bool | None = None

@@ -1,4 +1,4 @@
-"""Which model is meant, with every setting decided: typed keys first, then an export's, then the family's."""
+"""Resolving `model=` into a `ModelSpec`. Keys that the user gives win over an export's, and those over the family's."""
 
 import json
 import math
@@ -17,7 +17,7 @@ from jdococr.runtime.bundled import CONF
 from jdococr.runtime.files import Row, digest, read_json, write_json
 
 DEFAULT_FAMILY = "qwen3vl"
-# The families of the models that have none of their own: those that see, and those that do not.
+# Models with no family of their own get one of these: OTHER if they take images, and TEXT if they do not.
 OTHER, TEXT = UNLISTED = "other", "text"
 EXPORT_FILE = "jdococr.json"
 _SAMPLES_PER_FILE, _SAMPLE_BYTES = 256, 4096
@@ -26,7 +26,7 @@ _SAMPLES_PER_FILE, _SAMPLE_BYTES = 256, 4096
 @dataclass(frozen=True)
 class ModelSpec:
     family: str
-    # A hub id or a folder; None for a tiny model, whose weights come from the seed.
+    # This is a hub id or a folder. It is None for a tiny model, whose weights come from the seed.
     path: str | None
     revision: str | None
     size: str
@@ -34,13 +34,13 @@ class ModelSpec:
     resolution: dict[str, int]
     repetition_penalty: float
     attention: str = "sdpa"
-    # Known beforehand only for a family's own model.
+    # This is known beforehand only for a family's default model.
     parameters: int | None = None
-    # The page sets that we have trained these weights on, in order.
+    # These weights were trained on these page sets, in order.
     trained_on: list[str] = field(default_factory=list)
-    # The model that training started from.
+    # Training started from this model.
     origin: str | None = None
-    # The job that made an export, by which its evaluations are grouped with it and with its other seeds.
+    # This describes the job that made an export, so that its evaluations are grouped with those of its other seeds.
     training: Row | None = None
     trim: bool = False
 
@@ -50,7 +50,7 @@ class ModelSpec:
 
     @property
     def base_name(self) -> str:
-        """What the untuned model is called."""
+        """The name of the untuned model."""
         return self.origin or (Path(self.path).name if self.path else f"{self.family}-tiny")
 
     @property
@@ -59,25 +59,25 @@ class ModelSpec:
         return "-".join([name, *(["tiny"] if self.size == "tiny" else []), *self.trained_on[-1:]])
 
     def description(self) -> Row:
-        """For a leaderboard."""
+        """Describe the model for a leaderboard."""
         return {"model": self.base_name, "trained_on": self.trained_on, "training": self.training}
 
     def record(self) -> Row:
-        """For `config.yaml`. `path_contents` tells a folder from the same folder trained again."""
+        """Return the record for `config.yaml`. Its `path_contents` changes when the same folder is trained again."""
         left_out = ("parameters", "resolution", "training", "trim")
         record = {key: value for key, value in asdict(self).items() if key not in left_out}
         contents = _sample_folder(Path(str(self.path))) if self.is_local else self.path
         return trim_recorded({**record, **self.resolution, "path_contents": contents}, "path_contents", self.trim)
 
     def save(self, folder: Path, trained_on: str, training: Row | None = None) -> None:
-        """Leave in an export what a later `model.path=` needs to read pages the way it was taught to."""
+        """Write into an export the settings that a later `model.path=` needs to read pages as in training."""
         kept = {key: getattr(self, key) for key in ("family", "size", "prompt", "resolution", "trim")}
         history = {"origin": self.base_name, "trained_on": [*self.trained_on, trained_on], "training": training}
         write_json(folder / EXPORT_FILE, kept | history)
 
 
 def trim_recorded(record: Row, key: str, trim: bool) -> Row:
-    """An untrimmed job's record has no `trim`, so its folder has the same name in every release.
+    """Add `trim` to a record only if it is on, so that an untrimmed job's folder has the same name in every release.
 
     A resumed job is compared only by the keys that both records have, so trimming also shows in `key`.
     """
@@ -121,7 +121,7 @@ def resolve(settings: ModelSettings) -> ModelSpec:
         revision=revision,
         size=size,
         prompt=export.get("prompt", PROMPT) if settings.prompt is None else settings.prompt,
-        resolution=stock.resolution | export.get("resolution", {}) | _typed_resolution(settings, family, stock),
+        resolution=stock.resolution | export.get("resolution", {}) | _given_resolution(settings, family, stock),
         repetition_penalty=stock.repetition_penalty,
         attention=settings.attention,
         trained_on=export.get("trained_on", []),
@@ -142,13 +142,13 @@ def resolve(settings: ModelSettings) -> ModelSpec:
     return spec
 
 
-def _typed_resolution(settings: ModelSettings, family: str, stock: FamilyDefaults) -> dict[str, int]:
-    typed = {key: value for key in RESOLUTION_KEYS if (value := getattr(settings, key)) is not None}
+def _given_resolution(settings: ModelSettings, family: str, stock: FamilyDefaults) -> dict[str, int]:
+    given = {key: value for key in RESOLUTION_KEYS if (value := getattr(settings, key)) is not None}
     keys = ("min_pixels", "max_pixels") if family in UNLISTED else tuple(stock.resolution)
-    for key in typed.keys() - keys:
-        own = " or ".join(f"model.{name}" for name in keys)
-        raise UserError(f"model.{key} means nothing to {'this model' if family == OTHER else family}; use {own}")
-    return typed
+    for key in given.keys() - keys:
+        valid = " or ".join(f"model.{name}" for name in keys)
+        raise UserError(f"model.{key} means nothing to {'this model' if family == OTHER else family}; use {valid}")
+    return given
 
 
 def _model_folder(path: str) -> Path:
@@ -162,8 +162,8 @@ def _model_folder(path: str) -> Path:
     return folder.resolve()
 
 
-def _identify(path: str, revision: str | None, typed_family: str | None) -> tuple[str, Row]:
-    """The family that the model's config belongs to, and our export settings if it has any."""
+def _identify(path: str, revision: str | None, given_family: str | None) -> tuple[str, Row]:
+    """Return the family that the model's config belongs to, and our export settings if it has any."""
     if is_hub_id(path):
         config_file, export_file = hub.fetch(path, revision, "config.json"), hub.fetch(path, revision, EXPORT_FILE)
     else:
@@ -176,15 +176,15 @@ def _identify(path: str, revision: str | None, typed_family: str | None) -> tupl
         raise UserError(f"{config_file}: this is not valid JSON; copy the model again") from None
     export = read_json(export_file) if export_file and export_file.exists() else {}
     stocks = {name: stock_of(name) for name in family_names()}
-    fitting = [name for name, stock in stocks.items() if stock.model_type == config.get("model_type")]
-    if not fitting:
+    matches = [name for name, stock in stocks.items() if stock.model_type == config.get("model_type")]
+    if not matches:
         return OTHER if re.search("vision|visual|image", " ".join(config)) else TEXT, export
     text_type = config.get("text_config", {}).get("model_type")
-    return max(fitting, key=lambda name: (stocks[name].text_model_type == text_type, name == typed_family)), export
+    return max(matches, key=lambda name: (stocks[name].text_model_type == text_type, name == given_family)), export
 
 
 def _sample_folder(folder: Path) -> str:
-    """A fingerprint from evenly spread samples of each weights file: hashing 17 GB whole would take a minute."""
+    """Fingerprint evenly spread samples of each weights file, because hashing all 17 GB would take a minute."""
     sums = []
     for file in sorted(folder.glob("*.safetensors")):
         size, checksum = file.stat().st_size, 0

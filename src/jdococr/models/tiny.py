@@ -11,7 +11,7 @@ _WHOLE_CHARACTERS = range(0x3000, 0x3100)
 
 
 def tiny_tokenizer(markers: list[str], *, eos: str, pad: str, bos: str | None = None, **named: str) -> Any:
-    """`named` are the special tokens that a processor looks up by attribute, such as `image_token`."""
+    """Build a byte-level tokenizer. `named` are special tokens that a processor looks up, such as `image_token`."""
     as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
     pieces = sorted(pre_tokenizers.ByteLevel.alphabet())
     merges: dict[tuple[str, str], None] = {}
@@ -33,7 +33,7 @@ def tiny_tokenizer(markers: list[str], *, eos: str, pad: str, bos: str | None = 
 
 
 def tiny_template(*, image: str, turn: str, end: str, start: str = "") -> str:
-    """A chat template in which every turn reads: `turn`, the role, a newline, the content, `end`."""
+    """Return a chat template in which every turn reads: `turn`, the role, a newline, the content, `end`."""
     return (
         f"{start}{{% for message in messages %}}{turn}{{{{ message.role + '\\n' }}}}"
         "{% if message.content is string %}{{ message.content }}{% else %}{% for part in message.content %}"
@@ -44,7 +44,7 @@ def tiny_template(*, image: str, turn: str, end: str, start: str = "") -> str:
 
 
 def tiny_text(tokenizer: Any, **changes: Any) -> dict[str, Any]:
-    """The language model's config."""
+    """Return the config of a tiny language model."""
     return {
         "vocab_size": len(tokenizer),
         "hidden_size": 64,
@@ -61,6 +61,6 @@ def tiny_text(tokenizer: Any, **changes: Any) -> dict[str, Any]:
 
 
 def tiny_vision(image_size: int, patch_size: int) -> dict[str, Any]:
-    """The config of a vision tower that takes fixed squares."""
+    """Return the config of a tiny vision tower that takes fixed squares."""
     sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
     return {**sizes, "image_size": image_size, "patch_size": patch_size}

@@ -1,4 +1,4 @@
-"""`model.trim=true`: a page scaled as the model would scale it, less its blank paper.
+"""`model.trim=true`: a page scaled as the model would scale it, with its blank paper cut out.
 
 The result has a size that the model's own processor leaves as it is. So it needs no special settings, and a server
 builds the same tokens and pixels from it as we do.
@@ -27,7 +27,7 @@ class Trimmer:
     _sizes: dict[tuple[int, int, int], Size | None] = field(default_factory=dict)
 
     def __call__(self, image: Image.Image) -> Image.Image:
-        """What the processor is given. A page that trimming does not help comes back as it is."""
+        """Return the image to give to the processor. A page that trimming does not help is returned as it is."""
         if not self.family.cell_px(self.processor):
             trimmed = trim_keeping_shape(image)
             return trimmed if self._tokens(trimmed.size) <= self._tokens(image.size) else image
@@ -36,13 +36,13 @@ class Trimmer:
         return cuts.picture(size) if size else image
 
     def scaled(self, image: Image.Image) -> Image.Image:
-        """At the size that the model sees a plain page at. torchvision is several times faster at this than Pillow."""
+        """Resize the page as the model would. torchvision is several times faster at this than Pillow."""
         size = self.family.seen_size(self.processor, *image.size) or image.size
         pixels = torch.from_numpy(np.array(image if image.mode == "RGB" else image.convert("RGB"))).permute(2, 0, 1)
         return Image.fromarray(resize(pixels, size[::-1], InterpolationMode.BICUBIC).permute(1, 2, 0).numpy())
 
     def size_for(self, cuts: Cuts, page_size: Size) -> Size | None:
-        """The smallest size that holds the trimmed page. None if none takes fewer tokens than the plain page."""
+        """Return the smallest size that holds the trimmed page, or None if that saves no tokens."""
         cell_px = self.family.cell_px(self.processor)
         assert cell_px
         columns, rows = (max(1, math.ceil(side / cell_px)) for side in cuts.least_size)
@@ -52,9 +52,9 @@ class Trimmer:
         size = self._sizes[key]
         return size if size and self._tokens(size) < self._tokens(page_size) else None
 
-    def _smallest_unscaled(self, least_columns: int, least_rows: int, most: int, cell_px: int) -> Size | None:
-        """Qwen enlarges what is under `min_pixels`, and SmolVLM whatever has a shorter long side than it expects."""
-        grids = [(columns, rows) for columns in range(least_columns, most + 1) for rows in range(least_rows, most + 1)]
+    def _smallest_unscaled(self, min_columns: int, min_rows: int, limit: int, cell_px: int) -> Size | None:
+        """Find the smallest grid that is not rescaled. Qwen enlarges a small area, and SmolVLM a short long side."""
+        grids = [(columns, rows) for columns in range(min_columns, limit + 1) for rows in range(min_rows, limit + 1)]
         for columns, rows in sorted(grids, key=math.prod):
             size = columns * cell_px, rows * cell_px
             with suppress(ValueError):  # the processor refuses a very narrow strip

@@ -1,4 +1,4 @@
-"""`checkpoints/`: all that a killed job needs to go on as if it had not been, and the best model so far."""
+"""`checkpoints/`: all that a killed job needs in order to resume exactly, and the best model so far."""
 
 import os
 import shutil
@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from jdococr.errors import UserError, first_line
 from jdococr.models.machine import GB
 from jdococr.models.spec import EXPORT_FILE
-from jdococr.runtime.files import Row, atomic_folder, partial_name, read_json, write_json
+from jdococr.runtime.files import atomic_folder, partial_name, read_json, write_json
 from jdococr.runtime.host import free_disk_bytes
 from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.distributed.shards import read_shards
@@ -35,15 +35,15 @@ class Checkpoints:
         return sorted(read_json(record)["step"] for record in self.folder.glob(f"step-*/{_RECORD}"))
 
     def resumable_step(self) -> int:
-        """The last step that was saved, or 0."""
+        """Return the last step that was saved, or 0."""
         return max(self.steps(), default=0)
 
-    def what_is_kept(self) -> str:
+    def describe_latest(self) -> str:
         steps = self.steps()
         return f"The checkpoint of step {steps[-1]:,} is kept" if steps else "There is no checkpoint yet"
 
     def load(self, step: int, engine: TrainEngine, settings: TrainSettings) -> None:
-        """It may have been written by any number of processes, under either ZeRO stage."""
+        """Restore a checkpoint that any number of processes wrote, under either ZeRO stage."""
         path = self._path(step)
         record = read_json(path / _RECORD)
         names = [name for group in parameter_groups(engine.objective.model, settings).values() for name in group]
@@ -54,7 +54,7 @@ class Checkpoints:
         engine.restore(saved)
 
     def save(self, step: int, engine: TrainEngine, ranks: Ranks, keep: int) -> None:
-        """A checkpoint gets its name only once every rank's part is on the disk, and older ones go only then."""
+        """Write a checkpoint. It gets its name, and older ones are removed, only when every rank's part is on disk."""
         path = self._path(step)
 
         def begin() -> None:
@@ -67,13 +67,14 @@ class Checkpoints:
                 for file in filter(Path.is_file, self._scratch.rglob("*")):
                     with file.open("r+b") as written:
                         os.fsync(written.fileno())
-                write_json(self._scratch / _RECORD, {"step": step, **self._sharding()})
+                stage = self.placement.zero_stage if ranks.count > 1 else None
+                write_json(self._scratch / _RECORD, {"step": step, "processes": ranks.count, "zero_stage": stage})
                 self._scratch.rename(path)
             for old in self.steps()[:-keep]:
                 self._remove(self._path(old))
 
         ranks.first(begin)
-        # The others are at a barrier of DeepSpeed's own, so a rank that fails here cannot tell them. It just ends.
+        # The other ranks wait at a barrier inside DeepSpeed, so a rank that fails here cannot tell them, and exits.
         with self.writing(path):
             engine.save(self._scratch)
         ranks.gather(None)
@@ -83,8 +84,8 @@ class Checkpoints:
         return self.folder / f"best-{step}"
 
     def is_best(self, step: int, cer: float) -> bool:
-        """A resumed job may come again to a step whose model it has kept already."""
-        return not self.best_path(step).exists() and all((cer, -step) < rank for rank, _ in self._bests())
+        """Return whether this step beats all kept models and is not one of them. The later step wins a tie."""
+        return not self.best_path(step).exists() and all((cer, -step) < key for key, _ in self._bests())
 
     def drop_all_but_best(self) -> None:
         for _, path in self._bests()[1:]:
@@ -98,7 +99,7 @@ class Checkpoints:
 
     @contextmanager
     def writing(self, path: Path) -> Iterator[None]:
-        """torch and safetensors each have their own way of saying that the disk is full."""
+        """Turn a failed write into one clear error. torch and safetensors each report a full disk in their own way."""
         try:
             yield
         except (OSError, RuntimeError, SafetensorError) as error:
@@ -107,12 +108,12 @@ class Checkpoints:
             if isinstance(error, torch.OutOfMemoryError | torch.AcceleratorError):
                 raise UserError(
                     f"the GPU failed while {path} was being written ({first_line(error)}). "
-                    f"{self.what_is_kept()}; check the GPU with nvidia-smi, then run the same command"
+                    f"{self.describe_latest()}; check the GPU with nvidia-smi, then run the same command"
                 ) from None
             free = free_disk_bytes(path)
             raise UserError(
                 f"{path} could not be written ({first_line(error)}); its disk has {free / GB:,.1f} GB free. "
-                f"{self.what_is_kept()}; make room or raise the quota, then run the same command"
+                f"{self.describe_latest()}; make room or raise the quota, then run the same command"
             ) from None
 
     @property
@@ -120,7 +121,7 @@ class Checkpoints:
         return partial_name(self.folder / "next")
 
     def _remove(self, path: Path) -> None:
-        """It loses its name first, so that half of it never passes for the whole."""
+        """Rename the folder before deleting it, so that a half-deleted checkpoint is never taken for a whole one."""
         shutil.rmtree(self._scratch, ignore_errors=True)
         shutil.rmtree(path.rename(self._scratch))
 
@@ -130,7 +131,3 @@ class Checkpoints:
 
     def _path(self, step: int) -> Path:
         return self.folder / f"step-{step}"
-
-    def _sharding(self) -> Row:
-        ranks = self.placement.ranks
-        return {"processes": ranks, "zero_stage": self.placement.zero_stage if ranks > 1 else None}

@@ -1,29 +1,38 @@
-"""Direct preference optimisation: a page's label is to become likelier than the loop that the model wrote for it."""
-
-from dataclasses import dataclass
+"""The reference log-ratios of direct preference optimisation (DPO). The loss that uses them is `loss.DpoPairs`."""
 
 import torch
-from torch import Tensor, nn
+
+from jdococr.models.batches import to_device
+from jdococr.models.load import load_model
+from jdococr.runtime.files import read_json, write_json
+from jdococr.runtime.progress import progress
+from jdococr.train.data.loader import load_micro_batches
+from jdococr.train.data.plan import MicroBatch
+from jdococr.train.distributed.ranks import Ranks
+from jdococr.train.job import TrainJob
 
 
-@dataclass(frozen=True)
-class Pairs:
-    """Those of one pass, whose examples are each page's chosen answer and then its rejected one."""
-
-    answer_tokens: list[int]
-    # Each pair's lead under the model that training started from.
-    first_leads: list[float]
-    beta: float
-    label_weight: float
-
-    def loss(self, token_losses: Tensor) -> Tensor:
-        """Summed over the pairs. DPO alone is content to make both answers unlikely, so the label is also learnt."""
-        gains = leads(token_losses, self.answer_tokens) - token_losses.new_tensor(self.first_leads)
-        labels = torch.stack([losses.mean() for losses in token_losses.split(self.answer_tokens)[::2]])
-        return (self.label_weight * labels - nn.functional.logsigmoid(self.beta * gains)).sum()
+def reference_log_ratios(job: TrainJob, ranks: Ranks) -> list[float]:
+    """Return each pair's log-ratio under the starting weights. They are stored, so no second model stays in memory."""
+    path = (
+        job.checkpoints.folder / "leads.json"
+    )  # the file and its field keep these names, so that older checkpoints resume
+    if not ranks.first(path.exists):
+        by_rank = ranks.gather(ranks.together(lambda: _local_log_ratios(job, ranks)))
+        ratios = [by_rank[page % ranks.count][page // ranks.count] for page in range(len(job.data.pages))]
+        ranks.first(lambda: write_json(path, {"leads": ratios}))
+    return ranks.first(lambda: read_json(path)["leads"])
 
 
-def leads(token_losses: Tensor, answer_tokens: list[int]) -> Tensor:
-    """For each pair, the log-probability of the chosen answer less that of the rejected."""
-    sums = torch.stack([losses.sum() for losses in token_losses.split(answer_tokens)])
-    return sums[1::2] - sums[::2]
+@torch.no_grad()
+def _local_log_ratios(job: TrainJob, ranks: Ranks) -> list[float]:
+    model = load_model(job.encoder, job.placement.dtype, job.config.seed, ranks.device)
+    objective = job.objective(model, job.encoder).eval()
+    batches = [MicroBatch(0, [page]) for page in range(ranks.rank, len(job.data.pages), ranks.count)]
+    ratios = []
+    with progress("reference", len(batches), unit="pairs", show=ranks.is_first, delay_s=2) as bar:
+        for _, inputs in load_micro_batches(job.batch_encoder(), batches, job.config.train.workers, ranks):
+            pairs = inputs.pop("pairs")
+            ratios.append(pairs.log_ratios(objective.by_token(**to_device(inputs, ranks.device))).item())
+            bar.update()
+    return ratios

@@ -1,4 +1,4 @@
-"""What turns passes into updates: AdamW on fp32 master weights. Here on one device; `zero` has it on several."""
+"""The engine for gradient accumulation, gradient clipping and AdamW. `distributed.zero` has the multi-GPU one."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from jdococr.internals.deepspeed.state import full_shape
 from jdococr.models.batches import Inputs
 from jdococr.train.distributed.shards import ONE_PROCESS_FILE, Shard, Shards, adam_state, copy_shard
 from jdococr.train.loss import Objective
@@ -20,32 +21,32 @@ class TrainEngine(Protocol):
     objective: Objective
 
     def accumulate(self, inputs: Inputs, weight: float, ends_step: bool) -> Tensor:
-        """Add a pass's gradient to the step's. Returns its weighted loss, still on the device."""
+        """Add a micro-batch's gradient to the step's, and return its weighted loss, still on the device."""
 
-    def update(self, share: float) -> float:
-        """Clip and apply the step's gradient, at this share of the learning rates. Returns its norm before clipping."""
+    def update(self, lr_scale: float) -> float:
+        """Clip and apply the step's gradient, with the learning rates scaled. Return its norm before clipping."""
 
     def save(self, folder: Path) -> None: ...
 
     def restore(self, saved: Shards) -> None:
-        """Take this process's part of the master weights and of Adam's state."""
+        """Load this process's part of the master weights and of Adam's state."""
 
     def weights(self, everywhere: bool = False) -> dict[str, Tensor]:
-        """The model's whole state: on the first rank, or on every rank's device. Every rank must ask."""
+        """Return the whole state dict on the first rank, or on every rank's device. Every rank must call this."""
 
 
 def parameter_groups(model: PreTrainedModel, settings: TrainSettings) -> dict[tuple[float, float], list[str]]:
-    """The names of what trains, by rate and weight decay. As in transformers, norms and biases do not decay."""
+    """Group the trainable names by rate and weight decay. As in transformers, norms and biases do not decay."""
     groups: dict[tuple[float, float], list[str]] = {}
     parameters = dict(model.named_parameters())
     for name, rate in learning_rates(model, settings).items():
-        is_matrix = len(getattr(parameters[name], "ds_shape", parameters[name].shape)) > 1
+        is_matrix = len(full_shape(parameters[name])) > 1
         groups.setdefault((rate, settings.weight_decay * is_matrix), []).append(name)
     return groups
 
 
 def adamw(objective: Objective, tensors: dict[str, Tensor], settings: TrainSettings) -> torch.optim.AdamW:
-    """Over those of the model's named `tensors` that train."""
+    """Return AdamW over the trainable ones among `tensors`, which have the names of the model's parameters."""
     groups = [
         {"params": [tensors[name] for name in names], "initial_lr": rate, "weight_decay": decay}
         for (rate, decay), names in parameter_groups(objective.model, settings).items()
@@ -53,13 +54,13 @@ def adamw(objective: Objective, tensors: dict[str, Tensor], settings: TrainSetti
     return torch.optim.AdamW(groups, lr=settings.lr, fused=True)
 
 
-def set_rates(groups: Iterable[dict[str, Any]], share: float) -> None:
+def set_rates(groups: Iterable[dict[str, Any]], lr_scale: float) -> None:
     for group in groups:
-        group["lr"] = group["initial_lr"] * share
+        group["lr"] = group["initial_lr"] * lr_scale
 
 
-class OneDevice:
-    """At a rate of 2e-5 most updates are too small for bf16 to hold, so a bf16 model gets an fp32 twin."""
+class SingleDeviceEngine:
+    """Trains on one device. A bf16 model gets fp32 master weights, because bf16 rounds away most updates at 2e-5."""
 
     def __init__(self, objective: Objective, settings: TrainSettings) -> None:
         self.objective, self._max_grad_norm = objective, settings.max_grad_norm
@@ -68,7 +69,7 @@ class OneDevice:
         for name, parameter in self.masters.items():
             if parameter.dtype != torch.float32:
                 self.masters[name] = master = parameter.detach().float()
-                parameter.register_post_accumulate_grad_hook(partial(_hand_over_gradient, master))
+                parameter.register_post_accumulate_grad_hook(partial(_accumulate_in_master, master))
                 self._copies.append((parameter, master))
         self._optimizer = adamw(objective, self.masters, settings)
 
@@ -77,11 +78,11 @@ class OneDevice:
         loss.backward()
         return loss.detach()
 
-    def update(self, share: float) -> float:
+    def update(self, lr_scale: float) -> float:
         norm = torch.nn.utils.get_total_norm([m.grad for m in self.masters.values() if m.grad is not None])
         if self._max_grad_norm:
             torch.nn.utils.clip_grads_with_norm_(self.masters.values(), self._max_grad_norm, norm)
-        set_rates(self._optimizer.param_groups, share)
+        set_rates(self._optimizer.param_groups, lr_scale)
         self._optimizer.step()
         self._optimizer.zero_grad()
         self._refresh_copies()
@@ -105,8 +106,8 @@ class OneDevice:
             parameter.copy_(master)
 
 
-def _hand_over_gradient(master: Tensor, parameter: Tensor) -> None:
-    """Passes add up in fp32, and a bf16 gradient lives only for a moment."""
+def _accumulate_in_master(master: Tensor, parameter: Tensor) -> None:
+    """Add the gradient to the master's in fp32, and free the bf16 one at once."""
     assert parameter.grad is not None
     master.grad = parameter.grad.float() if master.grad is None else master.grad.add_(parameter.grad)
     parameter.grad = None

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from torch import Tensor
 from transformers import PreTrainedModel
 
 from jdococr.models.encoder import Encoder
@@ -13,12 +12,7 @@ MODEL = "model"
 
 
 def export(
-    folder: Path,
-    model: PreTrainedModel,
-    weights: dict[str, Tensor],
-    encoder: Encoder,
-    trained_on: str,
-    training: Row | None = None,
+    folder: Path, model: PreTrainedModel, weights: dict, encoder: Encoder, trained_on: str, training: Row | None = None
 ) -> None:
     with atomic_folder(folder) as partial:
         model.generation_config = encoder.greedy(MAX_NEW_TOKENS)

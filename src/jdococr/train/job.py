@@ -1,4 +1,4 @@
-"""From settings to a job that is known to be sound. The cheap checks come first, and no weights are fetched."""
+"""The checks that turn settings into a `TrainJob`. The cheap ones come first, and no weights are downloaded."""
 
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -15,25 +15,25 @@ from jdococr.runtime.outputs import JobRecord
 from jdococr.train.checkpoints import CHECKPOINTS, Checkpoints
 from jdococr.train.data.loader import PassEncoder
 from jdococr.train.data.order import Order
-from jdococr.train.data.plan import PLAIN_PAGES_PER_PASS, TrainPlan
+from jdococr.train.data.plan import PLAIN_MAX_PAGES, TrainPlan
 from jdococr.train.data.preflight import as_pairs, require_within, survey
 from jdococr.train.data.sets import JobPages, needs_hub, open_pages
 from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.loss import Objective, PackedLoss, PlainLoss
-from jdococr.train.memory import PassMemory, Placement
+from jdococr.train.memory import MicroBatchMemory, Placement
 from jdococr.train.settings import UNTUNED, TrainConfig
 from jdococr.train.speedups.compiling import should_compile
 from jdococr.train.speedups.packing_check import why_tiny_model_differs
 from jdococr.train.trainable import choose_trainable, trainable_parts
 
-_HOW = ("save_steps", "keep_checkpoints", "packing", "zero_stage", "processes", "workers", "checkpointing", "compile")
-_LIMITS = ("tokens_per_pass", "max_page_tokens", "dry_run", "node", "network_gbps")
-# Pages and local weights are known by their contents, so they may move. Validation counts only where it chooses the
-# export, and is then recorded as `chosen_on`.
+_SPEED_KEYS = ("packing", "zero_stage", "processes", "workers", "checkpointing", "compile", "tokens_per_pass")
+_OTHER_KEYS = ("save_steps", "keep_checkpoints", "max_page_tokens", "dry_run", "node", "network_gbps")
+# These keys may change when a job resumes. Pages and local weights are known by their contents, so they may move.
+# Validation counts only if it chooses the export, and is then recorded as `chosen_on`.
 FREE = (
     *("data.path", "data.name", "mix.paths", "preference.pairs", "validation"),
     *("model.path", "model.attention", "wandb"),
-    *(f"train.{key}" for key in _HOW + _LIMITS),
+    *(f"train.{key}" for key in _SPEED_KEYS + _OTHER_KEYS),
 )
 
 
@@ -44,8 +44,8 @@ class TrainJob:
     data: JobPages
     plan: TrainPlan
     record: JobRecord
-    # Why the pages are not packed although train.packing asks for it, if that is known before the weights load.
-    obstacle_to_packing: str | None = None
+    # This says why train.packing cannot be followed, if that is known before the weights load.
+    why_not_packing: str | None = None
 
     @property
     def folder(self) -> Path:
@@ -65,55 +65,55 @@ class TrainJob:
 
     @property
     def may_pack(self) -> bool:
-        """Whether only a comparison on the weights stands between this job and packing."""
-        return self.config.train.packing and not self.plan.memory.packing and not self.obstacle_to_packing
+        """Whether sequence packing is still possible, if a comparison on the real weights shows that it is exact."""
+        return self.config.train.packing and not self.plan.memory.packing and not self.why_not_packing
 
     def packed(self) -> "TrainJob":
         memory = replace(self.plan.memory, packing=True, compiled=bool(self.config.train.compile))
-        return replace(self, plan=replace(self.plan, memory=memory, pages_per_pass=None))
+        return replace(self, plan=replace(self.plan, memory=memory, max_pages=None))
 
     def uncompiled(self) -> "TrainJob":
         return replace(self, plan=replace(self.plan, memory=replace(self.plan.memory, compiled=False)))
 
-    def source(self, first_leads: list[float] | None = None) -> PassEncoder:
-        source = PassEncoder(self.data.pages, self.encoder, self.objective, self.placement.dtype)
-        return replace(source, rejected=self.data.rejected, first_leads=first_leads, preference=self.config.preference)
+    def batch_encoder(self, reference_log_ratios: list[float] | None = None) -> PassEncoder:
+        dpo = self.data.rejected, reference_log_ratios, self.config.preference
+        return PassEncoder(self.data.pages, self.encoder, self.objective, self.placement.dtype, *dpo)
 
 
-def prepare(config: TrainConfig, machine: Machine, ranks: Ranks, processes: int, on_machine: int) -> TrainJob:
-    """`ranks` prepare the job and `processes` will run it: the bare command prepares with one on each machine."""
+def prepare(config: TrainConfig, machine: Machine, ranks: Ranks, processes: int, local_count: int) -> TrainJob:
+    """Check the job and plan it. `ranks` prepare it, one on each machine if no launcher is used. `processes` run it."""
     settings = config.train
-    placement = Placement(machine, processes, on_machine, settings.zero_stage, machine.dtype(settings.precision))
-    encoder, memory, data, obstacle = ranks.together(lambda: _open(config, placement))
-    found = survey(data.pages, encoder, ranks, thorough=settings.dry_run)
-    watched = survey(data.validation.pages, encoder, ranks, thorough=True) if data.validation else None
-    sizes = as_pairs(found.sizes, data.rejected, encoder) if data.rejected else found.sizes
+    placement = Placement(machine, processes, local_count, settings.zero_stage, machine.dtype(settings.precision))
+    encoder, memory, data, why_plain = ranks.together(lambda: _open(config, placement))
+    preflight = survey(data.pages, encoder, ranks, thorough=settings.dry_run)
+    validation = survey(data.validation.pages, encoder, ranks, thorough=True) if data.validation else None
+    sizes = as_pairs(preflight.sizes, data.rejected, encoder) if data.rejected else preflight.sizes
     order = Order(tuple(len(one.pages) for one in data.sets), config.seed, settings.shuffle, tuple(config.mix.weights))
-    # Another model's pixels may not stack with those of a page of another shape.
-    pages_per_pass = None if memory.packing else PLAIN_PAGES_PER_PASS if encoder.family.is_known else 1
-    plan = TrainPlan(sizes, settings, order, memory, pages_per_pass, by_page=bool(data.rejected))
+    # For a model of no known family, the pixels of pages with different shapes may not stack.
+    max_pages = None if memory.packing else PLAIN_MAX_PAGES if encoder.family.is_known else 1
+    plan = TrainPlan(sizes, settings, order, memory, max_pages, by_page=bool(data.rejected))
     if should_compile(plan):
         plan = replace(plan, memory=replace(memory, compiled=True))
-    ranks.together(lambda: _require_room(config, encoder, data, found.sizes, plan))
+    ranks.together(lambda: _require_room(config, encoder, data, preflight.sizes, plan))
 
     preference = {key: getattr(config.preference, key) for key in ("pairs", "beta", "label_weight")}
-    reading = asdict(config.validation) | {"path": None, "contents": watched and watched.fingerprint}
+    selection = asdict(config.validation) | {"path": None, "contents": validation and validation.fingerprint}
     record: Row = {
         "model": encoder.spec.record(),
-        "data": asdict(config.data) | {"name": data.name, "pages": len(data.pages), "contents": found.fingerprint},
+        "data": asdict(config.data) | {"name": data.name, "pages": len(data.pages), "contents": preflight.fingerprint},
         "mix": asdict(config.mix),
         "preference": preference | {"contents": digest(data.rejected)[:16]} if data.rejected else {"contents": None},
         "train": asdict(settings) | {"precision": machine.precision(settings.precision)},
         "validation": asdict(config.validation),
-        "chosen_on": digest(reading)[:16] if settings.export == "best" else None,
+        "chosen_on": digest(selection)[:16] if settings.export == "best" else None,
         "wandb": asdict(config.wandb),
         "seed": config.seed,
     }
     name = f"{encoder.spec.short_name}-{data.name}"
-    return TrainJob(config, encoder, data, plan, JobRecord("train", name, record, FREE), obstacle)
+    return TrainJob(config, encoder, data, plan, JobRecord("train", name, record, FREE), why_plain)
 
 
-def _open(config: TrainConfig, placement: Placement) -> tuple[Encoder, PassMemory, JobPages, str | None]:
+def _open(config: TrainConfig, placement: Placement) -> tuple[Encoder, MicroBatchMemory, JobPages, str | None]:
     settings = config.train
     if config.data.name == UNTUNED or config.preference.mine_pages or config.data_is_to_be_made:
         raise UserError("this recipe has stages other than training; give it to jdococr experiment")
@@ -123,18 +123,18 @@ def _open(config: TrainConfig, placement: Placement) -> tuple[Encoder, PassMemor
     frozen = settings.lora_rank or settings.vision_lr == 0
     replace(placement, trained_share=0 if frozen else 1).require_room(spec.base_name, spec.parameters or 0)
     encoder = load_encoder(spec)
-    shapes = skeleton(encoder)
-    cost = ModelCost.of(shapes, encoder.family)
-    choose_trainable(shapes, settings, config.seed)
-    cost = cost.as_trained(shapes)
-    placement = replace(placement, trained_share=sum(trainable_parts(shapes).values()) / cost.parameters)
+    model = skeleton(encoder)
+    cost = ModelCost.of(model, encoder.family)
+    choose_trainable(model, settings, config.seed)
+    cost = cost.as_trained(model)
+    placement = replace(placement, trained_share=sum(trainable_parts(model).values()) / cost.parameters)
     placement.require_room(spec.base_name, cost.parameters)
-    obstacle = (why_not_packed(encoder.config) or why_tiny_model_differs(encoder)) if settings.packing else None
-    packing = settings.packing and encoder.family.is_known and not obstacle
+    why_plain = (why_not_packed(encoder.config) or why_tiny_model_differs(encoder)) if settings.packing else None
+    packing = settings.packing and encoder.family.is_known and not why_plain
     if settings.precision == "fp8" and not packing:
-        reason = obstacle or "it is of none of our families"
+        reason = why_plain or "it is of no known family"
         raise UserError(f"train.precision=fp8 needs packing, and {spec.base_name} is not packed ({reason}); use bf16")
-    return encoder, PassMemory(placement, cost, packing), local or open_pages(config), obstacle
+    return encoder, MicroBatchMemory(placement, cost, packing), local or open_pages(config), why_plain
 
 
 def _require_room(

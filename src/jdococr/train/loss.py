@@ -1,7 +1,8 @@
-"""The loss of a pass, summed over its label tokens: packed, or the plain way that the packed one is held to."""
+"""The loss of a micro-batch, summed over its label tokens: with sequence packing, or plain, which is the reference."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -18,10 +19,30 @@ from jdococr.models.encoder import Encoder
 from jdococr.models.example import Example
 from jdococr.models.family import Compiler
 from jdococr.models.packed import make_packed, pack, packed_states
-from jdococr.train.dpo import Pairs
 from jdococr.train.memory import tokens_per_loss_chunk
 
 _IGNORED = -100
+
+
+@dataclass(frozen=True)
+class DpoPairs:
+    """The DPO pairs of one micro-batch, whose examples are each page's label and then its rejected answer."""
+
+    answer_tokens: list[int]
+    reference_log_ratios: list[float]
+    beta: float
+    label_weight: float
+
+    def log_ratios(self, token_losses: Tensor) -> Tensor:
+        """Return, for each pair, the log-probability of the label minus that of the rejected answer."""
+        sums = torch.stack([losses.sum() for losses in token_losses.split(self.answer_tokens)])
+        return sums[1::2] - sums[::2]
+
+    def loss(self, token_losses: Tensor) -> Tensor:
+        """Sum the loss over the pairs. DPO alone may make both answers unlikely, so the label's own loss is added."""
+        margins = self.log_ratios(token_losses) - token_losses.new_tensor(self.reference_log_ratios)
+        labels = torch.stack([losses.mean() for losses in token_losses.split(self.answer_tokens)[::2]])
+        return (self.label_weight * labels - nn.functional.logsigmoid(self.beta * margins)).sum()
 
 
 class Objective(nn.Module, ABC):
@@ -31,14 +52,14 @@ class Objective(nn.Module, ABC):
         super().__init__()
         self.model = model.train()
         self._towers = tower_layers(model)
-        self._note_forwards()
+        self._save_forwards()
 
     @staticmethod
     @abstractmethod
     def batch(encoder: Encoder, examples: Sequence[Example]) -> Inputs:
-        """What `forward` takes."""
+        """Collate the examples into the arguments of `forward`."""
 
-    def forward(self, pairs: Pairs | None = None, **inputs: Any) -> Tensor:
+    def forward(self, pairs: DpoPairs | None = None, **inputs: Any) -> Tensor:
         return pairs.loss(self.by_token(**inputs)) if pairs else self.summed(**inputs)
 
     @abstractmethod
@@ -46,17 +67,17 @@ class Objective(nn.Module, ABC):
 
     @abstractmethod
     def by_token(self, **inputs: Any) -> Tensor:
-        """The loss of each label token, in order. It takes more work than their sum."""
+        """Return the loss of each label token, in order. This takes more work than their sum."""
 
-    def _note_forwards(self) -> None:
+    def _save_forwards(self) -> None:
         self._forwards = {layer: layer.forward for layers in self._towers for layer in layers}
 
-    def recompute(self, share: float) -> None:
-        """Keep no activations for this share of each tower's layers: the first ones, whose backward comes last."""
+    def set_activation_checkpointing(self, share: float) -> None:
+        """Use activation checkpointing on this share of each tower's layers: the first, whose backward comes last."""
         for layers in self._towers:
             for index, layer in enumerate(layers):
-                forward, redone = self._forwards[layer], index < checkpointed_count(len(layers), share)
-                layer.forward = partial(checkpoint, forward, use_reentrant=False) if redone else forward
+                forward, checkpointed = self._forwards[layer], index < checkpointed_count(len(layers), share)
+                layer.forward = partial(checkpoint, forward, use_reentrant=False) if checkpointed else forward
 
 
 class PlainLoss(Objective):
@@ -73,29 +94,29 @@ class PlainLoss(Objective):
 
     def by_token(self, **inputs: Any) -> Tensor:
         targets = inputs.pop("labels")[:, 1:]
-        logits, wanted = self.model(**inputs, use_cache=False).logits[:, :-1], targets != _IGNORED
-        return nn.functional.cross_entropy(logits[wanted].float(), targets[wanted], reduction="none")
+        logits, is_label = self.model(**inputs, use_cache=False).logits[:, :-1], targets != _IGNORED
+        return nn.functional.cross_entropy(logits[is_label].float(), targets[is_label], reduction="none")
 
 
 class PackedLoss(Objective):
-    """All pages in one row, with logits only where a label is predicted."""
+    """Sequence packing: all pages share one row, and logits are computed only where a label token is predicted."""
 
     def __init__(self, model: PreTrainedModel, encoder: Encoder) -> None:
         make_packed(model, encoder.family)
         super().__init__(model, encoder)
         self._family = encoder.family
-        # As the head's own forward, the loss runs while ZeRO-3 has the head's weights gathered.
+        # The loss is the head's `forward`, so that it runs while ZeRO-3 has the head's weights gathered.
         model.lm_head.__class__ = _LossHead
         # FP8 takes a row only if its length is a multiple of this.
         self.token_multiple = 1
-        # The numbers of patches in an image for which cuDNN has a plan.
+        # cuDNN has a plan for images with these numbers of patches.
         self.planned_patches: frozenset[int] = frozenset()
 
     def use_compiler(self, compiler: Compiler) -> None:
-        """Replaces any earlier one."""
-        self.recompute(0)
+        """Compile the layers with `compiler`, in place of any earlier one."""
+        self.set_activation_checkpointing(0)
         make_packed(self.model, self._family, compiler)
-        self._note_forwards()
+        self._save_forwards()
 
     @staticmethod
     def batch(encoder: Encoder, examples: Sequence[Example]) -> Inputs:
@@ -114,9 +135,9 @@ class PackedLoss(Objective):
             if isinstance(segments, Segments) and not segments.causal:
                 segments.planned = self.planned_patches
         if self.token_multiple > 1:
-            more = -len(inputs["input_ids"]) % self.token_multiple
-            inputs |= {name: nn.functional.pad(inputs[name], (0, more)) for name in ("input_ids", "positions")}
-            inputs["pages"] = inputs["pages"].extended(more)
+            padding = -len(inputs["input_ids"]) % self.token_multiple
+            inputs |= {name: nn.functional.pad(inputs[name], (0, padding)) for name in ("input_ids", "positions")}
+            inputs["pages"] = inputs["pages"].extended(padding)
             predictors = nn.functional.pad(predictors, (0, -len(predictors) % self.token_multiple))
         hidden = packed_states(self.model, self._family, predictors, **inputs)[: len(targets)]
         loss: Tensor = self.model.lm_head(hidden, targets, by_token)
@@ -128,7 +149,7 @@ class _LossHead(nn.Linear):
         if not by_token:
             loss: Tensor = _ChunkedCrossEntropy.apply(hidden, self.weight, targets)
             return loss
-        # What each token's gradient will be multiplied by is not known yet, so its logits are computed again then.
+        # Each token's weight in the gradient is not known yet, so the backward pass computes its logits again.
         size = tokens_per_loss_chunk(self.out_features, self.weight.requires_grad)
         chunks = zip(hidden.split(size), targets.split(size), strict=True)
         return torch.cat([checkpoint(self._token_losses, *chunk, use_reentrant=False) for chunk in chunks])
@@ -138,33 +159,31 @@ class _LossHead(nn.Linear):
 
 
 class _ChunkedCrossEntropy(torch.autograd.Function):
-    """The head and its cross-entropy, a chunk of tokens at a time.
+    """Computes the head and its cross-entropy, a chunk of tokens at a time.
 
-    The gradient is taken while a chunk's logits are at hand, so they are neither kept nor computed twice.
+    A chunk's gradient is computed in the forward pass, so its logits are neither saved nor computed twice.
     """
 
     @staticmethod
     def forward(context: Any, hidden: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
         loss = hidden.new_zeros((), dtype=torch.float32)
         hidden_grad, vocabulary = torch.empty_like(hidden), len(weight)
-        if more := -vocabulary % GEMM_MULTIPLE:  # as for InternVL3; the added tokens get no probability
-            weight = nn.functional.pad(weight, (0, 0, 0, more))
+        if padding := -vocabulary % GEMM_MULTIPLE:  # InternVL3 needs this; the added tokens get no probability
+            weight = nn.functional.pad(weight, (0, 0, 0, padding))
         weight_grad = torch.empty_like(weight) if context.needs_input_grad[1] else None
         size = tokens_per_loss_chunk(vocabulary, weight_grad is not None)
         for start in range(0, len(hidden), size):
-            rows, wanted = hidden[start : start + size], targets[start : start + size, None]
+            rows, labels = hidden[start : start + size], targets[start : start + size, None]
             logits = rows @ weight.T
             logits[:, vocabulary:] = -torch.inf
-            log_probabilities = logits.log_softmax(-1, dtype=torch.float32)
-            wanted_logs = log_probabilities.gather(1, wanted)
-            loss -= wanted_logs.sum()
-            logit_grad = torch.exp(log_probabilities, out=logits).scatter_(
-                1, wanted, wanted_logs.expm1().to(rows.dtype)
-            )
+            log_probs = logits.log_softmax(-1, dtype=torch.float32)
+            label_log_probs = log_probs.gather(1, labels)
+            loss -= label_log_probs.sum()
+            logit_grad = torch.exp(log_probs, out=logits).scatter_(1, labels, label_log_probs.expm1().to(rows.dtype))
             torch.mm(logit_grad, weight, out=hidden_grad[start : start + size])
             if weight_grad is not None:
                 weight_grad.addmm_(logit_grad.T, rows, beta=1 if start else 0)
-            del logits, log_probabilities, logit_grad  # or two chunks would be alive at once
+            del logits, log_probs, logit_grad  # otherwise two chunks would be in memory at once
         context.gradients = hidden_grad, None if weight_grad is None else weight_grad[:vocabulary]
         return loss
 

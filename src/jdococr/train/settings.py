@@ -9,7 +9,7 @@ from jdococr.runtime.bundled import CONF
 from jdococr.runtime.outputs import JobConfig
 from jdococr.runtime.wandb_runs import WandbSettings
 
-# As `data=`, no training at all.
+# `data=untuned` means that a recipe does no training.
 UNTUNED = "untuned"
 _NAME_VALIDATION = "set validation.split=validation, validation.path= or validation.share=0.1"
 
@@ -19,21 +19,21 @@ class TrainSettings:
     epochs: int = 1
     # Train for this many steps, however many epochs that takes.
     max_steps: int | None = None
-    # Over all GPUs together.
+    # The global batch size. Gradient accumulation makes it up from micro-batches, on any number of GPUs.
     pages_per_step: int = 32
-    # AdamW's learning rate. It falls in a straight line to zero.
+    # AdamW's learning rate. It decays linearly to zero.
     lr: float = 2e-5
-    # That of the vision tower and its projector. 0 freezes them. None is train.lr, or with LoRA frozen.
+    # The learning rate of the vision tower and its projector. 0 freezes them. None is train.lr, or 0 with LoRA.
     vision_lr: float | None = None
     # Train only LoRA adapters of this rank, on the language model's matrices. The export has them merged in.
     lora_rank: int | None = None
-    # None is twice the rank.
+    # LoRA's alpha. None is twice the rank.
     lora_alpha: int | None = None
-    # last, as in the paper, or best by validation CER.
+    # Which model to export: last, as in the paper, or best by validation CER.
     export: str = "last"
     warmup_steps: int = 0
     weight_decay: float = 0.0
-    # 0 turns clipping off.
+    # The largest norm that gradient clipping allows. 0 turns clipping off.
     max_grad_norm: float = 1.0
     # false takes the pages in the order they are listed.
     shuffle: bool = True
@@ -42,19 +42,19 @@ class TrainSettings:
     # Steps between checkpoints. None is one every 15 minutes.
     save_steps: int | None = None
     keep_checkpoints: int = 1
-    # false is the plain path: the stock model on padded batches. It learns the same, more slowly.
+    # Use sequence packing. false runs the stock model on padded batches, which learns the same, more slowly.
     packing: bool = True
     # Compile the layers, and check them against uncompiled ones. None does so on a GPU if the job is long enough.
     compile: bool | None = None
-    # With several GPUs, 2 shares out the optimizer and gradients, and 3 the weights too.
+    # With several GPUs, stage 2 shards the optimizer state and the gradients, and stage 3 also shards the weights.
     zero_stage: int = 2
-    # How many processes the bare command starts on each machine. None is one a GPU.
+    # How many processes to start on each machine, if no launcher is used. None is one for each GPU.
     processes: int | None = None
-    # Processes that read images for each of those. None goes by the number of cores.
+    # How many data loader workers each process has. None chooses by the number of cores.
     workers: int | None = None
-    # The share of layers, 0 to 1, that are recomputed to save memory. None is as few as memory allows.
+    # The share of layers, 0 to 1, that use activation checkpointing to save memory. None is as few as memory allows.
     checkpointing: float | None = None
-    # The most tokens that several pages may add up to in one pass through the model. None goes by memory.
+    # The most tokens in a micro-batch of several pages. None is as many as memory allows.
     tokens_per_pass: int | None = None
     # A longer page is refused before training starts. None is the model's context length.
     max_page_tokens: int | None = None
@@ -95,7 +95,7 @@ class TrainSettings:
 class MixSettings:
     # Page sets to mix into `data`, with commas between.
     paths: list[str] = field(default_factory=list)
-    # Each one's share of all the pages trained on. It is sampled or repeated to make that up; `data` has the rest.
+    # Each set's share of all the training pages. It is sampled or repeated to reach that, and `data` has the rest.
     weights: list[float] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -107,13 +107,13 @@ class MixSettings:
 
 @dataclass
 class ValidationSettings:
-    # Pages to read during training. With no path, a split of `data`.
+    # The page set to validate on during training. With no path, a split of `data` is used.
     path: str | None = None
     split: str | None = None
-    # Or hold out this share of `data`, in whole documents.
+    # Hold out this share of `data` instead, in whole documents.
     share: float = 0.0
     max_pages: int | None = None
-    # Steps between readings. None is a tenth of the job. The last step always has one.
+    # Steps between validations. None is a tenth of the job. The last step is always validated.
     steps: int | None = None
     max_new_tokens: int = MAX_NEW_TOKENS
 
@@ -134,11 +134,11 @@ class ValidationSettings:
 class PreferenceSettings:
     # Tune by DPO on these pairs, which `eval pairs=true` mined from the pages of `data`.
     pairs: str | None = None
-    # The lower, the further the model may move from where it started.
+    # DPO's beta. A lower value lets the model move further from where it started.
     beta: float = 0.1
     # The weight of the usual loss on the label, beside DPO's.
     label_weight: float = 1.0
-    # jdococr experiment: after training, mine pairs from so many pages and tune on them, at this rate and length.
+    # For jdococr experiment: after training, mine pairs from this many pages, and tune on them with `lr` and `epochs`.
     mine_pages: int | None = None
     lr: float = 2e-6
     epochs: int = 2
@@ -173,5 +173,5 @@ class TrainConfig(JobConfig):
 
     @property
     def data_is_to_be_made(self) -> bool:
-        """`data=` may name a preset of the generator."""
+        """Whether `data=` names a preset of the generator, whose pages must be made first."""
         return not self.data.path and (CONF / "preset" / f"{self.data.name}.yaml").exists()

@@ -11,12 +11,11 @@ from jdococr.runtime.wandb_runs import at_no_cost
 from jdococr.train.data.plan import TrainPlan
 
 METRICS = "metrics.jsonl"
-Report = Callable[[Row], None]
 
 
 @contextmanager
-def tracking(folder: Path, plan: TrainPlan, done_steps: int, wandb: Any) -> Iterator[Report]:
-    """Rows after `done_steps` were lost with the weights that made them, and go."""
+def tracking(folder: Path, plan: TrainPlan, done_steps: int, wandb: Any) -> Iterator[Callable[[Row], None]]:
+    """Yield a function that reports a step. Rows after `done_steps` are dropped, since their weights were lost."""
     write_rows(folder / METRICS, [row for row in read_log(folder / METRICS) if row["step"] <= done_steps])
     with progress("training", plan.pages_before(plan.steps + 1), plan.pages_before(done_steps + 1)) as bar:
 

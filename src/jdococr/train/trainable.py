@@ -1,4 +1,4 @@
-"""Which weights train, and at what rate: all of them, all but those that see, or LoRA adapters."""
+"""Which weights train, and at what rate: all of them, all but the vision tower, or LoRA adapters."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
+from jdococr.internals.deepspeed.state import full_shape
 from jdococr.train.settings import TrainSettings
 
 
@@ -15,13 +16,13 @@ def choose_trainable(model: PreTrainedModel, settings: TrainSettings, seed: int)
         _add_adapters(model, settings, seed)
     rates = learning_rates(model, settings)
     for name, parameter in model.named_parameters():
-        # No page has sound, so a tower that hears would only take up optimizer state.
+        # No page has sound, so an audio tower would only take up optimizer state.
         if name in rates and ((not rates[name] and settings.vision_lr is not None) or "audio" in name):
             parameter.requires_grad_(False)
 
 
 def learning_rates(model: PreTrainedModel, settings: TrainSettings) -> dict[str, float]:
-    """Of each parameter that trains. Whatever is outside the language model sees: the tower and its projector."""
+    """Return each trainable parameter's rate. Everything outside the language model takes the vision rate."""
     language = _prefixes(model, model.get_decoder(), model.get_output_embeddings())
     vision_lr = settings.lr if settings.vision_lr is None else settings.vision_lr
     names = (name for name, parameter in model.named_parameters() if parameter.requires_grad)
@@ -29,19 +30,19 @@ def learning_rates(model: PreTrainedModel, settings: TrainSettings) -> dict[str,
 
 
 def trainable_parts(model: PreTrainedModel) -> dict[str, int]:
-    """How many numbers train in each part of the model."""
+    """Count the trainable parameters in each part of the model."""
     parts: dict[str, int] = {}
     for name, parameter in model.named_parameters():
         if parameter.requires_grad:
             part = name.removeprefix("model.").partition(".")[0] + " (LoRA)" * ("lora_" in name)
-            parts[part] = parts.get(part, 0) + getattr(parameter, "ds_numel", parameter.numel())
+            parts[part] = parts.get(part, 0) + full_shape(parameter).numel()
     return parts
 
 
-def merged(model: PreTrainedModel, weights: dict[str, Tensor], device: str | None = None) -> dict[str, Tensor]:
-    """The stock model's weights, with any adapters added in. peft's own merge would end the training.
+def merge_lora(model: PreTrainedModel, weights: dict[str, Tensor], device: str | None = None) -> dict[str, Tensor]:
+    """Return the stock model's weights, with any LoRA adapters merged in. peft's own merge would end the training.
 
-    The merged matrices are a second copy of nearly the whole model. Each goes to `device` as soon as it is made.
+    The merged matrices are a second copy of nearly the whole model, so each moves to `device` as soon as it is made.
     """
     weights = dict(weights)
     for name, layer in model.named_modules():
@@ -56,7 +57,7 @@ def merged(model: PreTrainedModel, weights: dict[str, Tensor], device: str | Non
 
 
 def _add_adapters(model: PreTrainedModel, settings: TrainSettings, seed: int) -> None:
-    """Targets go by their whole names: a bare `q_proj` would also hit the vision tower."""
+    """Add LoRA adapters. Targets have their full names, because a bare `q_proj` also matches the vision tower."""
     import peft
 
     towers = _prefixes(model, model.get_decoder(), *([model.get_encoder("image")] if settings.vision_lr else []))

@@ -1,4 +1,4 @@
-"""Reading the validation pages with the weights as they stand, just as `eval` would read them from an export."""
+"""Validation: reading pages with the current weights, exactly as `eval` would read them from an export."""
 
 from contextlib import closing
 
@@ -7,32 +7,32 @@ from jdococr.inference.reader import PageReader
 from jdococr.inference.scheduler import Scheduler
 from jdococr.inference.settings import DecodeSettings
 from jdococr.metrics.scores import score_predictions
-from jdococr.models.load import twin
+from jdococr.models.load import stock_model_from
 from jdococr.models.machine import release_memory
 from jdococr.runtime.bulk import each
 from jdococr.runtime.files import Row
 from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.engine import TrainEngine
 from jdococr.train.job import TrainJob
-from jdococr.train.trainable import merged
+from jdococr.train.trainable import merge_lora
 
 CER = "validation_cer"
-_TIMES = 10
+_VALIDATIONS_PER_JOB = 10
 
 
 def is_due(job: TrainJob, step: int) -> bool:
-    every = job.config.validation.steps or -(-job.plan.steps // _TIMES)
+    every = job.config.validation.steps or -(-job.plan.steps // _VALIDATIONS_PER_JOB)
     return bool(job.data.validation) and (step % every == 0 or step == job.plan.steps)
 
 
 def validate(job: TrainJob, engine: TrainEngine, ranks: Ranks) -> Row:
-    """Each rank reads its share with whole weights of its own, so under ZeRO-3 none waits for another's tokens."""
+    """Return the scores. Each rank reads its share with a full copy of the weights, so none waits for another."""
     pages = job.data.validation
     assert pages
 
     def read() -> list[Row]:
         trained = engine.objective.model
-        model = twin(job.encoder, trained, merged(trained, engine.weights(everywhere=True)))
+        model = stock_model_from(job.encoder, trained, merge_lora(trained, engine.weights(everywhere=True)))
         with closing(Scheduler(model, job.encoder, job.encoder.spec.repetition_penalty, None)) as scheduler:
             reader = PageReader(scheduler, DecodeSettings(max_new_tokens=job.config.validation.max_new_tokens))
             rows = []

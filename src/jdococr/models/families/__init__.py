@@ -1,1 +1,1 @@
-"""One module a family, named as its file in `conf/model/`. Nothing outside tells one family from another."""
+"""One module for each family, named like its file in `conf/model/`. No other code tells the families apart."""

@@ -17,19 +17,19 @@ from jdococr.models.example import Example
 from jdococr.models.family import Family, ImageWork
 from jdococr.models.tiny import tiny_template, tiny_text, tiny_tokenizer, tiny_vision
 
-# Gemma's own: a page nearer to a square than this, or whose crops would be smaller, gets none.
+# These are Gemma's defaults. A page that is closer to a square, or whose crops would be smaller, gets no crops.
 _MIN_RATIO, _MIN_CROP_PX = 1.2, 256
-# The words and marks that the processor puts before the crops, and around each.
+# The processor adds at most this many tokens before the crops, and around each one.
 _CROPS_PREFACE_TOKENS, _MARKERS_PER_CROP = 80, 8
 
 
 class Gemma3(Family):
     # A turn does not end with the tokenizer's own end token.
     stop_tokens = ("<end_of_turn>", "<eos>")
-    # Six norms a layer, each in fp32.
-    kept_per_feature = 1.7
-    # The norm after each branch keeps that branch's output too.
-    kept_per_compiled_output = 1.4
+    # A layer has six norms, each in fp32.
+    saved_per_feature = 1.7
+    # The norm after each branch also saves that branch's output.
+    saved_per_compiled_output = 1.4
 
     def tiny(self) -> tuple[PreTrainedConfig, ProcessorMixin]:
         tokenizer = tiny_tokenizer(
@@ -56,7 +56,7 @@ class Gemma3(Family):
         return config, Gemma3Processor(images, tokenizer, template, image_seq_length=config.mm_tokens_per_image)
 
     def randomise(self, model: PreTrainedModel) -> None:
-        # It starts at zero, which would hide the image altogether.
+        # The projection starts at zero, which would hide the image altogether.
         nn.init.normal_(model.model.multi_modal_projector.mm_input_projection_weight, std=0.1)
 
     def set_resolution(self, processor: ProcessorMixin, resolution: dict[str, int]) -> None:
@@ -80,7 +80,7 @@ class Gemma3(Family):
         side, crops = processor.image_processor.size.width, max(1, _crop_count(processor, width, height))
         return (crops * side, side) if width >= height else (side, crops * side)
 
-    def two_way_blocks(self, example: Example) -> Tensor | None:
+    def bidirectional_blocks(self, example: Example) -> Tensor | None:
         if (marks := example.token_types.get("token_type_ids")) is None:
             return None
         starts = marks.diff(prepend=marks.new_zeros(1)) > 0
@@ -96,8 +96,9 @@ class Gemma3(Family):
         return hidden + layer.post_feedforward_layernorm(layer.mlp(layer.pre_feedforward_layernorm(hidden)))
 
     def rms_norm(self, norm: Any, hidden: Tensor) -> Tensor:
-        # The weight is stored less one, and bf16 cannot hold the sum.
-        return torch.rms_norm(hidden.float(), hidden.shape[-1:], 1 + norm.weight.float(), norm.eps).to(hidden.dtype)
+        # The weight is stored minus one, and bf16 cannot hold the sum.
+        weight = 1 + norm.weight.float()
+        return nn.functional.rms_norm(hidden.float(), hidden.shape[-1:], weight, norm.eps).to(hidden.dtype)
 
 
 def _crop_count(processor: ProcessorMixin, width: int, height: int) -> int:

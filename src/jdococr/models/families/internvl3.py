@@ -8,8 +8,8 @@ from transformers import (
     PreTrainedConfig,
     ProcessorMixin,
 )
-from transformers.models.got_ocr2.image_processing_got_ocr2 import get_optimal_tiled_canvas
 
+from jdococr.internals.transformers import get_optimal_tiled_canvas
 from jdococr.models.family import Family, ImageWork
 from jdococr.models.tiny import tiny_template, tiny_text, tiny_tokenizer, tiny_vision
 

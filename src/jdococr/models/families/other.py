@@ -1,4 +1,4 @@
-"""Any other image-text-to-text model of transformers. What a family would know is asked of its processor."""
+"""Any other image-text-to-text model of transformers. Its processor is asked for what a family would know."""
 
 import math
 from functools import lru_cache
@@ -13,7 +13,7 @@ from jdococr.models.family import Family, ImageWork
 
 _NO_THINKING = "{%- set enable_thinking = false -%}"
 _ANSWER = "答え"
-# Measuring a size takes as long as encoding a page, so sizes are rounded up to so many steps of each doubling.
+# Measuring a size takes as long as encoding a page, so sizes are rounded up to this many steps in each doubling.
 _SIZES_PER_OCTAVE = 12
 
 
@@ -24,7 +24,7 @@ class Other(Family):
         raise UserError("only our own families have a tiny size; choose one with model=")
 
     def stops(self, processor: ProcessorMixin) -> tuple[str, ...]:
-        """Whatever special token the chat template puts after an answer, and the tokenizer's own end."""
+        """Return the special token that the chat template puts after an answer, and the tokenizer's end token."""
         tokenizer = getattr(processor, "tokenizer", processor)
         turns = [self.turn(role, _ANSWER) for role in ("user", "assistant")]
         after = processor.apply_chat_template(turns, tokenize=False).rpartition(_ANSWER)[2].lstrip()
@@ -35,11 +35,10 @@ class Other(Family):
         return {"role": role, "content": [{"type": "text", "text": text}]}
 
     def set_resolution(self, processor: ProcessorMixin, resolution: dict[str, int]) -> None:
-        # A page is transcribed, not reasoned about. In the template itself, this goes with an export.
-        if "enable_thinking" in (processor.chat_template or "") and not processor.chat_template.startswith(
-            _NO_THINKING
-        ):
-            processor.chat_template = _NO_THINKING + processor.chat_template
+        # Transcribing needs no reasoning. The switch goes into the template itself, so that an export carries it.
+        template = processor.chat_template or ""
+        if "enable_thinking" in template and not template.startswith(_NO_THINKING):
+            processor.chat_template = _NO_THINKING + template
         images = getattr(processor, "image_processor", None)
         for key, pixels in resolution.items():
             if not (images and hasattr(images, "merge_size") and images.size.longest_edge):
@@ -47,7 +46,7 @@ class Other(Family):
             setattr(images.size, "shortest_edge" if key == "min_pixels" else "longest_edge", pixels)
 
     def image_work(self, config: PreTrainedConfig, processor: ProcessorMixin, width: int, height: int) -> ImageWork:
-        """An estimate, which errs upwards."""
+        """Return an estimate that may be too high, but is never too low."""
         tokens, pixels = _measure(processor, _rounded(width), _rounded(height))
         vision = getattr(config, "vision_config", None)
         patch = np.ravel(getattr(vision, "patch_size", 16))[-1] ** 2 * getattr(vision, "temporal_patch_size", 1)
@@ -57,7 +56,7 @@ class Other(Family):
         return _grid_size(processor, width, height) if self.cell_px(processor) else None
 
     def cell_px(self, processor: ProcessorMixin) -> int | None:
-        """Known for the models that keep a page's shape as Qwen does, and report its grid of patches."""
+        """Return the cell size for models that keep a page's shape as Qwen does, and report their grid of patches."""
         images: Any = getattr(processor, "image_processor", None)
         has_grid = hasattr(images, "merge_size") and "image_grid_thw" in images.model_input_names
         return int(images.patch_size * images.merge_size) if has_grid else None
@@ -76,7 +75,7 @@ def _rounded(px: int) -> int:
 
 @lru_cache(maxsize=4096)
 def _measure(processor: ProcessorMixin, width: int, height: int) -> tuple[int, int]:
-    """The tokens of a turn that holds only an image of this size, and its pixels."""
+    """Return the numbers of tokens and of pixels in a turn that holds only an image of this size."""
     turn = processor.apply_chat_template([{"role": "user", "content": [{"type": "image"}]}], tokenize=False)
     inputs = processor(text=[turn], images=[[Image.new("RGB", (width, height))]], return_tensors="pt")
     numbers = max(value.numel() for value in inputs.values() if value.is_floating_point())

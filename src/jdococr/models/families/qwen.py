@@ -8,9 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel, ProcessorMixin, Qwen2VLImageProcessor
-from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
-from transformers.vision_utils import get_vision_position_ids
 
+from jdococr.internals.transformers import get_vision_position_ids, smart_resize
 from jdococr.models.attention import Segments, rotate
 from jdococr.models.example import Example
 from jdococr.models.family import Compiler, Family, ImageWork
@@ -83,11 +82,11 @@ class Qwen(Family):
         return patches
 
     def speed_up(self, model: PreTrainedModel) -> None:
-        # Changing the class in place keeps the parameters, their names and ZeRO's hold on them.
+        # Changing the class in place keeps the parameters, their names and ZeRO's hooks on them.
         model.model.visual.patch_embed.proj.__class__ = PatchProduct
 
     def positions(self, config: PreTrainedConfig, example: Example) -> Tensor:
-        """Three rows: time, row and column. Text advances all three together."""
+        """Return three rows of positions: time, row and column. Text advances all three together."""
         order = torch.arange(len(example))
         positions = order.repeat(3, 1)
         if example.pixels:
@@ -101,7 +100,7 @@ class Qwen(Family):
         return positions[:, None]
 
     def vision_inputs(self, config: PreTrainedConfig, pixels: dict[str, Tensor]) -> dict[str, Any]:
-        """The tower takes ready-made whatever it would work out from the grid, and hands `cu_seqlens` on unread."""
+        """Precompute what the tower would derive from the grid. It passes `cu_seqlens` on to its blocks unread."""
         grid = pixels["image_grid_thw"]
         return {
             "hidden_states": pixels["pixel_values"],
@@ -119,17 +118,17 @@ class Qwen(Family):
         vision = config.vision_config
         return vision.num_heads, vision.hidden_size // vision.num_heads
 
-    def see(self, model: PreTrainedModel, inputs: dict[str, Any]) -> list[Tensor]:
+    def image_features(self, model: PreTrainedModel, inputs: dict[str, Any]) -> list[Tensor]:
         seen = model.model.visual(**inputs, return_dict=True)
         return [seen.pooler_output, *seen.get("deepstack_features", ())]
 
     def tiny_parts(self, patch_size: int) -> tuple[dict[str, Any], dict[str, int]]:
-        """The tiny processor's arguments, and the config's token ids."""
+        """Return the tiny processor's arguments, and the token ids for the config."""
         tokenizer = tiny_tokenizer(["<|im_start|>", *_VISION_TOKENS.values()], eos="<|im_end|>", pad="<|endoftext|>")
         image = "<|vision_start|><|image_pad|><|vision_end|>"
         parts = {
             "tokenizer": tokenizer,
-            # White paper is zero. Otherwise it drowns the ink, and a model this small learns to ignore the image.
+            # White paper becomes zero. Otherwise it outweighs the ink, and a model this small ignores the image.
             "image_processor": Qwen2VLImageProcessor(patch_size=patch_size, image_mean=[1.0] * 3, image_std=[0.25] * 3),
             "chat_template": tiny_template(image=image, turn="<|im_start|>", end="<|im_end|>"),
         }

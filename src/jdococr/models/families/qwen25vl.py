@@ -12,25 +12,25 @@ from transformers import (
     Qwen2_5_VLProcessor,
     Qwen2VLVideoProcessor,
 )
-from transformers.vision_utils import get_vision_window_index
 
+from jdococr.internals.transformers import get_vision_window_index
 from jdococr.models.attention import Segments
 from jdococr.models.cost import GEMM_MULTIPLE
 from jdococr.models.families.qwen import Qwen
 from jdococr.models.tiny import tiny_text
 
 
-class WidenedOutput(nn.Linear):
-    """Gives zeros after its own outputs, up to a width that the fast matrix kernels take."""
+class PaddedOutput(nn.Linear):
+    """Pads its output with zeros, up to a width that the fast matrix kernels take."""
 
     def forward(self, hidden: Tensor) -> Tensor:
-        more = -self.out_features % GEMM_MULTIPLE
-        weight, bias = nn.functional.pad(self.weight, (0, 0, 0, more)), nn.functional.pad(self.bias, (0, more))
+        extra = -self.out_features % GEMM_MULTIPLE
+        weight, bias = nn.functional.pad(self.weight, (0, 0, 0, extra)), nn.functional.pad(self.bias, (0, extra))
         return nn.functional.linear(hidden, weight, bias)
 
 
-class WidenedInput(nn.Linear):
-    """Takes what `WidenedOutput` gives."""
+class PaddedInput(nn.Linear):
+    """Takes the padded input that `PaddedOutput` gives."""
 
     def forward(self, hidden: Tensor) -> Tensor:
         weight = nn.functional.pad(self.weight, (0, -self.in_features % GEMM_MULTIPLE))
@@ -49,35 +49,31 @@ class Qwen25VL(Qwen):
         return config, Qwen2_5_VLProcessor(**parts, video_processor=Qwen2VLVideoProcessor())
 
     def speed_up(self, model: PreTrainedModel) -> None:
-        """The published vision MLP is 3,420 wide. An MLP with LoRA adapters is left as it is."""
+        """Pad the vision MLP, whose published width of 3,420 is slow. An MLP with LoRA adapters is left as it is."""
         super().speed_up(model)
         for mlp in (block.mlp for block in model.model.visual.blocks):
             if type(mlp.up_proj) is nn.Linear and mlp.up_proj.out_features % GEMM_MULTIPLE:
-                mlp.gate_proj.__class__ = mlp.up_proj.__class__ = WidenedOutput
-                mlp.down_proj.__class__ = WidenedInput
+                mlp.gate_proj.__class__ = mlp.up_proj.__class__ = PaddedOutput
+                mlp.down_proj.__class__ = PaddedInput
 
     def patches_attended(self, config: PreTrainedConfig, patches: int) -> int:
         vision = config.vision_config
-        whole_layers = len(vision.fullatt_block_indexes)
+        full_layers = len(vision.fullatt_block_indexes)
         window = min(patches, (vision.window_size // vision.patch_size) ** 2)
-        return int((whole_layers * patches + (vision.depth - whole_layers) * window) // vision.depth)
+        return int((full_layers * patches + (vision.depth - full_layers) * window) // vision.depth)
 
     def vision_inputs(self, config: PreTrainedConfig, pixels: dict[str, Tensor]) -> dict[str, Any]:
-        """An image's hundred windows come in at most four sizes. Sorted by size, they take four calls a layer."""
-        vision, patches_per_token = config.vision_config, config.vision_config.spatial_merge_size**2
+        """Also sort each image's windows by size. They come in at most four sizes, and so take four calls a layer."""
+        vision, merge_size = config.vision_config, config.vision_config.spatial_merge_size
         windows: list[Tensor] = []
         start = 0
         for grid in pixels["image_grid_thw"].split(1):
-            order, ends = get_vision_window_index(
-                grid, vision.spatial_merge_size, vision.window_size, vision.patch_size
-            )
-            windows += sorted((start + order).split((ends.diff() // patches_per_token).tolist()), key=len)
+            order, ends = get_vision_window_index(grid, merge_size, vision.window_size, vision.patch_size)
+            windows += sorted((start + order).split((ends.diff() // merge_size**2).tolist()), key=len)
             start += len(order)
-        segments = Segments([len(window) * patches_per_token for window in windows])
-        return super().vision_inputs(config, pixels) | {
-            "window_index": torch.cat(windows),
-            "cu_window_seqlens": segments,
-        }
+        segments = Segments([len(window) * merge_size**2 for window in windows])
+        windowing = {"window_index": torch.cat(windows), "cu_window_seqlens": segments}
+        return super().vision_inputs(config, pixels) | windowing
 
 
 FAMILY = Qwen25VL()

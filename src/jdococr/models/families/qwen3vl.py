@@ -5,15 +5,15 @@ from typing import Any
 
 from torch import Tensor
 from transformers import PreTrainedConfig, ProcessorMixin, Qwen3VLConfig, Qwen3VLProcessor, Qwen3VLVideoProcessor
-from transformers.vision_utils import get_vision_interpolation_indices_and_weights
 
+from jdococr.internals.transformers import get_vision_interpolation_indices_and_weights
 from jdococr.models.families.qwen import Qwen
 from jdococr.models.tiny import tiny_text
 
 
 class Qwen3VL(Qwen):
     def tiny(self) -> tuple[PreTrainedConfig, ProcessorMixin]:
-        """Just large enough to learn the demo's pages. Their few rows and columns need a short rotary period."""
+        """Build a model that can just learn the demo's pages, whose few rows and columns need a short rotary period."""
         parts, token_ids = self.tiny_parts(patch_size=16)
         rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [6, 5, 5], "mrope_interleaved": True}
         sizes = {"hidden_size": 128, "intermediate_size": 256, "num_hidden_layers": 4, "head_dim": 32}

@@ -12,16 +12,16 @@ from transformers import (
     PreTrainedConfig,
     ProcessorMixin,
 )
-from transformers.utils.import_utils import is_torchvision_greater_or_equal
 
 from jdococr.errors import UserError
+from jdococr.internals.transformers import is_torchvision_greater_or_equal
 from jdococr.models.example import Example
 from jdococr.models.family import Family, ImageWork
 from jdococr.models.tiny import tiny_template, tiny_text, tiny_tokenizer, tiny_vision
 
-# The tokenizer has a place marker for this many rows and columns.
+# The tokenizer has position markers for this many rows and columns.
 _MAX_TILES_PER_SIDE = 6
-# Two markers before each tile, and at most one line break after it.
+# Each tile has two markers before it, and at most one line break after it.
 _MARKERS_PER_TILE = 3
 
 
@@ -29,9 +29,9 @@ class SmolVLM(Family):
     stop_tokens = ("<end_of_utterance>",)
 
     def tiny(self) -> tuple[PreTrainedConfig, ProcessorMixin]:
-        places = range(1, _MAX_TILES_PER_SIDE + 1)
+        numbers = range(1, _MAX_TILES_PER_SIDE + 1)
         markers = ["<fake_token_around_image>", "<image>", "<global-img>"]
-        markers += [f"<row_{row}_col_{column}>" for row in places for column in places]
+        markers += [f"<row_{row}_col_{column}>" for row in numbers for column in numbers]
         tokenizer = tiny_tokenizer(markers, bos="<|im_start|>", eos="<end_of_utterance>", pad="<|im_end|>")
         config = Idefics3Config(
             text_config=tiny_text(tokenizer, model_type="llama"),
@@ -67,7 +67,7 @@ class SmolVLM(Family):
         return int(processor.image_processor.max_image_size["longest_edge"])
 
     def join_pixels(self, examples: Sequence[Example]) -> dict[str, Tensor]:
-        """All tiles in one row: the model hands them out to the image tokens in order, and none is ever padded."""
+        """Join all tiles in one row. The model assigns them to the image tokens in order, so none is ever padded."""
         tiles = [example.pixels["pixel_values"] for example in examples if example.pixels]
         return {"pixel_values": torch.cat(tiles, dim=1)} if tiles else {}
 

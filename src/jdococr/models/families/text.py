@@ -1,4 +1,4 @@
-"""A language model that sees nothing. Its pages have a text where others have an image."""
+"""A language model that takes no images. Its pages have an input text in place of an image."""
 
 from transformers import AutoModelForCausalLM, PreTrainedConfig, ProcessorMixin
 
@@ -7,7 +7,7 @@ from jdococr.models.families.other import Other
 
 
 class TextFamily(Other):
-    """Its processor is its tokenizer."""
+    """For this family, the tokenizer serves as the processor."""
 
     is_known = True
     auto_class = AutoModelForCausalLM

@@ -1,9 +1,9 @@
-"""Reading and encoding a rank's passes ahead of the model."""
+"""The data loader, which reads and encodes a rank's micro-batches ahead of the model."""
 
 import sys
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch.utils.data import DataLoader, Dataset
@@ -16,10 +16,9 @@ from jdococr.pages.images import content_of
 from jdococr.pages.page import Page
 from jdococr.runtime.host import cores
 from jdococr.train.data.plan import MicroBatch
-from jdococr.train.distributed.preemption import ignore_notices
+from jdococr.train.distributed.preemption import ignore_preemption
 from jdococr.train.distributed.ranks import Ranks
-from jdococr.train.dpo import Pairs
-from jdococr.train.loss import Objective
+from jdococr.train.loss import DpoPairs, Objective
 from jdococr.train.settings import PreferenceSettings
 
 T = TypeVar("T")
@@ -27,14 +26,14 @@ _MAX_WORKERS = 6
 
 
 @dataclass
-class PassEncoder(Dataset[tuple[MicroBatch, Inputs] | UserError]):
+class PassEncoder:
     pages: Sequence[Page]
     encoder: Encoder
     objective: type[Objective]
     dtype: torch.dtype
-    # For preference tuning, with an item for each page.
+    # In preference tuning, these two have an item for each page.
     rejected: Sequence[str] = ()
-    first_leads: Sequence[float] | None = None
+    reference_log_ratios: Sequence[float] | None = None
     preference: PreferenceSettings = field(default_factory=PreferenceSettings)
 
     def examples(self, indices: list[int]) -> list[Example]:
@@ -43,45 +42,39 @@ class PassEncoder(Dataset[tuple[MicroBatch, Inputs] | UserError]):
             page = self.pages[index]
             prompt = self.encoder.encode(content_of(page), trim=self.encoder.trims_in_training(page)).cast(self.dtype)
             examples.append(prompt.extended(self.encoder.answer_ids([page.text])[0]))
-            if self.rejected:  # a loop has no end-of-turn token, and stopping is not what is to be unlearnt
+            if self.rejected:  # a loop has no end-of-turn token, and the model must not learn to avoid that token
                 examples.append(prompt.extended(self.encoder.answer_ids([self.rejected[index]])[0][:-1]))
         return examples
 
-    def __getitem__(self, work: MicroBatch) -> tuple[MicroBatch, Inputs] | UserError:
-        try:
-            examples = self.examples(work.pages)
-        except UserError as error:
-            return error  # raised here, it would come out of a worker wrapped in its traceback
+    def __call__(self, batch: MicroBatch) -> tuple[MicroBatch, Inputs]:
+        examples = self.examples(batch.pages)
         inputs = self.objective.batch(self.encoder, examples)
         if self.rejected:
-            leads = [self.first_leads[page] for page in work.pages] if self.first_leads else []
+            ratios = [self.reference_log_ratios[page] for page in batch.pages] if self.reference_log_ratios else []
             lengths = [len(example.answer_ids) for example in examples]
-            inputs["pairs"] = Pairs(lengths, leads, self.preference.beta, self.preference.label_weight)
-        return work, inputs
+            inputs["pairs"] = DpoPairs(lengths, ratios, self.preference.beta, self.preference.label_weight)
+        return batch, inputs
 
 
-def load(
-    source: PassEncoder, passes: Iterator[MicroBatch], workers: int | None, ranks: Ranks
+def load_micro_batches(
+    encode: PassEncoder, batches: Iterable[MicroBatch], workers: int | None, ranks: Ranks
 ) -> Generator[tuple[MicroBatch, Inputs], None, None]:
     on_gpu = ranks.device.type == "cuda"
-    if workers is None:
-        # On a CPU the model wants every core.
-        workers = max(1, min(_MAX_WORKERS, cores() // ranks.on_machine - 1)) if on_gpu else 0
-    yield from in_workers(source, passes, workers, pin_memory=on_gpu)
+    if workers is None:  # on a CPU the model needs every core
+        workers = max(1, min(_MAX_WORKERS, cores() // ranks.local_count - 1)) if on_gpu else 0
+    yield from map_in_workers(encode, batches, workers, pin_memory=on_gpu)
 
 
-def in_workers(
-    source: Dataset[T | UserError], keys: Iterable[object], workers: int, pin_memory: bool = False
-) -> Iterator[T]:
-    """The item of each key, in order. With no workers, this process makes them."""
+def map_in_workers(function: Callable[[Any], T], keys: Iterable, workers: int, pin_memory: bool = False) -> Iterator[T]:
+    """Yield `function(key)` for each key, in order. With no workers, this process computes them."""
     loader = DataLoader(
-        source,
+        _Results(function),
         sampler=keys,
         batch_size=None,
-        collate_fn=_as_it_is,
+        collate_fn=_identity,
         num_workers=workers,
         pin_memory=pin_memory,
-        worker_init_fn=ignore_notices,
+        worker_init_fn=ignore_preemption,
         # A spawned rank would otherwise spawn its workers too, each importing torch and copying every page.
         multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
     )
@@ -91,5 +84,16 @@ def in_workers(
         yield item
 
 
-def _as_it_is(item: object) -> object:
+@dataclass
+class _Results(Dataset):
+    function: Callable
+
+    def __getitem__(self, key: object) -> Any:
+        try:
+            return self.function(key)
+        except UserError as error:
+            return error  # if it were raised here, the worker would wrap it in a traceback
+
+
+def _identity(item: object) -> object:
     return item

@@ -1,4 +1,4 @@
-"""The order of the pages, epoch by epoch. It follows from the seed and nothing else."""
+"""The order of the pages in each epoch. It depends only on the seed."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,13 +8,13 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Order:
-    """Pages are numbered through all the sets. An epoch is the first set once, and of each other set its share."""
+    """Pages are numbered across all the sets. An epoch has the first set once, and a share of each other set."""
 
-    # The pages of each set.
+    # This has the number of pages in each set.
     counts: tuple[int, ...]
     seed: int
     shuffle: bool = True
-    # Of each set but the first.
+    # This has the share of an epoch for each set after the first.
     shares: tuple[float, ...] = ()
 
     @property
@@ -26,22 +26,18 @@ class Order:
     def __len__(self) -> int:
         return sum(self.draws)
 
+    @lru_cache(maxsize=2)  # noqa: B019
     def of_epoch(self, epoch: int) -> np.ndarray:
-        return _epoch(self, epoch)
+        """Return an epoch's pages. A mixed set goes on from the last epoch, so no page repeats before all are used."""
+        pages = [np.arange(self.counts[0])]
+        for index, (count, draw) in enumerate(zip(self.counts[1:], self.draws[1:], strict=True), 1):
+            first, skipped = divmod(epoch * draw, count)
+            cycles = range(first, first + 1 + (skipped + draw) // count)
+            stream = np.concatenate([self._permutation(count, cycle, index) for cycle in cycles])
+            pages.append(sum(self.counts[:index]) + stream[skipped : skipped + draw])
+        return np.concatenate(pages)[self._permutation(len(self), epoch)]
 
-    def permutation(self, count: int, *stream: int) -> np.ndarray:
+    def _permutation(self, count: int, *stream: int) -> np.ndarray:
         # NumPy promises that this generator, unlike its newer one, gives the same stream in every release.
         rng = np.random.RandomState([self.seed % 2**32, *stream])
         return rng.permutation(count) if self.shuffle else np.arange(count)
-
-
-@lru_cache(maxsize=2)
-def _epoch(order: Order, epoch: int) -> np.ndarray:
-    """A mixed set goes on from where the last epoch left it, so that no page comes again before all have come."""
-    pages = [np.arange(order.counts[0])]
-    for index, (count, draw) in enumerate(zip(order.counts[1:], order.draws[1:], strict=True), 1):
-        first, skipped = divmod(epoch * draw, count)
-        rounds = range(first, first + 1 + (skipped + draw) // count)
-        stream = np.concatenate([order.permutation(count, turn, index) for turn in rounds])
-        pages.append(sum(order.counts[:index]) + stream[skipped : skipped + draw])
-    return np.concatenate(pages)[order.permutation(len(order), epoch)]

@@ -1,4 +1,4 @@
-"""The pages of a job: the sets that it trains on, and those that it only reads to see how it is doing."""
+"""The page sets of a job: those that it trains on, and the one that it validates on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,12 +15,12 @@ from jdococr.train.settings import TrainConfig
 
 @dataclass(frozen=True)
 class JobPages:
-    # `data`, and then each set that is mixed in.
+    # These are `data`, and then each set that is mixed in.
     sets: list[PageSet]
-    # Of all the sets, in order.
+    # These are the pages of all the sets, in order.
     pages: list[Page]
     validation: PageSet | None
-    # In preference tuning, what the model should not write for each page.
+    # In preference tuning, this has the rejected answer for each page.
     rejected: list[str]
 
     @property
@@ -33,16 +33,16 @@ def needs_hub(config: TrainConfig) -> bool:
 
 
 def open_pages(config: TrainConfig) -> JobPages:
-    wish = config.validation
-    data = open_page_set(config.data, "train", with_metadata=bool(wish.share))
+    settings = config.validation
+    data = open_page_set(config.data, "train", with_metadata=bool(settings.share))
     validation = None
     rejected: list[str] = []
-    if wish.share:
-        kept, held = hold_out(data.pages, wish.share, data.name)
-        data, validation = replace(data, pages=kept), replace(data, pages=held[: wish.max_pages])
-    elif wish.wanted:
-        source = config.data if wish.path is None else PageSetSettings(path=wish.path)
-        validation = open_page_set(replace(source, split=wish.split, max_pages=wish.max_pages), "validation")
+    if settings.share:
+        kept, held = hold_out(data.pages, settings.share, data.name)
+        data, validation = replace(data, pages=kept), replace(data, pages=held[: settings.max_pages])
+    elif settings.wanted:
+        source = config.data if settings.path is None else PageSetSettings(path=settings.path)
+        validation = open_page_set(replace(source, split=settings.split, max_pages=settings.max_pages), "validation")
         if config.train.export == "best" and validation.is_benchmark:
             raise UserError(
                 f"{source.path} is a benchmark, and a model chosen on it would score too well; "

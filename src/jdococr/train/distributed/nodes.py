@@ -1,4 +1,4 @@
-"""Which of a job's machines this is, where a scheduler has started the bare command once on each."""
+"""Which of a job's machines this is, when a scheduler starts `jdococr train` once on each."""
 
 import os
 import subprocess
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from jdococr.errors import UserError
 from jdococr.runtime.host import cores
 
-# Below the range that Linux hands out by itself.
+# These are below the ephemeral ports that Linux assigns by itself.
 _PORTS = range(20000, 32000)
 
 
@@ -15,13 +15,13 @@ _PORTS = range(20000, 32000)
 class Node:
     index: int
     count: int
-    # Where the first listens for the others.
+    # The first node listens for the others at this address and port.
     address: str
     port: int
 
 
 def this_node() -> Node | None:
-    """None for a job on one machine."""
+    """Return this machine's place in the job, or None if the job has only one machine."""
     environment = os.environ
     _require_the_jobs_cores()
     try:
@@ -49,6 +49,6 @@ def _require_the_jobs_cores() -> None:
 
 
 def _first_address(nodes: str) -> str:
-    """What Slurm calls a node need not be its name on the network."""
+    """Return the network address of the first node, which may differ from Slurm's name for it."""
     name = subprocess.check_output(["scontrol", "show", "hostnames", nodes], text=True).split()[0]
     return subprocess.check_output(["scontrol", "show", "node", name], text=True).split("NodeAddr=")[1].split()[0]

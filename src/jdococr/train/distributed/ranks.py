@@ -18,41 +18,41 @@ from jdococr.models.machine import Machine
 from jdococr.train.distributed.nodes import this_node
 
 T = TypeVar("T")
-# The others wait this long while one downloads or makes a data set, or scores a model.
-_PATIENCE = timedelta(hours=48)
-_SECONDS_TO_LEAVE = 60
+# The other ranks wait this long while one downloads or makes a data set, or scores a model.
+_TIMEOUT = timedelta(hours=48)
+_TEARDOWN_TIMEOUT_S = 60
 
 
 @dataclass(frozen=True)
 class Ranks:
     rank: int = 0
     count: int = 1
-    # How many of them share this machine.
-    on_machine: int = 1
+    # This many ranks share this machine.
+    local_count: int = 1
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
-    # Agreement goes over the CPU, so that it never waits for a GPU's queue.
+    # This process group runs on the CPU, so that agreeing never waits for a GPU's queue.
     group: Any = None
-    # Of the first machine, for the processes that these start.
+    # This is the first machine's address, for the processes that these ranks start.
     address: str = "127.0.0.1"
 
     @classmethod
     def join(cls, machine: Machine) -> "Ranks":
-        """The processes that a launcher started, one on each machine that a scheduler gave, or this one alone."""
+        """Join the processes that a launcher started, or the nodes that a scheduler gave, or else run alone."""
         if not machine.gpus:
             os.environ["DS_ACCELERATOR"] = "cpu"
         if not launched():
             if (node := this_node()) is None:
                 return cls(device=machine.device)
-            if not dist.is_initialized():  # it lasts through the jobs of a sweep
-                meeting = f"tcp://{node.address}:{node.port}"
-                dist.init_process_group("gloo", meeting, _PATIENCE, node.count, node.index)
-                atexit.register(leave)
+            if not dist.is_initialized():  # the group lasts through the jobs of a sweep
+                rendezvous = f"tcp://{node.address}:{node.port}"
+                dist.init_process_group("gloo", rendezvous, _TIMEOUT, node.count, node.index)
+                atexit.register(destroy_group)
             return cls(node.index, node.count, address=node.address)
         state = PartialState(cpu=not machine.gpus, backend="nccl" if machine.gpus else "gloo")
-        on_machine = int(os.environ.get("LOCAL_WORLD_SIZE", os.environ.get("LOCAL_SIZE", state.num_processes)))
-        group = dist.new_group(backend="gloo", timeout=_PATIENCE)
-        atexit.register(leave)
-        return cls(state.process_index, state.num_processes, on_machine, state.device, group)
+        local_count = int(os.environ.get("LOCAL_WORLD_SIZE", os.environ.get("LOCAL_SIZE", state.num_processes)))
+        group = dist.new_group(backend="gloo", timeout=_TIMEOUT)
+        atexit.register(destroy_group)
+        return cls(state.process_index, state.num_processes, local_count, state.device, group)
 
     @property
     def is_first(self) -> bool:
@@ -65,25 +65,25 @@ class Ranks:
         dist.all_gather_object(values, value, self.group)
         return values
 
-    def add_up(self, number: float) -> float:
+    def sum(self, number: float) -> float:
         total = torch.tensor([number], dtype=torch.float64)
         if self.count > 1:
             dist.all_reduce(total, group=self.group)
         return total.item()
 
     def together(self, work: Callable[[], T]) -> T:
-        """Each does `work`. If it fails for any, all stop, and each machine says why once."""
+        """Run `work` on every rank. If it fails on any, all raise, and each machine prints the error once."""
         message = None
         try:
             result = work()
         except UserError as error:
             message = str(error)
         if message := next(filter(None, self.gather(message)), None):
-            raise UserError(message) if self.rank % self.on_machine == 0 else ReportedElsewhere(message)
+            raise UserError(message) if self.rank % self.local_count == 0 else ReportedElsewhere(message)
         return result
 
     def first(self, work: Callable[[], T]) -> T:
-        """The first does `work` while the others wait. All get its result, or its fault."""
+        """Run `work` on the first rank while the others wait. All get its result, or its error."""
         result: Any = self.gather(self.together(lambda: work() if self.is_first else None))[0]
         return result
 
@@ -93,18 +93,18 @@ class Ranks:
 
 
 def launched() -> bool:
-    """Whether `torchrun`, `deepspeed` or `spawn` started this process as one of several."""
+    """Return whether `torchrun`, `deepspeed` or `spawn` started this process as one of several."""
     return "RANK" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1
 
 
-def leave() -> None:
-    """Threads of a group that outlives the interpreter abort the process.
+def destroy_group() -> None:
+    """Destroy the process group, whose threads would abort the process if they outlived the interpreter.
 
     NCCL's teardown waits for the other ranks. If this one failed alone, they are waiting for it in a collective and
     never come. A watchdog then ends the process with status 1, so that its launcher stops the others.
     """
     if dist.is_initialized():
-        with Path(os.devnull).open("w") as nowhere:
-            faulthandler.dump_traceback_later(_SECONDS_TO_LEAVE, exit=True, file=nowhere)
+        with Path(os.devnull).open("w") as devnull:
+            faulthandler.dump_traceback_later(_TEARDOWN_TIMEOUT_S, exit=True, file=devnull)
             dist.destroy_process_group()
             faulthandler.cancel_dump_traceback_later()

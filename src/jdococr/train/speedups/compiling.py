@@ -1,4 +1,4 @@
-"""What a long job prepares at its start: compiled layers, cuDNN's attention and FP8.
+"""The speed-ups that a long job prepares at its start: compiled layers, cuDNN's attention and FP8.
 
 They are kept only if they agree with the uncompiled layers, on the job's own weights and on every one of its ranks.
 """
@@ -22,28 +22,28 @@ from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.loss import PackedLoss
 from jdococr.train.speedups import cudnn, fp8
 
-# Compiling takes up to a minute, and should save about a quarter of each step. A job that would take this long even
-# at the GPUs' peak, and so over twice as long in fact, repays that.
-_REPAID_AT_PEAK_S = 100
-# For a card whose data sheet we do not have.
-_USUAL_FLOPS = 200e12
-_NUMBERS_PER_PARAMETER = 4096
-# How far the loss or the gradient may move, as a share of its own size. Rounding alone moves a bf16 gradient by a
-# few hundredths and an FP8 one by a few tenths. A wrong kernel moves it by about its own size.
+# Compiling takes up to a minute, and should save about a quarter of each step. It pays off for a job that would take
+# this long at the GPUs' peak, and so over twice as long in practice.
+_BREAK_EVEN_S = 100
+# This peak is assumed for a card whose data sheet we do not have.
+_DEFAULT_FLOPS = 200e12
+_SAMPLES_PER_PARAMETER = 4096
+# These limit the relative error of the loss and the gradient. Rounding alone moves a bf16 gradient by a few hundredths
+# and an FP8 one by a few tenths. A wrong kernel moves it by about its own size.
 _TOLERANCES = {"fp32": 1e-3, "bf16": 0.25, "fp8": 0.6}
 log = logging.getLogger(__name__)
 
 
 def should_compile(plan: TrainPlan) -> bool:
-    """The whole job decides, and not what is left of it, so that a resumed job computes as an unbroken one does."""
+    """Decide by the whole job, not by what is left of it, so that a resumed job computes as an unbroken one does."""
     settings, placement = plan.settings, plan.memory.placement
     if not plan.memory.packing or placement.is_sharded or settings.compile is False:
         return False
     if settings.compile or not placement.machine.has_bf16 or placement.dtype != torch.bfloat16:
         return bool(settings.compile)
-    peak = placement.ranks * (placement.machine.listed_flops(placement.dtype) or _USUAL_FLOPS)
+    peak = placement.ranks * (placement.machine.listed_flops(placement.dtype) or _DEFAULT_FLOPS)
     # Uncompiled, FP8 spends more on scaling than it saves.
-    return settings.precision == "fp8" or plan.flops() / peak > _REPAID_AT_PEAK_S
+    return settings.precision == "fp8" or plan.flops() / peak > _BREAK_EVEN_S
 
 
 def speed_up(
@@ -54,12 +54,12 @@ def speed_up(
     ranks: Ranks,
     compiler: Compiler = compiled,
 ) -> bool:
-    """Apply what the plan asks for. Returns False if that failed its check, and the layers are as they were."""
+    """Apply what the plan asks for. If that fails its check, restore the layers and return False."""
     machine = plan.memory.placement.machine
     precision = machine.precision(plan.settings.precision)
     if not plan.memory.compiled and precision != "fp8":
         return True
-    examples = ranks.together(lambda: examples_of(_usual_pages(plan)))
+    examples = ranks.together(lambda: examples_of(_typical_pages(plan)))
     inputs = to_device(objective.batch(encoder, examples), ranks.device)
     with ExitStack() as undo:
         try:
@@ -71,7 +71,7 @@ def speed_up(
             if plan.memory.compiled:
                 torch.compiler.reset()  # the jobs of a sweep would share one limit on recompiling
                 undo.callback(objective.use_compiler, uncompiled)
-                objective.use_compiler(cudnn.within(compiler) if machine.has_fast_cudnn else compiler)
+                objective.use_compiler(cudnn.with_cudnn(compiler) if machine.has_fast_cudnn else compiler)
             if plan.memory.compiled and machine.has_fast_cudnn:
                 undo.callback(setattr, objective, "planned_patches", frozenset())
                 objective.planned_patches = cudnn.plan_common_images(plan, encoder, ranks.device)
@@ -92,28 +92,28 @@ def speed_up(
     return not error
 
 
-def _usual_pages(plan: TrainPlan) -> list[int]:
-    """The compiler shapes its kernels for the first row that it sees. Of two pages, neither may see the other."""
+def _typical_pages(plan: TrainPlan) -> list[int]:
+    """Choose typical pages, since the compiler tunes for its first row. Two also show that pages are kept apart."""
     by_length = sorted(range(len(plan.sizes)), key=lambda page: plan.sizes[page].tokens)
     pages = [by_length[len(by_length) // 3], by_length[len(by_length) // 2]]
     return pages if plan.memory.fits([plan.sizes[page] for page in pages], 1) else pages[:1]
 
 
 def _loss_and_gradient(objective: PackedLoss, inputs: Inputs) -> tuple[Tensor, Tensor]:
-    """Of the gradient, a sample from every parameter. Each is dropped once sampled, so this needs little memory."""
+    """Return the loss and a sample of each gradient. Gradients are freed once sampled, so this needs little memory."""
     samples = {}
 
     def sample(parameter: Tensor) -> None:
         assert parameter.grad is not None
-        stride = max(1, parameter.numel() // _NUMBERS_PER_PARAMETER) | 1  # an even one might stay in one column
+        stride = max(1, parameter.numel() // _SAMPLES_PER_PARAMETER) | 1  # an even stride might stay in one column
         samples[parameter], parameter.grad = parameter.grad.flatten()[::stride].to(torch.float32, copy=True), None
 
     trained = [parameter for parameter in objective.parameters() if parameter.requires_grad]
-    objective.recompute(1)
+    objective.set_activation_checkpointing(1)
     with ExitStack() as hooks:
         for parameter in trained:
             hooks.enter_context(parameter.register_post_accumulate_grad_hook(sample))
-        torch.manual_seed(0)  # for a model with dropout
+        torch.manual_seed(0)  # the model may have dropout
         loss = objective(**inputs)
         loss.backward()
     return loss.detach(), torch.cat([samples[parameter] for parameter in trained if parameter in samples])

@@ -1,8 +1,6 @@
 """cuDNN's attention for the vision tower. It is the faster kernel on an H100, but builds a plan for each shape."""
 
 from collections import Counter
-from collections.abc import Callable
-from typing import Any
 
 import torch
 
@@ -12,36 +10,26 @@ from jdococr.models.family import Compiler
 from jdococr.train.data.plan import TrainPlan
 
 # On an H100 a plan takes 85 ms, and cuDNN saves 2 ms in each TFLOP of attention.
-_FLOPS_THAT_REPAY_A_PLAN = 42e12
+_BREAK_EVEN_FLOPS = 42e12
 
 
-def within(compiler: Compiler) -> Compiler:
-    """A tower of fixed squares attends inside its compiled layers, and needs one plan for each number of squares."""
-
-    def compile_with_cudnn(function: Callable) -> Callable:
-        graph = compiler(function)
-
-        def run(*inputs: Any, **named: Any) -> Any:
-            with prefer_cudnn():
-                return graph(*inputs, **named)
-
-        return run
-
-    return compile_with_cudnn
+def with_cudnn(compiler: Compiler) -> Compiler:
+    """Make compiled layers prefer cuDNN. A tower of fixed squares attends in them, with one plan for each count."""
+    return lambda function: prefer_cudnn()(compiler(function))
 
 
 def common_images(plan: TrainPlan) -> frozenset[int]:
-    """The numbers of patches that each rank will meet often enough to repay a plan."""
+    """Return the numbers of patches that each rank will meet often enough for a cuDNN plan to pay off."""
     tower, flops = plan.memory.cost.vision, Counter[int]()
-    turns = plan.pages_before(plan.steps + 1) / len(plan.sizes) / plan.ranks
+    visits = plan.pages_before(plan.steps + 1) / len(plan.sizes) / plan.ranks
     for image, count in Counter(size.image for size in plan.sizes).items():
         attention = tower.flops(image.patches, image.patches_attended) - tower.flops(image.patches, 0)
-        flops[image.patches] += round(turns * count * attention)
-    return frozenset(patches for patches, total in flops.items() if total > _FLOPS_THAT_REPAY_A_PLAN)
+        flops[image.patches] += round(visits * count * attention)
+    return frozenset(patches for patches, total in flops.items() if total > _BREAK_EVEN_FLOPS)
 
 
 def plan_common_images(plan: TrainPlan, encoder: Encoder, device: torch.device) -> frozenset[int]:
-    """All ranks build their plans now. Later, each plan that one rank built would keep all the others waiting."""
+    """Build the plans on all ranks at once. Later, a rank that built one would keep all the others waiting."""
     if (heads := encoder.family.image_heads(encoder.config)) is None:
         return frozenset()
     lengths = common_images(plan)

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from torch import nn
 from transformers import PreTrainedModel
 
-# Every side of an FP8 product must be a multiple of this, the number of tokens too.
+# Every dimension of an FP8 product must be a multiple of this, including the number of tokens.
 MULTIPLE = 16
 
 
 def use_fp8(model: PreTrainedModel, emulate: bool) -> Callable[[], None]:
-    """Swap the matrices for FP8 ones that share their weights. Returns a function that swaps them back."""
+    """Swap the matrices for FP8 ones that share their weights, and return a function that swaps them back."""
     from torchao.float8 import Float8LinearConfig, convert_to_float8_training
 
     layers = model.get_decoder().layers

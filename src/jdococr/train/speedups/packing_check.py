@@ -1,4 +1,4 @@
-"""Whether packed pages get the loss that the stock model gives them, under the transformers that is installed."""
+"""The check that sequence packing gives the stock model's loss, with the installed version of transformers."""
 
 from collections.abc import Sequence
 
@@ -13,18 +13,22 @@ from jdococr.models.example import Example
 from jdococr.models.load import load_encoder, load_model
 from jdococr.models.settings import ModelSettings
 from jdococr.models.spec import OTHER, TEXT, family_names, resolve
+from jdococr.train.data.loader import PassEncoder
+from jdococr.train.data.plan import TrainPlan
 from jdococr.train.loss import Objective, PackedLoss, PlainLoss
 
-# On a token's log-probability in fp32. In bf16 rounding would hide a real difference.
+# This limits the error of a token's log-probability in fp32. In bf16, rounding would hide a real difference.
 _TOLERANCE = 2e-4
-# Two made-up pages of different shapes, with their labels.
+# These are two made-up pages of different shapes, with their labels.
 _PAGES = {(64, 130): "縦書きの文書を、上から下へ読む。", (100, 70): "よこがき"}
+# The check on real weights needs them in fp32, and room for one micro-batch.
+_BYTES_PER_PARAMETER = 5
 
 
 def why_tiny_model_differs(encoder: Encoder) -> str | None:
-    """A family's tiny model runs the same code as its large ones, so a fraction of a second on a CPU checks them all.
+    """Check the family's tiny model, which runs the same code as its large ones in a fraction of a second on a CPU.
 
-    A model of no family has no tiny size, and is compared on its own weights once those are loaded.
+    A model of no family has no tiny size. `why_real_model_differs` checks it once its weights can be loaded.
     """
     if encoder.spec.family == OTHER:
         return None
@@ -36,6 +40,15 @@ def why_tiny_model_differs(encoder: Encoder) -> str | None:
             examples = [tiny.encode(image, label) for image, label in zip(images, _PAGES.values(), strict=True)]
             return why_packed_differs(load_model(tiny, torch.float32), tiny, examples)
     return None
+
+
+def why_real_model_differs(plan: TrainPlan, source: PassEncoder, seed: int, device: torch.device) -> str | None:
+    """Check the job's own weights, on its largest page and on those with the smallest and the largest image."""
+    if plan.memory.cost.parameters * _BYTES_PER_PARAMETER > plan.memory.placement.usable_bytes:
+        return "the model is too large to be compared in fp32 on one device"
+    by_image = sorted(range(len(plan.sizes)), key=lambda page: plan.sizes[page].image.tokens)
+    examples = [one.cast(torch.float32) for one in source.examples([by_image[0], by_image[-1], plan.largest_page])]
+    return why_packed_differs(load_model(source.encoder, torch.float32, seed, device), source.encoder, examples)
 
 
 @torch.no_grad()
