@@ -13,7 +13,7 @@ from benchmarks.shapes import published_encoder
 from benchmarks.workload import kana, log_normal_sizes, write_pages
 from jdococr.pages.sets import PageSetSettings, open_page_set
 from jdococr.runtime.host import cores
-from jdococr.train.data.loader import PassEncoder, load_micro_batches
+from jdococr.train.data.loader import MicroBatchEncoder, load_micro_batches
 from jdococr.train.data.plan import MicroBatch
 from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.loss import PackedLoss
@@ -29,7 +29,7 @@ def loading(families: list[str], own_pages: Path | None, folder: Path) -> Iterat
     order = [index % len(pages) for index in range(_BATCHES * _BATCH_PAGES)]
     batches = [MicroBatch(1, order[at : at + _BATCH_PAGES]) for at in range(0, len(order), _BATCH_PAGES)]
     for family in families:
-        source, row = PassEncoder(pages, published_encoder(family), PackedLoss, torch.bfloat16), {"Model": family}
+        source, row = MicroBatchEncoder(pages, published_encoder(family), PackedLoss, torch.bfloat16), {"Model": family}
         for workers in sorted({1, min(6, cores())}):
             ready = [time.perf_counter() for _ in load_micro_batches(source, batches, workers, Ranks())][_WARM_UP:]
             row[f"Pages/s, workers: {workers}"] = f"{(len(ready) - 1) * _BATCH_PAGES / (ready[-1] - ready[0]):.1f}"

@@ -16,7 +16,7 @@ from jdococr.metrics.text import normalise
 from jdococr.runtime.bundled import CONF
 from jdococr.runtime.files import read_log
 from jdococr.synth.job import SynthJob
-from jdococr.synth.layout.browser import STAGE, typesetting
+from jdococr.synth.layout.browser import STAGE, layout_script
 from jdococr.synth.real.renderer import RealRenderer
 from jdococr.synth.settings import Preset, SynthConfig
 
@@ -39,18 +39,18 @@ def known_texts(data: Path) -> dict[str, str]:
     return {f"{_SOURCES[name]}/{int(number)}": text for name, number, text in rows if name in _SOURCES}
 
 
-def printed(config: SynthConfig, folder: Path) -> dict[str, str]:
+def print_pdfs(config: SynthConfig, folder: Path) -> dict[str, str]:
     """Print pages of `preset=real` as one-page PDFs without pictures, and return their labels."""
     job = SynthJob(config)
     renderer, pages = RealRenderer.with_browser(config, job.library), []
     for plan in job.planner.remaining({}):
-        rendered = renderer.proof(plan, job.composer.compose(plan)[0])
+        rendered = renderer.render(plan, job.composer.compose(plan)[0])
         pages.append((plan.id, rendered.markup, rendered.pixels.shape, rendered.label))
-    renderer.shoot.__self__.close()
+    renderer.screenshot.__self__.close()
     with printer() as page:
         page.goto(STAGE.as_uri())
         for name, markup, (height, width), _ in pages:
-            page.evaluate(typesetting(markup))
+            page.evaluate(layout_script(markup))
             size = {"width": f"{width}px", "height": f"{height}px"}
             page.pdf(path=folder / f"{name}.pdf", **size, print_background=True, page_ranges="1")
     return {f"{name}/1": text for name, _, _, text in pages}
@@ -78,7 +78,9 @@ def measured(data: Path, count: int, folder: Path) -> Iterator[dict[str, str]]:
         yield {"PDFs": name, "Kept": f"{counts['kept']} of {counts.total()}", "Left": declined}
     yield {"PDFs": "The test pages", **errors_against(known_texts(data), real)}
     texts = [str(data / "prose" / name) for name in ("aozora", "wikipedia_jsquad/articles.jsonl")]
-    known = printed(SynthConfig(paths=texts, pages=count, seed=8, preset=real_preset(max_figures=0)), folder / "pdfs")
+    known = print_pdfs(
+        SynthConfig(paths=texts, pages=count, seed=8, preset=real_preset(max_figures=0)), folder / "pdfs"
+    )
     made = label(LabelConfig(str(folder / "made"), paths=[str(folder / "pdfs")]))
     declined = Counter(row["reason"] for row in read_log(made / "declined.jsonl"))
     yield {"PDFs": "Printed from known text", **errors_against(known, made), "Left": str(dict(declined))}

@@ -9,7 +9,7 @@ from transformers import PreTrainedConfig
 from jdococr.models.encoder import Encoder
 from jdococr.models.family import family_named
 from jdococr.models.settings import ModelSettings
-from jdococr.models.spec import resolve, stock_of
+from jdococr.models.spec import family_defaults, resolve
 
 FAMILIES = ("qwen25vl", "qwen3vl", "internvl3", "internvl35", "gemma3")
 Fields = dict[str, Any]
@@ -61,7 +61,7 @@ def published_encoder(name: str, scale: Scale = Scale(), prompt: str | None = No
     """Return an encoder at the paper's resolution, lowered so that pages shrink as much as the model's width."""
     config, name = published_config(name, scale), name.partition("-")[0]
     _, processor = family_named(name).tiny()
-    resolution: Fields = stock_of(name).resolution
+    resolution: Fields = family_defaults(name).resolution
     if "max_pixels" in resolution:
         resolution["max_pixels"] //= scale.width
     else:

@@ -28,7 +28,7 @@ from jdococr.models.load import skeleton
 from jdococr.models.machine import GB, Machine
 from jdococr.pages.images import read_image
 from jdococr.pages.sets import PageSetSettings, open_page_set
-from jdococr.train.data.preflight import survey
+from jdococr.train.data.preflight import run_preflight
 from jdococr.train.distributed.ranks import Ranks
 
 SYSTEMS = ("ours", "trimmed", "uncompiled", "fp8", "plain", "reference", "trl", "ms-swift")
@@ -86,7 +86,7 @@ def measure(
         characters = [len(p.text) for p in chosen] if length == "own" else log_normal_sizes(count, LENGTHS[length])
         texts = [kana(round(n * TOKENS_PER_CHARACTER / scale.width), seed) for seed, n in enumerate(characters)]
         pages = write_pages(model / length, texts, scale.width**0.5, list(map(read_image, chosen)))
-        sizes = survey(open_page_set(PageSetSettings(path=str(pages)), "train").pages, encoder, Ranks()).sizes
+        sizes = run_preflight(open_page_set(PageSetSettings(path=str(pages)), "train").pages, encoder, Ranks()).sizes
         results, useful_flops = [], fmean(map(cost.flops, sizes))
         for contender in contenders(spec.family, scale):
             if contender.system in systems:

@@ -19,9 +19,9 @@ from jdococr.corpus.readers.plain import read_plain
 from jdococr.corpus.rules.convert import convert
 from jdococr.errors import UserError
 from jdococr.finder.labels import read_labels
-from jdococr.layout.flow import in_reading_order
 from jdococr.layout.page import Line
 from jdococr.layout.pdf import read_layout
+from jdococr.layout.reading_order import in_reading_order
 from jdococr.pages.pdf import Pdf
 from jdococr.runtime.files import read_rows
 from jdococr.score.settings import ScoreConfig

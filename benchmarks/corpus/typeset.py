@@ -134,7 +134,7 @@ def _style(book: Book, rng: random.Random, columns: int, aside: bool) -> str:
     return Template(Path(__file__).with_name("book.css").read_text()).substitute(
         **{name: rng.choice(fonts).path.as_uri() for name in ("text_font", "display_font")},
         **{f"h{level}": round(step ** (5 - level), 2) for level in range(1, 5)},
-        spare_font=library.spares[0].path.as_uri(),
+        spare_font=library.fallback_fonts[0].path.as_uri(),
         mode="vertical-rl" if book.vertical else "horizontal-tb",
         width=width,
         height=height,

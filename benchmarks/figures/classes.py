@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 from PIL import Image
 
-from benchmarks.figures.finding import labelled
+from benchmarks.figures.finding import labelled_pages
 from jdococr.figures.classes import class_of
 from jdococr.figures.extract import Extractor
 from jdococr.figures.settings import FiguresConfig
@@ -35,7 +35,7 @@ def real_crops(data: Path) -> Crops:
     """Return the labelled real crops. GraphicZone and DropCapitalZone do not name a class, so they are left out."""
     rows = read_log((folder := data / "figures/crops") / "labels.jsonl")
     crops = [(_REAL.get(row["label"], ILLUSTRATION), Image.open(folder / row["image"]).convert("RGB")) for row in rows]
-    for page in [*labelled(data, False), *labelled(data, True)]:
+    for page in [*labelled_pages(data, False), *labelled_pages(data, True)]:
         image = Image.open(page["image"]).convert("RGB")
         crops += [(_REAL[box["label"]], image.crop(box["bbox"])) for box in page["boxes"] if box["label"] in _REAL]
     return crops

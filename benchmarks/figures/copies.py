@@ -13,7 +13,7 @@ from PIL import Image, ImageFilter
 
 from benchmarks.figures.classes import real_crops, synthetic_crops
 from jdococr.figures.duplicates import SIMILARITY, group
-from jdococr.figures.grouping import leaders, with_neighbours
+from jdococr.figures.grouping import first_in_group, with_neighbours
 from jdococr.figures.hashing import perceptual_hash
 from jdococr.figures.settings import DuplicateSettings, FiguresConfig
 from jdococr.pages.figures import ARTIFACT
@@ -74,6 +74,6 @@ def growth(data: Path, finder: str | None, folder: Path) -> Iterator[dict[str, s
         vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float16)
         started = time.perf_counter()
         near = with_neighbours(hashes, distance)
-        groups = leaders(hashes, {index: vectors[index] for index in near}, distance, SIMILARITY)
+        groups = first_in_group(hashes, {index: vectors[index] for index in near}, distance, SIMILARITY)
         seconds, largest = time.perf_counter() - started, Counter(groups).most_common(1)[0][1]
         yield {"crops": f"{count:,}", "seconds": f"{seconds:.1f}", "largest group": f"{largest:,} of {copies.sum():,}"}

@@ -15,7 +15,7 @@ DEVELOPMENT = ("2568591", "bpt6k1514025q", "bpt6k3041989v", "bpt6k724151")
 _FIGURES, _IGNORED = ("4_illustration", "GraphicZone"), ("5_stamp", "StampZone", "DropCapitalZone")
 
 
-def labelled(data: Path, held_out: bool) -> list[Row]:
+def labelled_pages(data: Path, held_out: bool) -> list[Row]:
     folders = (data / "figures" / name for name in ("ndl", "french_16c"))
     rows = [row | {"image": folder / row["image"]} for folder in folders for row in read_log(folder / "labels.jsonl")]
     return [row for row in rows if (row["id"].rpartition("_")[0] not in DEVELOPMENT) == held_out]
@@ -30,7 +30,7 @@ def found_in(images: list[Path], finder: str | None, out: Path, threshold: float
 def on_real_books(data: Path, finder: str | None, folder: Path) -> Iterator[dict[str, str]]:
     threshold = DetectorSettings().threshold
     for name, held_out in (("development", False), ("held out", True)):
-        pages = labelled(data, held_out)
+        pages = labelled_pages(data, held_out)
         found = found_in([page["image"] for page in pages], finder, folder / name, 0.05)
         yield {"books": name, **detection_scores(pages, found, threshold)}
     scans, found = list((data / "scans").glob("*.jpg")), found_in([data / "scans"], finder, folder / "s", threshold)

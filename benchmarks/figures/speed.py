@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from benchmarks.figures.finding import labelled
+from benchmarks.figures.finding import labelled_pages
 from jdococr.figures.extract import Extractor
 from jdococr.figures.run import _extractor, figures
 from jdococr.figures.settings import DuplicateSettings, FiguresConfig
@@ -25,7 +25,7 @@ _FORMATS = {"jpg": ({"quality": 90}, 5), "jp2": ({"quality_layers": [12], "irrev
 def _scans(data: Path, suffix: str, folder: Path) -> list[Path]:
     """The real pages enlarged, with the grain that enlarging lacks. Two in five have a figure or an initial."""
     options, repeats = _FORMATS[suffix]
-    pages = sorted(page["image"] for held_out in (False, True) for page in labelled(data, held_out))
+    pages = sorted(page["image"] for held_out in (False, True) for page in labelled_pages(data, held_out))
     grain, files = np.random.default_rng(0).normal(0, 2.5, (6000, 6000, 1)).astype(np.int16), []
     folder.mkdir()
     for source in pages[:: 1 if repeats > 1 else 3]:
@@ -52,7 +52,7 @@ def against_plain(data: Path, finder: str | None, folder: Path) -> Iterator[dict
         for page in once:
             image, seconds = _timed(read_image, page)
             plain_decoding += seconds
-            extractor.cut(image, image.size, extractor.detect(image))
+            extractor.crop_figures(image, image.size, extractor.detect(image))
         plain_s = time.perf_counter() - started
         config = FiguresConfig(str(folder / f"{suffix}-out"), paths=[str(folder / suffix)], finder=finder)
         config.duplicates = DuplicateSettings(False)
@@ -65,9 +65,9 @@ def against_plain(data: Path, finder: str | None, folder: Path) -> Iterator[dict
             image, seconds = _timed(reduced, page, extractor.detect.pixels)
             small += seconds
             if found := extractor.detect(image):
-                top, seconds = _timed(extractor.to_crop, page, found)
+                top, seconds = _timed(extractor.decode_for_cropping, page, found)
                 whole += seconds
-                extractor.cut(*top, found)
+                extractor.crop_figures(*top, found)
         worker_s, plain = time.perf_counter() - started, len(once) / plain_s
         yield {
             "scans": f"{len(pages)} {suffix}",

@@ -50,7 +50,7 @@ def _count_errors(clean: Path) -> Counter:
 
 
 def _audit(folder: Path, part: int) -> Counter:
-    fonts = {font.name: font.path for font in find_fonts(None).spares}
+    fonts = {font.name: font.path for font in find_fonts(None).fallback_fonts}
     counts = Counter({"pages": 0})
     for row, geometry, pixels in islice(audit.pages_of(folder), part, None, cores()):
         errors, compared = audit.failures(row, geometry, pixels, fonts)

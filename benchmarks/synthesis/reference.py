@@ -14,7 +14,7 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 from jdococr.synth.layout.boxes import Boxes
-from jdococr.synth.layout.browser import FLAGS, STAGE, find_chromium, typesetting
+from jdococr.synth.layout.browser import FLAGS, STAGE, find_chromium, layout_script
 from jdococr.synth.layout.markup import Markup
 from jdococr.synth.noise.scan import scan_page
 from jdococr.synth.plan import AUGRAPHY, SCAN
@@ -25,7 +25,7 @@ def write_page(path: Path, markup: Markup, pictures: list[Path]) -> None:
     html = markup.html
     for picture in pictures:
         html = html.replace("<span class=picture></span>", f'<img class=picture src="{picture.as_uri()}">', 1)
-    script = typesetting(Markup(html, fonts=markup.fonts)).replace("</", "<\\/")
+    script = layout_script(Markup(html, fonts=markup.fonts)).replace("</", "<\\/")
     stage = STAGE.read_text().replace("overflow: hidden;", "")
     path.write_text(stage.replace("<body></body>", f"<body><script>window.done = {script}</script></body>"))
 

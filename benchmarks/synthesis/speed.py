@@ -16,7 +16,7 @@ from jdococr.synth.elements.page import Figure
 from jdococr.synth.job import SynthJob
 from jdococr.synth.layout.boxes import bounds_of
 from jdococr.synth.layout.browser import Browser
-from jdococr.synth.renderer import Renderer, picture_of
+from jdococr.synth.renderer import Renderer, render_figure
 from jdococr.synth.settings import SynthConfig
 
 CLEAN = ["preset.scan_share=0", "preset.augraphy_share=0"]
@@ -69,16 +69,14 @@ def growth(texts: list[str], pages: int, folder: Path) -> Iterator[dict[str, str
 def _prepare(texts: list[str], pages: int, folder: Path) -> None:
     """The reference is given its HTML and pictures ready made, and checks nothing."""
     job, browser, listed = SynthJob(SynthConfig(paths=texts, pages=pages)), Browser(None), []
-    press = Renderer(job.config.preset, job.library, "png", browser.shoot)
+    renderer = Renderer(job.config.preset, job.library, "png", browser.screenshot)
     for plan in job.planner.remaining({}):
-        proof = press.proof(plan, job.composer.compose(plan)[0])
-        figures = [block for block in proof.markup.elements.blocks if isinstance(block, Figure)]
+        page = renderer.render(plan, job.composer.compose(plan)[0])
+        figures = [block for block in page.markup.elements.blocks if isinstance(block, Figure)]
         pictures = [folder / f"{plan.id}-{number}.png" for number in range(len(figures))]
-        for figure, path, (x0, y0, x1, y1) in zip(
-            figures, pictures, bounds_of(proof.boxes.figure_corners), strict=True
-        ):
-            cv2.imwrite(str(path), picture_of(figure, int(x1 - x0), int(y1 - y0)))
-        write_page(folder / f"{plan.id}.html", proof.markup, pictures)
+        for figure, path, (x0, y0, x1, y1) in zip(figures, pictures, bounds_of(page.boxes.figure_corners), strict=True):
+            cv2.imwrite(str(path), render_figure(figure, int(x1 - x0), int(y1 - y0)))
+        write_page(folder / f"{plan.id}.html", page.markup, pictures)
         listed.append({"id": plan.id, "noise": plan.noise})
     browser.close()
     (folder / "pages.json").write_text(json.dumps(listed))

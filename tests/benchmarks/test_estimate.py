@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.gpu.estimate import estimated
 from benchmarks.shapes import FAMILIES
-from jdococr.models.spec import stock_of
+from jdococr.models.spec import family_defaults
 
 pytest.importorskip("deepspeed")
 
@@ -22,7 +22,7 @@ def counts(family, setting, depth=1):
 def test_a_step_fits_waits_rarely_and_sends_each_gradient_and_weight_once(family):
     """The trace also fails if any layer hands attention a mask."""
     step = counts(family, "bf16")
-    weights_gb, micro_batches = 2 * stock_of(family).parameters / 1e9, step["Micro-batches"]
+    weights_gb, micro_batches = 2 * family_defaults(family).parameters / 1e9, step["Micro-batches"]
     assert micro_batches <= (1 if family == "qwen3vl" else 2)
     assert step["Sent GB"] == pytest.approx((micro_batches + 1) * weights_gb, rel=0.02)
     assert step["Host waits"] <= 2

@@ -11,7 +11,7 @@ from jdococr.corpus.refining.edits import JUNK, KINDS
 from jdococr.corpus.refining.pieces import pieces
 from jdococr.corpus.refining.refine import INSTRUCTION, refine
 from jdococr.corpus.settings import RefineSettings
-from jdococr.refiner.noises import spoil
+from jdococr.refiner.noises import add_noise
 from tests.samples import read_jsonl
 
 CLEAN = (
@@ -30,7 +30,7 @@ def words(text):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("seed", range(8))
 def test_a_right_answer_is_taken(kind, seed):
-    noisy = spoil(CLEAN, kind, random.Random(seed), ["注記を参照。"])
+    noisy = add_noise(CLEAN, kind, random.Random(seed), ["注記を参照。"])
     text, notes, log = refine(noisy, lambda texts: [CLEAN] * len(texts), LIMITS)
     assert noisy != CLEAN
     assert text == CLEAN
@@ -63,7 +63,7 @@ def test_a_rewrite_is_rejected_and_logged_while_the_mending_beside_it_stands(old
 def test_no_answer_adds_changes_or_loses_a_word(rng, share):
     noisy = CLEAN
     for kind in KINDS:
-        noisy = spoil(noisy, kind, rng, ["除くものとする。"]) if kind != KINDS[1] else noisy
+        noisy = add_noise(noisy, kind, rng, ["除くものとする。"]) if kind != KINDS[1] else noisy
 
     def careless(texts):
         return [
@@ -103,7 +103,7 @@ def test_deletions_are_capped_and_an_answer_that_is_no_copy_counts_for_nothing()
 
 @given(st.randoms(), st.integers(20, 200))
 def test_pieces_make_up_the_text(rng, characters):
-    text = spoil(CLEAN * 3, rng.choice(KINDS), rng, ["注記。"])
+    text = add_noise(CLEAN * 3, rng.choice(KINDS), rng, ["注記。"])
     assert "".join(text[start:end] for start, end in pieces(text, characters)) == text
 
 

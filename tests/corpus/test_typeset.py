@@ -12,9 +12,9 @@ from benchmarks.corpus.measures import counts, flat, parsed
 from benchmarks.corpus.typeset import printer, typeset
 from jdococr.corpus.readers.any import read_files
 from jdococr.corpus.rules.convert import convert
-from jdococr.layout.flow import in_reading_order
 from jdococr.layout.lines import build_lines, build_runs
 from jdococr.layout.pdf_text import read_glyphs
+from jdococr.layout.reading_order import in_reading_order
 from jdococr.pages.pdf import Pdf
 from jdococr.runtime.bundled import bundled_font
 

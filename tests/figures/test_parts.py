@@ -6,10 +6,10 @@ import pytest
 import torch
 from PIL import Image
 
-from benchmarks.figures.finding import average_precision, detection_scores, labelled
+from benchmarks.figures.finding import average_precision, detection_scores, labelled_pages
 from jdococr.figures.classes import class_of
 from jdococr.figures.extract import Extractor
-from jdococr.figures.grouping import leaders, with_neighbours
+from jdococr.figures.grouping import first_in_group, with_neighbours
 from jdococr.figures.networks import Classifier, Detector, load_fused, load_network
 from jdococr.figures.settings import FiguresConfig
 from jdococr.pages.figures import CHART, MUSIC, OTHER
@@ -44,7 +44,7 @@ def test_folding_the_normalisations_changes_no_output(kind):
 def test_a_reduced_decode_finds_what_the_full_one_does(extractor, suffix):
     scan("coffee", 2, scale=2.5).save(path := Path(f"a.{suffix}"))
     image = read_image(page_at(path))
-    fast, plain = extractor(page_at(path)), extractor.cut(image, image.size, extractor.detect(image))
+    fast, plain = extractor(page_at(path)), extractor.crop_figures(image, image.size, extractor.detect(image))
     assert len(fast) == len(plain) == 2
     for (one, _), (other, _) in zip(fast, plain, strict=True):
         assert overlap(one["bbox"], other["bbox"]) > 0.95
@@ -98,11 +98,11 @@ def test_the_index_groups_as_comparing_all_pairs_would(seed):
         expected.append(next(agreeing, index))
     near = with_neighbours(hashes, 10)
     assert len(near) < len(hashes)
-    assert leaders(hashes, {index: vectors[index] for index in near}, 10, 0.8) == expected
+    assert first_in_group(hashes, {index: vectors[index] for index in near}, 10, 0.8) == expected
 
 
 def test_one_embedding_with_two_hashes_is_two_groups():
-    assert leaders([0, 2**64 - 1, 1], dict.fromkeys(range(3), np.ones(1)), 12, 0.8) == [0, 1, 0]
+    assert first_in_group([0, 2**64 - 1, 1], dict.fromkeys(range(3), np.ones(1)), 12, 0.8) == [0, 1, 0]
 
 
 def test_average_precision_by_hand():
@@ -113,7 +113,7 @@ def test_average_precision_by_hand():
 
 
 def test_real_books(extractor, real_data):
-    pages = labelled(real_data, held_out=False)
+    pages = labelled_pages(real_data, held_out=False)
     found = [{"page": page["id"], **metadata} for page in pages for metadata, _ in extractor(page_at(page["image"]))]
     figures = detection_scores(pages, found, 0)
     assert float(figures["precision"].split()[0]) >= 0.94

@@ -13,7 +13,7 @@ from jdococr.figures.settings import FiguresConfig
 from jdococr.finder import trainer
 from jdococr.finder.books.assets import Assets
 from jdococr.finder.books.scanner import scanned_book
-from jdococr.finder.datasets import Detecting
+from jdococr.finder.datasets import DetectorDataset
 from jdococr.finder.labels import read_labels
 from jdococr.pages.figures import CHART, CLASSES, DECORATIVE, ILLUSTRATION, Mark
 from jdococr.pages.page import Page
@@ -80,9 +80,9 @@ def test_bad_labels_are_named(text, classes, sentence):
 
 
 def test_made_up_books_follow_their_seed_and_have_every_class_and_bare_pages():
-    stock = Assets([], [])
-    books = [scanned_book(stock, random.Random(seed), 0.1) for seed in range(40)]
-    assert (scanned_book(stock, random.Random(3), 0.1)[0] == books[3][0]).all()
+    assets = Assets([], [])
+    books = [scanned_book(assets, random.Random(seed), 0.1) for seed in range(40)]
+    assert (scanned_book(assets, random.Random(3), 0.1)[0] == books[3][0]).all()
     assert {mark.kind for _, marks in books for mark in marks} == set(CLASSES)
     assert sum(all(mark.kind == "Artifact" for mark in marks) for _, marks in books) >= 5
     for pixels, marks in books:
@@ -94,8 +94,8 @@ def test_a_stopped_run_ends_with_the_same_weights(jdococr, monkeypatch):
     jdococr(*command, "out=whole")
     monkeypatch.setattr(trainer, "_SAVE_EVERY_S", -1)
     with monkeypatch.context() as patch:
-        batch = Detecting.__getitem__
-        patch.setattr(Detecting, "__getitem__", lambda self, step: batch(self, step) if step < 2 else 1 / 0)
+        batch = DetectorDataset.__getitem__
+        patch.setattr(DetectorDataset, "__getitem__", lambda self, step: batch(self, step) if step < 2 else 1 / 0)
         with pytest.raises(ZeroDivisionError):
             jdococr(*command, "out=stopped")
     jdococr(*command, "out=stopped")

@@ -40,7 +40,7 @@ def test_fonts_are_fetched_once_checked_and_then_the_default(jdococr, refusal, t
     assert "1 fonts" in jdococr("fonts", "only=Good Font", nowhere)
     library = find_fonts(None)
     assert [font.name for font in library.fonts] == ["Good Font"] and library.fonts[0].draws("日")
-    assert library.spares[0] == IPA
+    assert library.fallback_fonts[0] == IPA
 
 
 def test_fonts_are_named_by_family_file_or_folder(tmp_path, caplog):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.labelling import errors_against, known_texts, printed, real_preset
-from jdococr.label.page import labelled
+from benchmarks.labelling import errors_against, known_texts, print_pdfs, real_preset
+from jdococr.label.page import label_page
 from jdococr.metrics.text import normalise
 from jdococr.pages.pdf import Pdf
 from jdococr.pages.sets import PageSetSettings, open_page_set
@@ -22,7 +22,7 @@ PICTURE = "q {} cm BI /W 8 /H 8 /BPC 1 /CS /G /F /AHx ID 0f0f00ff33335555> EI Q 
 
 
 def outcome(stream, policy=None, **options):
-    return labelled(Pdf(write_streams("a.pdf", [stream], **options), 150), 1, policy or Policy()).row
+    return label_page(Pdf(write_streams("a.pdf", [stream], **options), 150), 1, policy or Policy()).row
 
 
 def claiming(shown, claimed, x=12, y=100):
@@ -84,7 +84,9 @@ def test_columns_are_kept_only_where_the_file_agrees_with_the_layout():
 
 def test_a_turned_or_tall_page_is_upright_and_whole():
     for rotate in (90, 180, 270):
-        turned, plain = (labelled(Pdf(write_pdf(f"{n}.pdf", [TEXT], rotate=n), 150), 1, Policy()) for n in (rotate, 0))
+        turned, plain = (
+            label_page(Pdf(write_pdf(f"{n}.pdf", [TEXT], rotate=n), 150), 1, Policy()) for n in (rotate, 0)
+        )
         assert turned == plain
     assert outcome(lines_at(TEXT, y=820), size=(595, 842))["text"] == TEXT
 
@@ -107,7 +109,7 @@ def test_it_writes_the_label_that_the_generator_wrote(jdococr):
     need_chromium()
     config = SynthConfig(paths=[str(texts_file(Path("t.jsonl")))], pages=24, fonts="IPAexGothic")
     config.preset = real_preset(max_figures=0)
-    known = printed(config, Path("pdfs"))
+    known = print_pdfs(config, Path("pdfs"))
     jdococr("label", "pdfs", "out=out", "workers=1")
     figures = errors_against(known, Path("out"))
     assert int(figures["Kept"].split()[0]) >= 12
@@ -116,7 +118,7 @@ def test_it_writes_the_label_that_the_generator_wrote(jdococr):
 
 def test_real_pdfs(real_data):
     def row(name, number):
-        return labelled(Pdf(real_data / "pdfs" / f"{name}.pdf", 150), int(number), Policy()).row
+        return label_page(Pdf(real_data / "pdfs" / f"{name}.pdf", 150), int(number), Policy()).row
 
     rows = [(row(*page.split("/")), text) for page, text in known_texts(real_data).items()]
     assert np.mean(["text" in own for own, _ in rows]) > 0.9

@@ -10,7 +10,7 @@ from benchmarks.shapes import published_config
 from jdococr.models.encoder import Encoder
 from jdococr.models.load import load_encoder, load_model, skeleton
 from jdococr.models.settings import PROMPT, ModelSettings
-from jdococr.models.spec import resolve, stock_of
+from jdococr.models.spec import family_defaults, resolve
 from jdococr.pages.images import read_image
 from jdococr.pages.sets import PageSetSettings, open_page_set
 from tests.samples import TEXTS, page_set, picture, tiny_encoder, weights_of
@@ -64,7 +64,7 @@ def test_real_resolutions_are_the_papers(real_models):
 def test_full_size_models_have_their_published_parameter_counts(family):
     with torch.device("meta"):
         model = AutoModelForImageTextToText.from_config(published_config(family))
-    assert model.num_parameters() == PARAMETERS[family] == stock_of(family).parameters
+    assert model.num_parameters() == PARAMETERS[family] == family_defaults(family).parameters
 
 
 @pytest.mark.parametrize("family", ["qwen25vl", "qwen3vl", "internvl35"])

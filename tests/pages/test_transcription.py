@@ -4,14 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jdococr.metrics.rules import RULES
-from jdococr.pages.transcription import Policy, as_by_default
+from jdococr.pages.transcription import Policy, to_default_policy
 
 WORDS = st.text("漢字あア1a|-:。", min_size=1, max_size=5).map("表{}字".format)
 
 
 def written(policy, head, word, rows):
     return policy.label(
-        [("header", head), ("paragraph", policy.glossed(word, "よみ") + "。"), ("table", policy.table(rows))]
+        [("header", head), ("paragraph", policy.with_ruby(word, "よみ") + "。"), ("table", policy.table(rows))]
     )
 
 
@@ -24,5 +24,5 @@ def test_the_policy_rule_scores_every_form_of_a_label_as_the_default(head, word,
 
 def test_html_goes_and_titles_in_brackets_stay():
     html = '<table border="1"><tr><td><ruby>猫<rp>(</rp><rt>ねこ</rt><rp>)</rp></ruby></td></tr></table>'
-    assert as_by_default(html) == "猫"
-    assert as_by_default("絵画《睡蓮》と、《こころ》の a | b") == "絵画《睡蓮》と、《こころ》の a | b"
+    assert to_default_policy(html) == "猫"
+    assert to_default_policy("絵画《睡蓮》と、《こころ》の a | b") == "絵画《睡蓮》と、《こころ》の a | b"

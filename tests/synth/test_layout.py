@@ -13,7 +13,7 @@ from jdococr.synth.elements.page import Drawing, Elements
 from jdococr.synth.layout.boxes import Boxes, bounds_of, whole_pixels
 from jdococr.synth.layout.style import Style
 from jdococr.synth.layout.verify import RenderError, verify_page
-from jdococr.synth.renderer import Renderer, paste_pictures, picture_of
+from jdococr.synth.renderer import Renderer, paste_pictures, render_figure
 from jdococr.synth.settings import Preset
 from tests.synth import audit
 from tests.synth.samples import ELEMENTS, IPA, LIBRARY, SENTENCES, incomplete_font, plan
@@ -22,7 +22,7 @@ LAYOUTS = [(vertical, columns) for vertical in (False, True) for columns in (1, 
 
 
 def render(browser, elements=ELEMENTS, library=LIBRARY, **layout):
-    return Renderer(Preset(), library, "png", browser.shoot).proof(plan(**layout), elements)
+    return Renderer(Preset(), library, "png", browser.screenshot).render(plan(**layout), elements)
 
 
 def audited(page, pixels=None, boxes=None, fonts=(IPA,)):
@@ -116,9 +116,9 @@ def test_all_49_fonts_show_their_labels_and_turn_their_punctuation(browser):
     assert len(library.fonts) == 49
     for index, font in enumerate(library.fonts):
         for vertical in (False, True):
-            page = render(browser, library=Library((font,), library.spares), vertical=vertical, index=index)
+            page = render(browser, library=Library((font,), library.fallback_fonts), vertical=vertical, index=index)
             assert page.errors == []
-            assert audited(page, fonts=library.spares) == set(), font.name
+            assert audited(page, fonts=library.fallback_fonts) == set(), font.name
         assert_vertical_forms(page)
 
 
@@ -202,10 +202,10 @@ def test_a_page_that_fails_verification_is_rendered_again(browser):
     shots = []
 
     def blank_at_first(markup):
-        shots.append(browser.shoot(markup))
+        shots.append(browser.screenshot(markup))
         return replace(shots[0], pixels=np.full_like(shots[0].pixels, 255)) if len(shots) == 1 else shots[-1]
 
-    page = Renderer(Preset(), LIBRARY, "png", blank_at_first).proof(plan(), ELEMENTS)
+    page = Renderer(Preset(), LIBRARY, "png", blank_at_first).render(plan(), ELEMENTS)
     assert page.errors == ["IPAexGothic: 読 is missing"]
     assert audited(page) == set()
 
@@ -219,7 +219,7 @@ def test_the_reused_page_gives_the_pixels_of_the_papers_method(browser, tmp_path
     files = [tmp_path / "1.png", tmp_path / "2.png"]
     areas = bounds_of(page.boxes.figure_corners)
     for file, figure, (x0, y0, x1, y1) in zip(files, ELEMENTS.blocks[1::2], areas, strict=True):
-        cv2.imwrite(str(file), picture_of(figure, int(x1 - x0), int(y1 - y0)))
+        cv2.imwrite(str(file), render_figure(figure, int(x1 - x0), int(y1 - y0)))
     reference.write_page(tmp_path / "page.html", page.markup, files)
     png, _ = reference.screenshot(browser._browser, tmp_path / "page.html")
     np.testing.assert_array_equal(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR), paste_pictures(page))
@@ -227,7 +227,7 @@ def test_the_reused_page_gives_the_pixels_of_the_papers_method(browser, tmp_path
 
 def test_the_browser_reaches_no_server(browser, model_server):
     markup = render(browser).markup
-    browser.shoot(replace(markup, html=f'{markup.html}<img src="{model_server.url}/a.png">'))
+    browser.screenshot(replace(markup, html=f'{markup.html}<img src="{model_server.url}/a.png">'))
     call = {"expression": f"fetch('{model_server.url}/a', {{method: 'POST'}}).then(() => 'reached', () => 'cut off')"}
     assert browser._session.send("Runtime.evaluate", call | {"awaitPromise": True})["result"]["value"] == "cut off"
     assert model_server.requests == []

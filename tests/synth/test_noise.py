@@ -67,7 +67,7 @@ def test_an_ablation_differs_from_its_page_only_where_it_was_masked(browser, noi
         page = plan(index, vertical=index % 2 == 0, columns=2, noise=noise)
 
         def render(page=page, **hidden):
-            encoded = Renderer(Preset(**hidden), LIBRARY, "png", browser.shoot)((page, ELEMENTS))
+            encoded = Renderer(Preset(**hidden), LIBRARY, "png", browser.screenshot)((page, ELEMENTS))
             return encoded, cv2.imdecode(np.frombuffer(encoded.image, np.uint8), cv2.IMREAD_COLOR)
 
         full, full_pixels = render()

@@ -7,10 +7,10 @@ import pytest
 
 from benchmarks.labelling import real_preset
 from jdococr.errors import UserError
-from jdococr.pages.transcription import Policy, as_by_default
+from jdococr.pages.transcription import Policy, to_default_policy
 from jdococr.synth.elements.page import Drawing, Elements, Figure
 from jdococr.synth.layout.verify import RenderError
-from jdococr.synth.noise.copies import DEFECTS
+from jdococr.synth.noise.defects import DEFECTS
 from jdococr.synth.plan import AUGRAPHY, COPIED, SCAN, Planner
 from jdococr.synth.real import renderer
 from jdococr.synth.real.kinds import KINDS
@@ -27,16 +27,16 @@ BY_NAME = {f"{kind.name}-{'vertical' if kind.vertical else 'horizontal'}": kind 
 
 @pytest.fixture
 def renderer_for(browser, monkeypatch):
-    def of(name, shoot=browser.shoot, **policy):
+    def of(name, screenshot=browser.screenshot, **policy):
         monkeypatch.setattr(renderer, "KINDS", [BY_NAME[name]])
-        return RealRenderer(real_preset(), LIBRARY, "png", shoot, Policy(**policy))
+        return RealRenderer(real_preset(), LIBRARY, "png", screenshot, Policy(**policy))
 
     return of
 
 
 @pytest.mark.parametrize("name", BY_NAME)
 def test_every_kind_shows_its_label_and_nothing_else(renderer_for, name):
-    page = renderer_for(name).proof(plan(), ELEMENTS)
+    page = renderer_for(name).render(plan(), ELEMENTS)
     row = {"text": page.label, **page.metadata}
     assert not audit.failures(row, page.boxes.record(), page.pixels, {IPA.name: IPA.path})[0]
     assert page.pixels.shape[0] / page.pixels.shape[1] * BY_NAME[name].facing_pages == pytest.approx(1.414, abs=0.02)
@@ -47,9 +47,9 @@ def test_the_policy_changes_the_label_and_not_the_picture(renderer_for):
     other = {"ruby": "brackets", "running_heads": "tagged", "tables": "markdown"}
     labels = []
     for name, index in [(name, index) for name in ("book-vertical", "report-horizontal") for index in range(3)]:
-        plain, marked = (renderer_for(name, **policy).proof(plan(index), ELEMENTS) for policy in ({}, other))
+        plain, marked = (renderer_for(name, **policy).render(plan(index), ELEMENTS) for policy in ({}, other))
         assert (plain.pixels == marked.pixels).all()
-        assert as_by_default(marked.label).split() == plain.label.split()
+        assert to_default_policy(marked.label).split() == plain.label.split()
         labels.append(marked.label)
     for form in ("[一-鿿]《[ぁ-ん]+》", "<header>", "<footer>", r"\| --- \|"):
         assert re.search(form, "".join(labels))
@@ -60,7 +60,7 @@ def test_the_policy_changes_the_label_and_not_the_picture(renderer_for):
 )
 def test_an_injected_error_is_caught(renderer_for, browser, colour, error):
     def corrupted(markup):
-        screenshot = browser.shoot(markup)
+        screenshot = browser.screenshot(markup)
         x0, y0, x1, y1 = screenshot.cells[30].round().astype(int)
         if colour:
             screenshot.pixels[y0 - 1 : y1 + 1, x0 - 1 : x1 + 1] = colour
@@ -75,7 +75,7 @@ def test_an_injected_error_is_caught(renderer_for, browser, colour, error):
 @pytest.mark.parametrize("text", ["あ", "<b>&amp;</b> a\nb", "😀" * 60, "「" * 80, "ｶﾞｷﾞ" * 50, "x" * 900])
 def test_an_odd_text_is_rendered_with_a_matching_label(renderer_for, text):
     for name in ("book-vertical", "notice-horizontal", "newspaper-vertical"):
-        page = renderer_for(name).proof(plan(), Elements(None, (text,)))
+        page = renderer_for(name).render(plan(), Elements(None, (text,)))
         assert "".join(page.boxes.characters) == "".join(page.label.split())
 
 
@@ -87,7 +87,7 @@ def test_a_blank_page_takes_any_noise(renderer_for, noise):
 
 @pytest.mark.parametrize("name", DEFECTS)
 def test_a_defect_moves_nothing_and_keeps_the_ink(renderer_for, name):
-    pixels = renderer_for("book-vertical").proof(plan(), ELEMENTS).pixels
+    pixels = renderer_for("book-vertical").render(plan(), ELEMENTS).pixels
     corrupted = DEFECTS[name](pixels.copy(), 0.7, random.Random(0))
     assert 0.75 < np.corrcoef(pixels.ravel(), corrupted.ravel())[0, 1] < 0.9999
 

@@ -1,14 +1,13 @@
 """Real processes under each launcher, on the CPU."""
 
 import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 import torch
 
 from tests.launch import Launch
+from tests.released import first_release
 from tests.samples import (
     FAMILIES,
     assert_same_training,
@@ -25,7 +24,6 @@ pytest.importorskip("deepspeed")
 # 13 pages in steps of 6 leave a step of one page, so that one rank has none.
 COMMON = ("data.path=pages", "train.pages_per_step=6", "train.max_steps=4", "train.tokens_per_pass=400")
 TINY = ("model=qwen3vl", "model.size=tiny", *COMMON)
-FIRST_RELEASE = "f07b8c5"
 TORCHRUN = ("torchrun", "--nproc_per_node=2", "--master_addr=127.0.0.1")
 LOAD_ALONE = """
 import sys
@@ -211,17 +209,12 @@ def test_the_comparison_of_weights_can_fail_in_bf16(jdococr, tmp_path):
 @pytest.mark.parametrize(("ranks", "stage"), [(1, 2), (2, 2), (2, 3)])
 def test_a_checkpoint_of_the_first_release_resumes(ranks, stage, jdococr, tmp_path):
     """An MLP of this width leaves some weights unaligned, which ZeRO-2 then laid out without padding."""
-    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=Path(__file__).parents[2], capture_output=True)
-    if archive.returncode:
-        pytest.skip("needs the project's git history")
-    (tmp_path / "released").mkdir()
-    subprocess.run(["tar", "x", "-C", "released"], input=archive.stdout, check=True)
+    released = first_release(tmp_path / "released")
     encoder = tiny_encoder("qwen25vl")
     encoder.config.vision_config.intermediate_size = 61
     tiny_model(encoder).save_pretrained("start")
     encoder.processor.save_pretrained("start")
     words = ("train", "model.path=start", *COMMON, "train.save_steps=3", f"train.zero_stage={stage}")
-    released = {"PYTHONPATH": str(tmp_path / "released/src")}
     succeeded(run_process("python", "-m", "jdococr", *words, f"train.processes={ranks}", **released))
     (run,) = (tmp_path / "runs").iterdir()
     shutil.copytree(run, "whole")

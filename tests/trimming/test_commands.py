@@ -16,11 +16,11 @@ from jdococr.pages.page import Page
 from jdococr.pages.sets import PageSetSettings, open_page_set
 from jdococr.runtime.bundled import ROOT
 from jdococr.train.data import preflight
-from jdococr.train.data.loader import PassEncoder
+from jdococr.train.data.loader import MicroBatchEncoder
 from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.loss import PackedLoss
 from tests.samples import FAMILIES, read_jsonl, saved_language_model, tiny_encoder
-from tests.trimming.sheets import sheet_set
+from tests.trimming.samples import sample_set
 
 TINY = ("model=qwen3vl", "model.size=tiny")
 TRAIN = ("train", *TINY, "data.path=sheets", "train.max_steps=1", "train.pages_per_step=4")
@@ -29,7 +29,7 @@ BRIEF = ("decode=paper", "decode.max_new_tokens=2")
 
 @pytest.fixture
 def sheets(tmp_path):
-    return open_page_set(PageSetSettings(path=str(sheet_set(tmp_path / "sheets"))), "train").pages
+    return open_page_set(PageSetSettings(path=str(sample_set(tmp_path / "sheets"))), "train").pages
 
 
 def prompt_tokens(run):
@@ -44,8 +44,8 @@ def sent_images(server):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_survey_knows_each_pages_length(family, sheets):
     encoder = tiny_encoder(family, trim=True)
-    sizes = preflight.survey(sheets, encoder, Ranks()).sizes
-    examples = PassEncoder(sheets, encoder, PackedLoss, torch.float32).examples(list(range(len(sheets))))
+    sizes = preflight.run_preflight(sheets, encoder, Ranks()).sizes
+    examples = MicroBatchEncoder(sheets, encoder, PackedLoss, torch.float32).examples(list(range(len(sheets))))
     surpluses = {size.tokens - len(example) for size, example in zip(sizes, examples, strict=True)}
     assert surpluses <= set(range(30))
     assert len(surpluses) == 1 or family == "smolvlm"  # its markers are estimated for each tile
@@ -53,10 +53,10 @@ def test_the_survey_knows_each_pages_length(family, sheets):
 
 def test_workers_survey_as_one_process_does_and_name_a_damaged_page(sheets, monkeypatch, refusal):
     encoder = tiny_encoder(trim=True)
-    alone = preflight.survey(sheets, encoder, Ranks())
+    alone = preflight.run_preflight(sheets, encoder, Ranks())
     monkeypatch.setattr(preflight, "cores", lambda: 2)
     monkeypatch.setattr(preflight, "_PAGES_PER_TASK", 3)
-    assert preflight.survey(sheets, encoder, Ranks()) == alone
+    assert preflight.run_preflight(sheets, encoder, Ranks()) == alone
     file = Path(str(next(filter(encoder.trims_in_training, sheets[1:])).image))
     data = file.read_bytes()
     file.write_bytes(data[:100] + bytes(200) + data[300:])

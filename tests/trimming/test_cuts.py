@@ -9,18 +9,18 @@ from PIL import Image, ImageDraw, ImageFilter
 from jdococr.pages.trimming.cuts import Cuts, trim_keeping_shape
 from jdococr.pages.trimming.masks import find_runs
 from tests.samples import picture, read_jsonl, tiny_encoder
-from tests.trimming.sheets import TEXT, sheet, write
+from tests.trimming.samples import TEXT, sample_page, write
 
 
 def trimmed(page):
     cuts = Cuts.find(page)
-    return cuts.picture(cuts.least_size)
+    return cuts.picture(cuts.min_size)
 
 
 def kept_mask(page):
     """Return a mask of the page's pixels that stay."""
     cuts, indices = Cuts.find(page), np.arange(page.width * page.height).reshape(page.size[::-1])
-    return np.isin(indices, cuts.apply(indices, cuts.least_size), kind="table")
+    return np.isin(indices, cuts.apply(indices, cuts.min_size), kind="table")
 
 
 def are_whole(kept, boxes):
@@ -159,9 +159,9 @@ def test_a_frame_shrinks_around_its_text_and_a_rule_between_tiers_stays():
 
 
 def test_any_size_from_the_minimum_up_has_all_the_ink():
-    page = sheet(paper="#f0e8d0")
+    page = sample_page(paper="#f0e8d0")
     cuts, ink = Cuts.find(page), (np.asarray(page) < 150).sum()
-    for size in [cuts.least_size, (cuts.least_size[0] + 1, 555), page.size, (900, 400)]:
+    for size in [cuts.min_size, (cuts.min_size[0] + 1, 555), page.size, (900, 400)]:
         assert cuts.picture(size).size == size
         assert (np.asarray(cuts.picture(size)) < 150).sum() == ink
     assert cuts.picture(page.size).tobytes() == page.tobytes()
@@ -169,15 +169,15 @@ def test_any_size_from_the_minimum_up_has_all_the_ink():
 
 
 def test_a_page_on_which_nothing_is_found_is_not_cut():
-    for page in (Image.new("RGB", (300, 400), "white"), sheet(ink="#fcfcfc").filter(ImageFilter.GaussianBlur(1))):
-        assert Cuts.find(page).least_size == page.size
+    for page in (Image.new("RGB", (300, 400), "white"), sample_page(ink="#fcfcfc").filter(ImageFilter.GaussianBlur(1))):
+        assert Cuts.find(page).min_size == page.size
 
 
 def test_images_of_any_size_and_content_are_accepted():
     rng = np.random.default_rng(0)
     sizes = [(1, 1), (2, 700), (700, 3), *rng.integers(1, 90, (40, 2)).tolist()]
     for seed, (width, height) in enumerate(sizes):
-        for page in (picture(width, height, seed), sheet().crop((70, 85, 70 + width, 85 + height))):
+        for page in (picture(width, height, seed), sample_page().crop((70, 85, 70 + width, 85 + height))):
             assert trimmed(page).width <= width and trimmed(page).height <= height
             assert trim_keeping_shape(page.convert("L")).width <= width
 

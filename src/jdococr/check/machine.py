@@ -14,7 +14,7 @@ from jdococr.check.findings import ERROR, NOTE, OK, Finding
 from jdococr.check.settings import CheckConfig
 from jdococr.errors import UserError, first_line, require_extra
 from jdococr.models.machine import GB, Machine
-from jdococr.models.spec import DEFAULT_FAMILY, stock_of
+from jdococr.models.spec import DEFAULT_FAMILY, family_defaults
 from jdococr.runtime.host import cores, free_disk_bytes, host_memory_bytes
 from jdococr.runtime.workers.process import WorkerLost
 from jdococr.train.memory import Placement
@@ -93,7 +93,7 @@ def _browser() -> Finding:
 
 
 def _disks(config: CheckConfig, machine: Machine) -> Iterator[Finding]:
-    stock = stock_of(config.model.family or DEFAULT_FAMILY)
+    stock = family_defaults(config.model.family or DEFAULT_FAMILY)
     weights = 2 * stock.parameters
     training = 2 * Placement(machine, 8, 8, 2, torch.bfloat16).checkpoint_bytes(stock.parameters)
     needs = [

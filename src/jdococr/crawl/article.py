@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bs4 import BeautifulSoup, Tag
 
-from jdococr.corpus.rules.markdown import escaped, table
+from jdococr.corpus.rules.markdown import escape, table
 
 _NOT_TEXT = (
     "style, script, figure, .thumb, .gallery, .reference, .references, .reflist, .mw-editsection, .hatnote, .dablink, "
@@ -30,7 +30,7 @@ def as_markdown(title: str, html: str) -> str:
         part.extract()
     for part in page.select("br, img.mwe-math-fallback-image-inline, img.mwe-math-fallback-image-display"):
         part.replace_with(str(part.get("alt", " ")))
-    blocks, skipped_level = [f"# {escaped(title)}"], 0
+    blocks, skipped_level = [f"# {escape(title)}"], 0
     for level, text in _blocks(page):
         if level and (not skipped_level or level <= skipped_level):
             skipped_level = level if text in _APPARATUS else 0
@@ -59,4 +59,4 @@ def _blocks(parent: Tag) -> Iterator[tuple[int, str]]:
 
 
 def _text(part: Tag) -> str:
-    return escaped(" ".join(filter(None, part.get_text().replace("\n", " ").split(" "))))
+    return escape(" ".join(filter(None, part.get_text().replace("\n", " ").split(" "))))

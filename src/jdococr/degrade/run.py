@@ -30,7 +30,7 @@ _PIXELS = 2_175_000
 def degrade(config: DegradeConfig) -> Path:
     """Make the copies that are missing or out of date, and return the new benchmark's folder."""
     require_extra("synth", "cv2", "jdococr degrade")
-    from jdococr.synth.noise.copies import DEFECTS
+    from jdococr.synth.noise.defects import DEFECTS
 
     for defect in config.defects:
         require_choice("defects", defect, list(DEFECTS))
@@ -73,7 +73,7 @@ def degrade(config: DegradeConfig) -> Path:
 
 
 def degraded(image: Image.Image, strength: int, defects: Sequence[str], rng: random.Random) -> Image.Image:
-    from jdococr.synth.noise.copies import with_defects
+    from jdococr.synth.noise.defects import with_defects
 
     if not strength:
         return image

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from jdococr.errors import Halt, UserError
-from jdococr.figures.grouping import leaders, with_neighbours
+from jdococr.figures.grouping import first_in_group, with_neighbours
 from jdococr.figures.settings import EMBEDDER, FiguresConfig, is_sscd
 from jdococr.runtime.bulk import each
 from jdococr.runtime.files import Row
@@ -37,7 +37,7 @@ def group(figures: Sequence[Row], config: FiguresConfig, folder: Path) -> None:
     similarity = settings.similarity
     if similarity is None:
         similarity = SSCD_SIMILARITY if is_sscd(settings.model) else SIMILARITY
-    indices = leaders(hashes, vectors, settings.distance, similarity)
+    indices = first_in_group(hashes, vectors, settings.distance, similarity)
     groups = {figure["digest"]: distinct[index]["id"] for figure, index in zip(distinct, indices, strict=True)}
     for figure in figures:
         figure["duplicate_group"] = groups[figure["digest"]]

@@ -9,7 +9,7 @@ from PIL import Image
 
 from jdococr.figures.detect import BuiltinDetector, Detection, HubDetector
 from jdococr.figures.hashing import perceptual_hash
-from jdococr.figures.networks import Classifier, as_batch, load_fused, squared
+from jdococr.figures.networks import Classifier, as_batch, classifier_input, load_fused
 from jdococr.figures.settings import FiguresConfig
 from jdococr.pages.figures import CLASSES
 from jdococr.pages.images import reduced, top_of, upright_size
@@ -29,14 +29,14 @@ class Extractor:
 
     def __call__(self, page: Page) -> Extracted:
         found = self.detect(reduced(page, self.detect.pixels, self.detect.mode))
-        return self.cut(*self.to_crop(page, found), found) if found else []
+        return self.crop_figures(*self.decode_for_cropping(page, found), found) if found else []
 
-    def to_crop(self, page: Page, found: list[Detection]) -> tuple[Image.Image, tuple[int, int]]:
+    def decode_for_cropping(self, page: Page, found: list[Detection]) -> tuple[Image.Image, tuple[int, int]]:
         """Decode the page down to its lowest figure. Return that image and the size of the whole page."""
         size = upright_size(page)
         return top_of(page, math.ceil(max(one.box[3] for one in found) * size[1])), size
 
-    def cut(self, image: Image.Image, size: tuple[int, int], found: list[Detection]) -> Extracted:
+    def crop_figures(self, image: Image.Image, size: tuple[int, int], found: list[Detection]) -> Extracted:
         """Crop, classify and hash the figures, from the top of the page down."""
         boxes = [((box * (size * 2)).round().astype(int).tolist(), score) for box, score in found]
         extracted = []
@@ -52,5 +52,5 @@ class Extractor:
         return extracted
 
     def classify(self, crop: Image.Image) -> tuple[str, float]:
-        confidence, number = self._classifier(as_batch([squared(crop)]))[0].softmax(0).max(0)
+        confidence, number = self._classifier(as_batch([classifier_input(crop)]))[0].softmax(0).max(0)
         return CLASSES[number], float(confidence)

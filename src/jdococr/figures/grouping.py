@@ -34,7 +34,9 @@ def with_neighbours(hashes: Sequence[int], distance: int) -> list[int]:
     return np.flatnonzero(near[inverse]).tolist()
 
 
-def leaders(hashes: Sequence[int], vectors: Mapping[int, np.ndarray], distance: int, similarity: float) -> list[int]:
+def first_in_group(
+    hashes: Sequence[int], vectors: Mapping[int, np.ndarray], distance: int, similarity: float
+) -> list[int]:
     """For each crop, return the index of the first crop in its group.
 
     A crop is compared only with the first crop of each group. So a chain of small differences cannot merge groups,

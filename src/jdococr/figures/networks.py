@@ -98,7 +98,7 @@ def input_size(width: float, height: float) -> tuple[int, int]:
     return max(2, round(width * scale / 32)) * 32, max(2, round(height * scale / 32)) * 32
 
 
-def squared(crop: Image.Image) -> Image.Image:
+def classifier_input(crop: Image.Image) -> Image.Image:
     """Return the classifier's input. A long crop is squeezed only halfway to a square, to keep shape and detail."""
     aspect = math.sqrt(crop.width / crop.height)
     size = max(8, round(CROP_PX * min(1, aspect))), max(8, round(CROP_PX * min(1, 1 / aspect)))
@@ -112,19 +112,19 @@ def as_batch(images: list[Image.Image]) -> Tensor:
     return torch.from_numpy(np.stack([np.asarray(image) for image in images]))[:, None] / 127.5 - 1
 
 
-def weights_of(kind: type[nn.Module], folder: Path) -> Path:
+def weights_path(kind: type[nn.Module], folder: Path) -> Path:
     return folder / f"{kind.__name__.lower()}.safetensors"
 
 
 def save_network(network: nn.Module, folder: Path) -> None:
     state = network.state_dict()
     halved = {name: (part.half() if part.ndim > 1 else part).cpu().contiguous() for name, part in state.items()}
-    with atomic_file(weights_of(type(network), folder)) as file:
+    with atomic_file(weights_path(type(network), folder)) as file:
         file.write(save(halved, {"format": str(FORMAT)}))
 
 
 def load_network(kind: type[Network], folder: Path) -> Network:
-    path, network = weights_of(kind, folder), kind()
+    path, network = weights_path(kind, folder), kind()
     try:
         with safe_open(path, "pt") as file:
             require_format(path, {key: int(value) for key, value in (file.metadata() or {}).items() if value.isdigit()})

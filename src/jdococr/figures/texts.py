@@ -6,9 +6,9 @@ from itertools import islice
 from pathlib import Path
 
 from jdococr.errors import UserError
-from jdococr.layout.flow import in_reading_order
 from jdococr.layout.page import RUBY, Line
 from jdococr.layout.pdf import read_layout
+from jdococr.layout.reading_order import in_reading_order
 from jdococr.pages.documents import Document
 from jdococr.pages.page import TEXT_KEYS, id_key, id_of, text_of
 from jdococr.pages.pdf import Pdf

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import generalized_box_iou_loss
 
-from jdococr.figures.networks import CELL_PX, as_batch, cell_centres, squared
-from jdococr.finder.labels import Labelled
+from jdococr.figures.networks import CELL_PX, as_batch, cell_centres, classifier_input
+from jdococr.finder.labels import LabelledPage
 from jdococr.pages.figures import ARTIFACT, CLASSES
 from jdococr.pages.images import reduced, upright_size
 from jdococr.runtime.progress import progress
@@ -42,8 +42,8 @@ class BatchDataset(torch.utils.data.Dataset[tuple[Tensor, ...]]):
         raise NotImplementedError
 
 
-class Detecting(BatchDataset):
-    def __init__(self, pages: Sequence[Labelled], batch_size: int, seed: int) -> None:
+class DetectorDataset(BatchDataset):
+    def __init__(self, pages: Sequence[LabelledPage], batch_size: int, seed: int) -> None:
         super().__init__(batch_size, seed)
         self._pages = [(page, upright_size(page.page)) for page in pages]
         self._by_shape = {wide: [pair for pair in self._pages if _is_wide(pair[1]) == wide] for wide in (False, True)}
@@ -70,8 +70,8 @@ class Detecting(BatchDataset):
         return 8 * objectness_loss + box_loss
 
 
-class Classifying(BatchDataset):
-    def __init__(self, pages: Sequence[Labelled], batch_size: int, seed: int) -> None:
+class ClassifierDataset(BatchDataset):
+    def __init__(self, pages: Sequence[LabelledPage], batch_size: int, seed: int) -> None:
         super().__init__(batch_size, seed)
         self._crops: dict[str | None, list[Image.Image]] = {name: [] for name in CLASSES}
         with progress("cropping", len(pages), delay_s=2) as bar:
@@ -79,7 +79,7 @@ class Classifying(BatchDataset):
                 self._add_crops(page)
                 bar.update()
 
-    def _add_crops(self, page: Labelled) -> None:
+    def _add_crops(self, page: LabelledPage) -> None:
         if marks := [mark for mark in page.marks if mark.kind and len(self._crops[mark.kind]) < _CROPS_PER_CLASS]:
             image = reduced(page.page, 1_000_000)
             scale = image.width / upright_size(page.page)[0]
@@ -101,7 +101,7 @@ class Classifying(BatchDataset):
             if rng.random() < 0.12:  # A wide figure is often printed on its side.
                 crop = crop.transpose(rng.choice([Image.Transpose.ROTATE_90, Image.Transpose.ROTATE_270]))
             crop = crop.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if rng.random() < 0.3 else crop
-            crops.append(squared(crop))
+            crops.append(classifier_input(crop))
         return crops, torch.tensor(classes)
 
     def loss(self, network: nn.Module, *batch: Tensor) -> Tensor:
@@ -113,7 +113,7 @@ def _is_wide(size: _Size) -> bool:
     return size[0] > size[1]
 
 
-def _random_view(page: Labelled, page_size: _Size, size: _Size, rng: random.Random) -> tuple[Image.Image, Tensor]:
+def _random_view(page: LabelledPage, page_size: _Size, size: _Size, rng: random.Random) -> tuple[Image.Image, Tensor]:
     """Return a random crop of the page, resized to `size`, and the boxes of its figures in that crop."""
     share = rng.choice([1, 0.84, rng.uniform(0.55, 1)])
     start = np.array([rng.uniform(0, 1 - share), rng.uniform(0, 1 - share)])

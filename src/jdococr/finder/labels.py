@@ -22,12 +22,12 @@ _Annotation = tuple[str, Sequence[float]]
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledPage:
     page: Page
     marks: tuple[Mark, ...]
 
 
-def read_labels(paths: Sequence[str], classes: Sequence[str]) -> list[Labelled]:
+def read_labels(paths: Sequence[str], classes: Sequence[str]) -> list[LabelledPage]:
     """Read the labelled pages, and print the class that each label was mapped to."""
     overrides = {}
     for pair in classes:
@@ -52,7 +52,7 @@ def read_labels(paths: Sequence[str], classes: Sequence[str]) -> list[Labelled]:
             if meanings[label] != NO_FIGURE and x0 != x1 and y0 != y1:
                 yield Mark((min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)), MEANINGS[meanings[label]][0])
 
-    return [Labelled(picture_at(image), tuple(marks(annotations))) for image, annotations in pages]
+    return [LabelledPage(picture_at(image), tuple(marks(annotations))) for image, annotations in pages]
 
 
 def _normalise(label: str) -> str:

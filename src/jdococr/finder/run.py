@@ -6,9 +6,9 @@ from pathlib import Path
 import torch
 
 from jdococr.errors import UserError
-from jdococr.figures.networks import Classifier, Detector, load_network, save_network, weights_of
+from jdococr.figures.networks import Classifier, Detector, load_network, save_network, weights_path
 from jdococr.finder.books.generate import BOOKS, make_books
-from jdococr.finder.datasets import Classifying, Detecting
+from jdococr.finder.datasets import ClassifierDataset, DetectorDataset
 from jdococr.finder.labels import read_labels
 from jdococr.finder.settings import FinderConfig
 from jdococr.finder.trainer import CHECKPOINT, METRICS, fit
@@ -36,15 +36,20 @@ def train_finder(config: FinderConfig) -> Path:
     folder = record.folder(config)
     with record.resume(folder, (MODEL, BOOKS, METRICS, CHECKPOINT)):
         pages += make_books(config, folder)
-        if not weights_of(Detector, folder / MODEL).exists():
-            fit(detector, Detecting(pages, config.detector.batch, config.seed), config.detector, folder)
+        if not weights_path(Detector, folder / MODEL).exists():
+            fit(detector, DetectorDataset(pages, config.detector.batch, config.seed), config.detector, folder)
             save_network(detector, folder / MODEL)
-        if not weights_of(Classifier, folder / MODEL).exists():
+        if not weights_path(Classifier, folder / MODEL).exists():
             # If it were trained on only some of the classes, it would forget the others.
             if missing := sorted(set(CLASSES) - {mark.kind for page in pages for mark in page.marks}):
                 print(f"The classifier stays as it was: no box is {' or '.join(missing)}. books.pages=2000 adds some.")
             elif config.classifier.steps:
-                fit(classifier, Classifying(pages, config.classifier.batch, config.seed), config.classifier, folder)
+                fit(
+                    classifier,
+                    ClassifierDataset(pages, config.classifier.batch, config.seed),
+                    config.classifier,
+                    folder,
+                )
             save_network(classifier, folder / MODEL)
         (folder / CHECKPOINT).unlink(missing_ok=True)
     print(f"Use the weights with: jdococr figures scans/ finder={folder / MODEL}")

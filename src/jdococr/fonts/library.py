@@ -26,7 +26,7 @@ class Library:
     # Each page has one of these as its main font.
     fonts: tuple[Font, ...]
     # These are the fallbacks for characters that the main font lacks. The font with the most characters is first.
-    spares: tuple[Font, ...]
+    fallback_fonts: tuple[Font, ...]
 
     def for_direction(self, vertical: bool) -> list[Font]:
         return [font for font in self.fonts if not vertical or font.has_vertical_metrics] or list(self.fonts)
@@ -40,7 +40,7 @@ class Library:
     def fallbacks(self, font: Font) -> list[Font]:
         """Return the font and then its fallbacks. Serif fallbacks come first for a serif font, and last otherwise."""
         serif = bool(_SERIF.search(font.name))
-        return [font, *sorted(self.spares, key=lambda spare: bool(_SERIF.search(spare.name)) != serif)]
+        return [font, *sorted(self.fallback_fonts, key=lambda spare: bool(_SERIF.search(spare.name)) != serif)]
 
 
 def find_fonts(requested: str | None) -> Library:

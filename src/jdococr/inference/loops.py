@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rapidfuzz.distance import Levenshtein
 
-from jdococr.metrics.text import closing_run
+from jdococr.metrics.text import trailing_repetition
 
 # A loop must be longer than a row of leader dots, and have more copies than a table has equal cells.
 _MIN_RUN, _SHORT_COPIES, _LONG_RUN, _LONG_COPIES = 256, 36, 1024, 4
@@ -34,7 +34,7 @@ def find_loop(text: str, at_limit: bool = False) -> Loop | None:
     text = text.rstrip("\ufffd")
     if not at_limit and not _recurs(text):
         return None
-    run, period = closing_run(text, _AT_LIMIT_COPIES)
+    run, period = trailing_repetition(text, _AT_LIMIT_COPIES)
     needed = _AT_LIMIT_RUN if at_limit else max(_MIN_RUN, min(_SHORT_COPIES * period, _LONG_RUN), _LONG_COPIES * period)
     exact = Loop(len(text) - run + period, len(text) - run + 2 * period)
     if run >= needed:

@@ -11,7 +11,7 @@ from jdococr.inference.server import ServerEngine, Trim, capacity_for, served_na
 from jdococr.inference.settings import DecodeSettings, EngineSettings
 from jdococr.inference.system import ReadingConfig, Started, System, with_penalty
 from jdococr.models.settings import PROMPT
-from jdococr.models.spec import ModelSpec, resolve, stock_of, trim_recorded
+from jdococr.models.spec import ModelSpec, family_defaults, resolve, with_trim
 from jdococr.pages.images import content_of
 from jdococr.pages.page import Page
 from jdococr.runtime.files import Row
@@ -36,14 +36,14 @@ class ServedSystem(System):
         self._trim = _trim_for(scaling) if (scaling.trim if scaling else model.trim) else None
         family = self._spec.family if self._spec else model.family
         self._prompt = self._spec.prompt if self._spec else PROMPT if model.prompt is None else model.prompt
-        self._decode = with_penalty(config.decode, stock_of(family).repetition_penalty if family else 1.0)
+        self._decode = with_penalty(config.decode, family_defaults(family).repetition_penalty if family else 1.0)
         self._engine = replace(config.engine, model=served_name(config.engine))
         served = str(self._engine.model)
         self.name = self._spec.short_name if self._spec else served.strip("/").rpartition("/")[2]
         self.settings = {
             "model": scaling.record() if scaling else {"prompt": self._prompt},
             "decode": asdict(self._decode),
-            "engine": trim_recorded({"name": "server", "model": served}, "model", bool(self._trim)),
+            "engine": with_trim({"name": "server", "model": served}, "model", bool(self._trim)),
         }
         origin = self._spec.description() if self._spec else {"model": served}
         self.description = origin | {"decode": self.settings["decode"]}

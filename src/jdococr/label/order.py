@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from jdococr.label.reasons import Declined
-from jdococr.layout.flow import in_reading_order
 from jdococr.layout.margins import BOTTOM, LEFT, MARGIN, RIGHT, TOP, find_margin_lines, group_zones
 from jdococr.layout.page import Item, Line, PageLayout, median_size
+from jdococr.layout.reading_order import in_reading_order
 from jdococr.layout.tables import indices_in
 
 _NUMBER = re.compile(r"\W*(\d+|[ivx]+)\W*")

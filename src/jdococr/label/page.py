@@ -26,7 +26,7 @@ class Outcome:
     image: bytes = field(default=b"", repr=False)
 
 
-def labelled(pdf: Pdf, number: int, policy: Policy) -> Outcome:
+def label_page(pdf: Pdf, number: int, policy: Policy) -> Outcome:
     """Return the page's label and its image as PNG, or the reason why the page is declined."""
     try:
         with pdf.page(number) as page:

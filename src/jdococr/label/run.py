@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from jdococr.errors import UserError
-from jdococr.label.page import Outcome, labelled
+from jdococr.label.page import Outcome, label_page
 from jdococr.label.reasons import REASONS
 from jdococr.label.settings import LabelConfig
 from jdococr.pages.documents import DOCUMENTS
@@ -62,7 +62,7 @@ def label(config: LabelConfig) -> Path:
 def _build(policy: Policy) -> Callable[[Page], Outcome]:
     def work(page: Page) -> Outcome:
         assert isinstance(page.image, Pdf)
-        return labelled(page.image, page.frame or 1, policy)
+        return label_page(page.image, page.frame or 1, policy)
 
     return work
 

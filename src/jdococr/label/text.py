@@ -10,9 +10,9 @@ import numpy as np
 
 from jdococr.label.order import find_furniture, in_certain_order
 from jdococr.label.reasons import Declined
-from jdococr.layout.flow import in_reading_order
 from jdococr.layout.glyphs import SIDEWAYS, Glyph
 from jdococr.layout.page import BODY, RUBY, SUP_END, SUP_START, Item, Line, PageLayout, mostly_vertical, separator
+from jdococr.layout.reading_order import in_reading_order
 from jdococr.layout.tables import indices_in
 from jdococr.pages.transcription import FOOTER, HEADER, Policy
 
@@ -69,7 +69,7 @@ def _add_ruby(ruby: Line, lines: list[Line], glyphs: Sequence[Glyph], centres: n
     under = [box.overlap(span)[0] > 0.25 * base.size and not _KANA.match(text) for box, text in characters]
     count = max((number for number, is_under in enumerate(under, 1) if is_under), default=0)
     if count and (word := re.match(rf"(?:[\s{SUP_START}{SUP_END}]*[^\s{SUP_START}{SUP_END}]){{{count}}}", base.text)):
-        base.text = policy.glossed(word[0], "".join(ruby.text.split())) + base.text[word.end() :]
+        base.text = policy.with_ruby(word[0], "".join(ruby.text.split())) + base.text[word.end() :]
 
 
 def _paragraphs(items: Sequence[Item], policy: Policy) -> Iterator[tuple[str, str]]:

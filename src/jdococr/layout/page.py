@@ -48,7 +48,7 @@ class Box(NamedTuple):
         """Return the box's span: the box in coordinates where lines run along x and follow each other along y."""
         return Box(self.y0, -self.x1, self.y1, -self.x0) if vertical else self
 
-    def grown(self, by: float) -> "Box":
+    def expanded(self, by: float) -> "Box":
         return Box(self.x0 - by, self.y0 - by, self.x1 + by, self.y1 + by)
 
     def contains(self, x: float, y: float) -> bool:

@@ -9,10 +9,10 @@ from statistics import median, median_high
 import numpy as np
 
 from jdococr.layout.drawings import Drawings
-from jdococr.layout.flow import in_reading_order, split_rows
 from jdococr.layout.glyphs import Glyph
 from jdococr.layout.lines import GlyphRun, build_lines
 from jdococr.layout.page import RUBY, Box, Line, Table, find_gaps, join_lines, median_size, mostly_vertical
+from jdococr.layout.reading_order import in_reading_order, split_rows
 
 # Rules within this many points count as one, like the two halves of a double rule.
 _TOLERANCE = 3.5
@@ -56,7 +56,7 @@ def extract_tables(runs: list[GlyphRun], drawings: Drawings) -> tuple[list[Table
             # One row of large type between two rules is a heading with its number.
             if table and (len(table.rows) > 1 or median_size(lines) < 1.1 * median(run.size for run in runs)):
                 add(table)
-                free_rules = [rule for rule in free_rules if not box.grown(_TOLERANCE).contains(*rule.centre)]
+                free_rules = [rule for rule in free_rules if not box.expanded(_TOLERANCE).contains(*rule.centre)]
     return tables, list(compress(runs, is_free)), free_rules
 
 

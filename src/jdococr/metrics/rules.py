@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from jdococr.metrics.text import normalise
 from jdococr.pages.page import clean_label
-from jdococr.pages.transcription import as_by_default, without_tags
+from jdococr.pages.transcription import to_default_policy, without_tags
 from jdococr.runtime.files import Row
 
 _SELECTORS = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")
@@ -46,7 +46,7 @@ def _lenient(text: str) -> str:
 
 
 def _policy(text: str) -> str:
-    return normalise(as_by_default(text))
+    return normalise(to_default_policy(text))
 
 
 RULES = {

@@ -27,11 +27,11 @@ def remove_repetition(text: str) -> str:
     A final U+FFFD is a character that the token limit cut in two, so it is removed with the copies.
     """
     whole = text.rstrip("\ufffd")
-    run, period = closing_run(whole, MIN_COPIES)
+    run, period = trailing_repetition(whole, MIN_COPIES)
     return text[: len(whole) - run + period] if run else text
 
 
-def closing_run(text: str, min_copies: int) -> tuple[int, int]:
+def trailing_repetition(text: str, min_copies: int) -> tuple[int, int]:
     """Return the length and period of the repetition that ends the text, or zeros. This takes linear time.
 
     The longest run wins, then the shortest period. A last copy that is cut short counts as part of the run.

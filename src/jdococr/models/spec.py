@@ -67,7 +67,7 @@ class ModelSpec:
         left_out = ("parameters", "resolution", "training", "trim")
         record = {key: value for key, value in asdict(self).items() if key not in left_out}
         contents = _sample_folder(Path(str(self.path))) if self.is_local else self.path
-        return trim_recorded({**record, **self.resolution, "path_contents": contents}, "path_contents", self.trim)
+        return with_trim({**record, **self.resolution, "path_contents": contents}, "path_contents", self.trim)
 
     def save(self, folder: Path, trained_on: str, training: Row | None = None) -> None:
         """Write into an export the settings that a later `model.path=` needs to read pages as in training."""
@@ -76,7 +76,7 @@ class ModelSpec:
         write_json(folder / EXPORT_FILE, kept | history)
 
 
-def trim_recorded(record: Row, key: str, trim: bool) -> Row:
+def with_trim(record: Row, key: str, trim: bool) -> Row:
     """Add `trim` to a record only if it is on, so that an untrimmed job's folder has the same name in every release.
 
     A resumed job is compared only by the keys that both records have, so trimming also shows in `key`.
@@ -88,7 +88,7 @@ def family_names() -> list[str]:
     return sorted(file.stem for file in (CONF / "model").glob("*.yaml"))
 
 
-def stock_of(family: str) -> FamilyDefaults:
+def family_defaults(family: str) -> FamilyDefaults:
     if family in UNLISTED:
         return FamilyDefaults()
     require_choice("model.family", family, family_names())
@@ -98,14 +98,14 @@ def stock_of(family: str) -> FamilyDefaults:
 def resolve(settings: ModelSettings) -> ModelSpec:
     """Decide everything from small files, so that a wrong choice fails before any large download."""
     family = settings.family or (None if settings.path else DEFAULT_FAMILY)
-    stock = (settings.stock or stock_of(family)) if family else None
+    stock = (settings.stock or family_defaults(family)) if family else None
     path, revision = settings.path, settings.revision
     export: Row = {}
     if path and (stock is None or path != stock.path):
         path = path if is_hub_id(path) else str(_model_folder(path))
         found, export = _identify(path, revision, family)
         if stock is None or family is None:
-            family, stock = found, stock_of(found)
+            family, stock = found, family_defaults(found)
         elif found != family:
             choice = "" if found in UNLISTED else f"use model={found} or "
             kind = "another kind of" if found == OTHER else f"a {found}"
@@ -175,7 +175,7 @@ def _identify(path: str, revision: str | None, given_family: str | None) -> tupl
     except ValueError:
         raise UserError(f"{config_file}: this is not valid JSON; copy the model again") from None
     export = read_json(export_file) if export_file and export_file.exists() else {}
-    stocks = {name: stock_of(name) for name in family_names()}
+    stocks = {name: family_defaults(name) for name in family_names()}
     matches = [name for name, stock in stocks.items() if stock.model_type == config.get("model_type")]
     if not matches:
         return OTHER if re.search("vision|visual|image", " ".join(config)) else TEXT, export

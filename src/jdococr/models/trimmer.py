@@ -45,7 +45,7 @@ class Trimmer:
         """Return the smallest size that holds the trimmed page, or None if that saves no tokens."""
         cell_px = self.family.cell_px(self.processor)
         assert cell_px
-        columns, rows = (max(1, math.ceil(side / cell_px)) for side in cuts.least_size)
+        columns, rows = (max(1, math.ceil(side / cell_px)) for side in cuts.min_size)
         key = columns, rows, max(cuts.page.size) // cell_px
         if key not in self._sizes:
             self._sizes[key] = self._smallest_unscaled(*key, cell_px)

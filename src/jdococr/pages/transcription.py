@@ -29,7 +29,7 @@ class Policy:
         require_choice("policy.running_heads", self.running_heads, ("keep", "omit", "tagged"))
         require_choice("policy.tables", self.tables, ("rows", "markdown"))
 
-    def glossed(self, word: str, ruby: str) -> str:
+    def with_ruby(self, word: str, ruby: str) -> str:
         return f"{word}《{ruby}》" if ruby and self.ruby == "brackets" else word
 
     def table(self, rows: Sequence[Sequence[str]]) -> str:
@@ -53,7 +53,7 @@ def without_tags(text: str) -> str:
     return _TAGS.sub("", text)
 
 
-def as_by_default(text: str) -> str:
+def to_default_policy(text: str) -> str:
     """Convert text that follows any policy, or has HTML ruby and tables, to the form of the default policy."""
 
     def cells(row: re.Match[str]) -> str:

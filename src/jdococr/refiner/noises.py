@@ -12,7 +12,7 @@ _TABLE = re.compile(r"^(\|.*\|\n)(\|(?: ?:?-+:? ?\|)+\n)((?:\|.*\|(?:\n|$)){2,})
 _CHARACTERS_PER_INSERTION = 120
 
 
-def spoil(text: str, kind: str, rng: random.Random, remarks: Sequence[str]) -> str:
+def add_noise(text: str, kind: str, rng: random.Random, remarks: Sequence[str]) -> str:
     """Add one kind of noise, if the text has a place for it. `remarks` are short sentences to insert as notes."""
     if kind == SPLIT_TABLE:
         return _TABLE.sub(lambda table: _split_table(table, rng), text, count=1)

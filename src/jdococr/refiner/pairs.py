@@ -11,7 +11,7 @@ from jdococr.corpus.refining.pieces import pieces
 from jdococr.errors import UserError
 from jdococr.pages.inputs import find_files
 from jdococr.pages.page import text_of
-from jdococr.refiner.noises import spoil
+from jdococr.refiner.noises import add_noise
 from jdococr.runtime.files import Row, digest, read_rows, read_text
 
 CLEAN = "none"
@@ -70,11 +70,11 @@ class _PairSampler:
             if self._rng.random() > _CLEAN_SHARE:
                 extra = [other for other in KINDS[:3] if other != kind and self._rng.random() < _EXTRA_NOISE_RATE]
                 for noise in (kind, *extra):
-                    noisy = spoil(noisy, noise, self._rng, self._remarks)
+                    noisy = add_noise(noisy, noise, self._rng, self._remarks)
             yield {"input": noisy, "text": text}
 
     def with_only(self, kind: str) -> Iterator[Row]:
         for text in self._tables if kind == SPLIT_TABLE else self._rng.sample(self.prose, len(self.prose)):
-            noisy = text if kind == CLEAN else spoil(text, kind, self._rng, self._remarks)
+            noisy = text if kind == CLEAN else add_noise(text, kind, self._rng, self._remarks)
             if noisy != text or kind == CLEAN:
                 yield {"input": noisy, "text": text, "noise": kind}

@@ -71,7 +71,7 @@ def study(config: StudyConfig) -> Path:
 def _chunks(corpus: str, characters: int) -> list[str]:
     path = Path(corpus).expanduser()
     rows = scan_log(path / CORPUS if path.is_dir() else path)
-    if not (texts := [row["text"] for _, _, row in rows if not row.get("duplicate")]):
+    if not (texts := [row["text"] for _, row in rows if not row.get("duplicate")]):
         raise UserError(f"{corpus} has no {CORPUS} with text in it; give the folder that jdococr corpus wrote")
     return [text[start:end] for text in texts for start, end in pieces(text, characters)]
 

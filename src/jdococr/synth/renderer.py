@@ -21,7 +21,7 @@ from jdococr.synth.layout.browser import Browser, Screenshot
 from jdococr.synth.layout.markup import Markup, typeset
 from jdococr.synth.layout.style import Style
 from jdococr.synth.layout.verify import RenderError, line_areas, require_inside, verify_page
-from jdococr.synth.noise.copies import sample_defects, with_defects
+from jdococr.synth.noise.defects import sample_defects, with_defects
 from jdococr.synth.noise.scan import scan_page
 from jdococr.synth.output.store import EncodedPage
 from jdococr.synth.plan import AUGRAPHY, COPIED, SCAN, PagePlan
@@ -52,15 +52,15 @@ class Renderer:
     preset: Preset
     library: Library
     image_format: str
-    shoot: Callable[[Markup], Screenshot]
+    screenshot: Callable[[Markup], Screenshot]
     policy: Policy = field(default_factory=Policy)
 
     @classmethod
     def with_browser(cls, config: SynthConfig, library: Library) -> Self:
-        return cls(config.preset, library, config.image_format, Browser(config.chromium).shoot, config.policy)
+        return cls(config.preset, library, config.image_format, Browser(config.chromium).screenshot, config.policy)
 
     def __call__(self, task: tuple[PagePlan, Elements]) -> EncodedPage:
-        plan, page = task[0], self.proof(*task)
+        plan, page = task[0], self.render(*task)
         pixels, boxes = self.postprocess(plan, page)
         metadata = {"font": page.font.name, "num_figures": len(boxes.figure_corners), **page.metadata}
         if plan.noise == COPIED:
@@ -72,7 +72,7 @@ class Renderer:
         notes = {"replaced": page.markup.replaced, "misprints": page.errors}
         return EncodedPage(encode(pixels, self.image_format), self.image_format, page.label, metadata, geometry, notes)
 
-    def proof(self, plan: PagePlan, elements: Elements) -> RenderedPage:
+    def render(self, plan: PagePlan, elements: Elements) -> RenderedPage:
         """Render and verify the page. If it fails verification, try again with another style and font."""
         errors: list[str] = []
         for attempt in range(_ATTEMPTS):
@@ -87,7 +87,7 @@ class Renderer:
         font = fonts[(plan.choose_evenly("font", len(fonts)) + attempt) % len(fonts)]
         style = Style.sample(plan.vertical, plan.columns, self.preset.black_ink, rng)
         markup = typeset(elements, style, self.library.fallbacks(font), rng)
-        screenshot = self.shoot(markup)
+        screenshot = self.screenshot(markup)
         boxes = Boxes.from_cells(markup.blocks, screenshot.cells, screenshot.pictures)
         try:
             verify_page(screenshot.pixels, boxes, markup.elements.label(), style)
@@ -131,11 +131,11 @@ def paste_pictures(page: RenderedPage) -> np.ndarray:
     pixels = cv2.cvtColor(page.pixels, cv2.COLOR_GRAY2BGR)
     areas = whole_pixels(bounds_of(page.boxes.figure_corners))
     for figure, (left, top, right, bottom) in zip(figures, areas, strict=True):
-        pixels[top:bottom, left:right] = picture_of(figure, int(right - left), int(bottom - top))
+        pixels[top:bottom, left:right] = render_figure(figure, int(right - left), int(bottom - top))
     return pixels
 
 
-def picture_of(figure: Figure, width: int, height: int) -> np.ndarray:
+def render_figure(figure: Figure, width: int, height: int) -> np.ndarray:
     if isinstance(figure.picture, Drawing):
         return draw(figure.picture, width, height)
     image = read_image(picture_at(figure.picture))

@@ -13,10 +13,10 @@ from jdococr.models.spec import resolve
 from jdococr.runtime.files import Row, digest
 from jdococr.runtime.outputs import JobRecord
 from jdococr.train.checkpoints import CHECKPOINTS, Checkpoints
-from jdococr.train.data.loader import PassEncoder
+from jdococr.train.data.loader import MicroBatchEncoder
 from jdococr.train.data.order import Order
 from jdococr.train.data.plan import PLAIN_MAX_PAGES, TrainPlan
-from jdococr.train.data.preflight import as_pairs, require_within, survey
+from jdococr.train.data.preflight import as_pairs, require_within, run_preflight
 from jdococr.train.data.sets import JobPages, needs_hub, open_pages
 from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.loss import Objective, PackedLoss, PlainLoss
@@ -75,9 +75,9 @@ class TrainJob:
     def uncompiled(self) -> "TrainJob":
         return replace(self, plan=replace(self.plan, memory=replace(self.plan.memory, compiled=False)))
 
-    def batch_encoder(self, reference_log_ratios: list[float] | None = None) -> PassEncoder:
+    def batch_encoder(self, reference_log_ratios: list[float] | None = None) -> MicroBatchEncoder:
         dpo = self.data.rejected, reference_log_ratios, self.config.preference
-        return PassEncoder(self.data.pages, self.encoder, self.objective, self.placement.dtype, *dpo)
+        return MicroBatchEncoder(self.data.pages, self.encoder, self.objective, self.placement.dtype, *dpo)
 
 
 def prepare(config: TrainConfig, machine: Machine, ranks: Ranks, processes: int, local_count: int) -> TrainJob:
@@ -85,8 +85,8 @@ def prepare(config: TrainConfig, machine: Machine, ranks: Ranks, processes: int,
     settings = config.train
     placement = Placement(machine, processes, local_count, settings.zero_stage, machine.dtype(settings.precision))
     encoder, memory, data, why_plain = ranks.together(lambda: _open(config, placement))
-    preflight = survey(data.pages, encoder, ranks, thorough=settings.dry_run)
-    validation = survey(data.validation.pages, encoder, ranks, thorough=True) if data.validation else None
+    preflight = run_preflight(data.pages, encoder, ranks, thorough=settings.dry_run)
+    validation = run_preflight(data.validation.pages, encoder, ranks, thorough=True) if data.validation else None
     sizes = as_pairs(preflight.sizes, data.rejected, encoder) if data.rejected else preflight.sizes
     order = Order(tuple(len(one.pages) for one in data.sets), config.seed, settings.shuffle, tuple(config.mix.weights))
     # For a model of no known family, the pixels of pages with different shapes may not stack.

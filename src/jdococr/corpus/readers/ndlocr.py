@@ -37,7 +37,7 @@ def _layout(page: Element, number: int) -> PageLayout:
     for box in (box for kind, box in regions if kind == _TABLE):
         inside = [item for item in items if isinstance(item, Line) and item.box.share_in(box) > 0.6]
         # In a table, the boxes overlap their neighbours, but their middle parts do not.
-        shrunk = [replace(line, box=line.box.grown(-line.size / 4), size=line.size / 2) for line in inside]
+        shrunk = [replace(line, box=line.box.expanded(-line.size / 4), size=line.size / 2) for line in inside]
         if table := table_from_gaps(shrunk, box):
             items[items.index(inside[0])] = table
             items[:] = [item for item in items if item not in inside]

@@ -61,7 +61,7 @@ def judge(markdown: str, start: int, end: int, possible: Sequence[Edit], answer:
     piece, answer = markdown[start:end], answer.strip()
 
     def edited(edits: Sequence[Edit]) -> str:
-        return applied(piece, edits, start).strip()
+        return apply_edits(piece, edits, start).strip()
 
     distance = Levenshtein.distance(edited([]), answer)
     chosen = [edit for edit in possible if distance - Levenshtein.distance(edited([edit]), answer) >= _min_gain(edit)]
@@ -78,7 +78,7 @@ def judge(markdown: str, start: int, end: int, possible: Sequence[Edit], answer:
     return Verdict(chosen, rejected)
 
 
-def applied(text: str, edits: Sequence[Edit], offset: int = 0) -> str:
+def apply_edits(text: str, edits: Sequence[Edit], offset: int = 0) -> str:
     parts, position = [], 0
     for edit in edits:
         for number, (start, end) in enumerate(edit.spans):

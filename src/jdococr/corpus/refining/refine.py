@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jdococr.corpus.refining.edits import NOTE, Edit, applied, judge, possible_edits
+from jdococr.corpus.refining.edits import NOTE, Edit, apply_edits, judge, possible_edits
 from jdococr.corpus.refining.pieces import pieces
 from jdococr.corpus.settings import CorpusConfig, RefineSettings
 from jdococr.corpus.store import Converted
@@ -89,4 +89,4 @@ def refine(markdown: str, ask: Ask, limits: RefineSettings) -> tuple[str, list[s
         text = f"{markdown[max(0, start - 8) : start]}⟦{markdown[start:end]}⟧{markdown[end : end + 8]}"
         log.append({"page": None, "reason": f"refiner: {edit.kind}", "text": text})
     notes = [markdown[slice(*edit.spans[0])].strip() for edit in edits if edit.kind == NOTE]
-    return applied(markdown, edits), notes, log
+    return apply_edits(markdown, edits), notes, log

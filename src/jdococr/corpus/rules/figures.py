@@ -18,7 +18,7 @@ def drop_figure_text(document: ParsedDocument, body_size: float) -> None:
         _drop_false_tables(layout, document)
         reasons = {}
         for line in layout.lines if layout.figures else ():
-            figures = [figure for figure in layout.figures if line.box.share_in(figure.grown(body_size))]
+            figures = [figure for figure in layout.figures if line.box.share_in(figure.expanded(body_size))]
             if not figures or line.role == CAPTION or patterns.CAPTION.match(line.text):
                 continue
             if document.geometry == EXACT:
@@ -48,7 +48,7 @@ def _drop_false_tables(layout: PageLayout, document: ParsedDocument) -> None:
 def _is_label(line: Line, figures: list[Box], lines: list[Line], body_size: float) -> bool:
     """Return whether a line is a figure's label. What looks like a figure in a PDF may be framed prose or a banner."""
     margin = body_size * (line.size < 0.9 * body_size)  # Small labels may lie just outside the drawing.
-    inside = max(line.box.share_in(figure.grown(margin)) for figure in figures)
+    inside = max(line.box.share_in(figure.expanded(margin)) for figure in figures)
     if line.role != BODY or inside < 0.7 or line.size > 1.4 * body_size:
         return False
     # A paragraph's last line is short, but follows a long one. A caption's title follows its number.

@@ -17,7 +17,7 @@ _SECTION_NUMBER = re.compile(r"\d+(?:[.．]\d+)*(?=[ 　.．].)")
 _DOTTED = 10
 
 
-class _Style(NamedTuple):
+class _HeadingStyle(NamedTuple):
     """The look of a heading. A style that sorts first has the higher level."""
 
     minus_size: float
@@ -46,11 +46,13 @@ def numbering_depth(text: str) -> int:
     return _DOTTED + len(re.split("[.．]", number[0])) if number else 0
 
 
-def _styles(headings: list[Block], tolerance: float) -> dict[Block, _Style]:
+def _styles(headings: list[Block], tolerance: float) -> dict[Block, _HeadingStyle]:
     steps, last = {}, math.inf
     for size in sorted({block.size for block in headings}, reverse=True):
         steps[size] = last = size if size < (1 - 0.7 * tolerance) * last else last
-    styles = {block: _Style(-steps[block.size], block.weight < 2, numbering_depth(block.text)) for block in headings}
+    styles = {
+        block: _HeadingStyle(-steps[block.size], block.weight < 2, numbering_depth(block.text)) for block in headings
+    }
     # TeX sets Latin larger than Japanese, so sections that are numbered alike may differ in size.
     common = {style.depth: style for style, _ in Counter(styles.values()).most_common()[::-1] if style.depth > _DOTTED}
     for block, style in styles.items():
@@ -61,15 +63,15 @@ def _styles(headings: list[Block], tolerance: float) -> dict[Block, _Style]:
     return {block: style if style.depth else highest.get(style[:2], style) for block, style in styles.items()}
 
 
-def _levels(in_order: list[_Style]) -> dict[_Style, int]:
+def _levels(in_order: list[_HeadingStyle]) -> dict[_HeadingStyle, int]:
     """Put each style one level below those that it often follows, so that a rare banner does not lower the rest."""
-    parents = {style: Counter[_Style]() for style in sorted(in_order)}
-    ancestors: list[_Style] = []
+    parents = {style: Counter[_HeadingStyle]() for style in sorted(in_order)}
+    ancestors: list[_HeadingStyle] = []
     for style in in_order:
         ancestors = [other for other in ancestors if other < style]
         parents[style].update(ancestors[-1:])
         ancestors.append(style)
-    levels: dict[_Style, int] = {}
+    levels: dict[_HeadingStyle, int] = {}
     for style, counts in parents.items():
         levels[style] = 1 + max((levels[other] for other in counts if counts[other] >= 0.2 * counts.total()), default=0)
     return levels

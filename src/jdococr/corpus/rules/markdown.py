@@ -38,7 +38,7 @@ def as_markdown(blocks: Sequence[Block]) -> str:
             cited.add(number)
             return f"[^{number}]" if number else f"<sup>{mark[1]}</sup>"
 
-        return _SUPERSCRIPT.sub(superscript, escaped(text)).replace(SUP_START, "").replace(SUP_END, "")
+        return _SUPERSCRIPT.sub(superscript, escape(text)).replace(SUP_START, "").replace(SUP_END, "")
 
     parts = []
     for block in blocks:
@@ -53,7 +53,7 @@ def as_markdown(blocks: Sequence[Block]) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def escaped(text: str) -> str:
+def escape(text: str) -> str:
     text = _ALWAYS.sub(r"\\\g<0>", text)
     for mark in _PAIRED:
         if len(mark.findall(text)) > 1:

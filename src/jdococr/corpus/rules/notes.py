@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from jdococr.corpus.document import EXACT, GUESSED, ParsedDocument
 from jdococr.corpus.rules import patterns
-from jdococr.layout.flow import in_reading_order
 from jdococr.layout.page import BODY, NOTE, Box, Item, Line, PageLayout, mostly_vertical
+from jdococr.layout.reading_order import in_reading_order
 
 # A note's font is smaller than this share of the body size.
 _SMALL = 0.95

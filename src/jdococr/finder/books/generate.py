@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image
 
 from jdococr.errors import UserError, require_extra
-from jdococr.finder.labels import Labelled
+from jdococr.finder.labels import LabelledPage
 from jdococr.finder.settings import FinderConfig
 from jdococr.pages.figures import Mark
 from jdococr.pages.folders import IMAGE_SUFFIXES
@@ -26,7 +26,7 @@ BOOKS = "books"
 _WORKER = WorkerNeeds(memory_bytes=2_000_000_000, timeout_s=300)
 
 
-def make_books(config: FinderConfig, folder: Path) -> list[Labelled]:
+def make_books(config: FinderConfig, folder: Path) -> list[LabelledPage]:
     if not (pages := config.books.pages):
         return []
     require_extra("synth", "augraphy", "books.pages=")
@@ -43,7 +43,7 @@ def make_books(config: FinderConfig, folder: Path) -> list[Labelled]:
                 log.add({"format": FORMAT, "number": number, "marks": list(map(astuple, marks))})
                 bar.update()
     return [
-        Labelled(
+        LabelledPage(
             Page(str(row["number"]), "", str(log.path), _image(books, row["number"])),
             tuple(Mark(tuple(bbox), kind) for bbox, kind in row["marks"]),
         )

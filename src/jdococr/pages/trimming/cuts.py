@@ -34,7 +34,7 @@ class Cuts:
         return cls(page, columns, rows)
 
     @property
-    def least_size(self) -> Size:
+    def min_size(self) -> Size:
         return self.columns.min_length, self.rows.min_length
 
     def picture(self, size: Size) -> Image.Image:
@@ -65,7 +65,7 @@ def trim_keeping_shape(image: Image.Image) -> Image.Image:
     shrink = math.sqrt(image.width * image.height / _MAX_PIXELS)
     small = image.resize((math.ceil(image.width / shrink), math.ceil(image.height / shrink))) if shrink > 1 else image
     cuts = Cuts.find(small.convert("RGB"))
-    share = max(1 / _MAX_ZOOM, cuts.least_size[0] / small.width, cuts.least_size[1] / small.height)
+    share = max(1 / _MAX_ZOOM, cuts.min_size[0] / small.width, cuts.min_size[1] / small.height)
     return cuts.picture((math.ceil(share * small.width), math.ceil(share * small.height))) if share < 1 else image
 
 

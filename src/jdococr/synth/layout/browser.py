@@ -51,7 +51,7 @@ def find_chromium(requested: str | None) -> str:
     raise Halt(f"{problem}; install it (apt install chromium), or set chromium= to its path")
 
 
-def typesetting(markup: Markup) -> str:
+def layout_script(markup: Markup) -> str:
     """Return the script that lays out the page in `stage.html` and measures it."""
     fonts = sorted((family(font), font.path.as_uri()) for font in markup.fonts)
     return f"typeset({json.dumps(markup.html)}, {json.dumps(fonts)})"
@@ -81,8 +81,8 @@ class Browser:
         # Without this, a call to a tab that has crashed would wait for ever.
         page.on("crash", lambda page: page.close())
 
-    def shoot(self, markup: Markup) -> Screenshot:
-        call = {"expression": typesetting(markup), "awaitPromise": True}
+    def screenshot(self, markup: Markup) -> Screenshot:
+        call = {"expression": layout_script(markup), "awaitPromise": True}
         measured = json.loads(self._send("Runtime.evaluate", call)["result"]["value"])
         if measured["refused"]:
             raise Halt(f"Chromium will not load the font {measured['refused'][0]}; leave it out of fonts=")

@@ -69,7 +69,8 @@ class SynthStore:
         for entry in self._log.rows(sorted(self._log)):
             with_boxes |= {entry["index"]} if entry.pop("boxes", None) else set()
             entries += [entry] * (not entry["row"] or self._has_image(entry))
-        for split, writer in self.writers.items():
+        for split in dict.fromkeys([*(entry["split"] for entry in entries), *self.writers]):
+            writer = self.writers[split]
             pages = [entry for entry in entries if entry["row"] and entry["split"] == split]
             if not pages and not writer.path.exists():
                 continue

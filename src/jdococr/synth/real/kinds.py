@@ -124,7 +124,7 @@ def _newspaper(page: PageLayout, body: Box) -> None:
             _article(page, before, count, True, count > 1)
             page.spec.rules.append(Box(before.x0 - 0.3 * em, band.y0, before.x0 - 0.3 * em + 1, band.y1))
         if rng.random() < 0.2:
-            _inset(page, band.grown(-0.3 * em))
+            _inset(page, band.expanded(-0.3 * em))
         else:
             _article(page, band, count, True, False)
     page.spec.columns = tiers

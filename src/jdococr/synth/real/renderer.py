@@ -37,7 +37,7 @@ class RealRenderer(Renderer):
         font = rng.choice(plain_fonts if rng.random() < _PLAIN_SHARE else self.library.for_direction(True))
         fallbacks = self.library.fallbacks
         builder = HtmlBuilder(spec, fallbacks(font), fallbacks(gothic), stacked=rng.random() < 0.7)
-        shot = self.shoot(markup := builder.markup)
+        shot = self.screenshot(markup := builder.markup)
         passages, cells, pictures = _visible(builder.passages, spec, shot)
         boxes = Boxes.from_cells([passage.block for passage in passages], cells, pictures)
         text, page = cv2.split(shot.pixels)[:0:-1]
@@ -87,7 +87,7 @@ def _truncate(spans: Sequence[Span], characters: int) -> tuple[Span, ...]:
 
 def _label_parts(passages: Sequence[Passage], policy: Policy) -> Iterator[tuple[str, str]]:
     def text_of(passage: Passage) -> str:
-        return "".join(policy.glossed(span.text, span.ruby) for span in passage.spans).strip()
+        return "".join(policy.with_ruby(span.text, span.ruby) for span in passage.spans).strip()
 
     for table, group in groupby(passages, lambda passage: passage.row and passage.row[0]):
         if table:

@@ -26,7 +26,7 @@ _MAX_WORKERS = 6
 
 
 @dataclass
-class PassEncoder:
+class MicroBatchEncoder:
     pages: Sequence[Page]
     encoder: Encoder
     objective: type[Objective]
@@ -57,7 +57,7 @@ class PassEncoder:
 
 
 def load_micro_batches(
-    encode: PassEncoder, batches: Iterable[MicroBatch], workers: int | None, ranks: Ranks
+    encode: MicroBatchEncoder, batches: Iterable[MicroBatch], workers: int | None, ranks: Ranks
 ) -> Generator[tuple[MicroBatch, Inputs], None, None]:
     on_gpu = ranks.device.type == "cuda"
     if workers is None:  # on a CPU the model needs every core

@@ -40,7 +40,7 @@ class _PageResult:
     label_round_trips: bool
 
 
-def survey(pages: Sequence[Page], encoder: Encoder, ranks: Ranks, thorough: bool = False) -> Preflight:
+def run_preflight(pages: Sequence[Page], encoder: Encoder, ranks: Ranks, thorough: bool = False) -> Preflight:
     """Run the preflight, split over the ranks. Unless `thorough`, damage in a large set may show only later."""
     verify_s = math.inf if thorough else _VERIFY_SECONDS
     share = pages[len(pages) * ranks.rank // ranks.count : len(pages) * (ranks.rank + 1) // ranks.count]

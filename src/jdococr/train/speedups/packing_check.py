@@ -13,7 +13,7 @@ from jdococr.models.example import Example
 from jdococr.models.load import load_encoder, load_model
 from jdococr.models.settings import ModelSettings
 from jdococr.models.spec import OTHER, TEXT, family_names, resolve
-from jdococr.train.data.loader import PassEncoder
+from jdococr.train.data.loader import MicroBatchEncoder
 from jdococr.train.data.plan import TrainPlan
 from jdococr.train.loss import Objective, PackedLoss, PlainLoss
 
@@ -42,7 +42,7 @@ def why_tiny_model_differs(encoder: Encoder) -> str | None:
     return None
 
 
-def why_real_model_differs(plan: TrainPlan, source: PassEncoder, seed: int, device: torch.device) -> str | None:
+def why_real_model_differs(plan: TrainPlan, source: MicroBatchEncoder, seed: int, device: torch.device) -> str | None:
     """Check the job's own weights, on its largest page and on those with the smallest and the largest image."""
     if plan.memory.cost.parameters * _BYTES_PER_PARAMETER > plan.memory.placement.usable_bytes:
         return "the model is too large to be compared in fp32 on one device"

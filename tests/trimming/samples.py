@@ -20,7 +20,7 @@ def write(page, text, left, top, px=20, ink="black", vertical=False):
     return boxes
 
 
-def sheet(size=(700, 1000), lines=5, length=12, paper="white", ink="black"):
+def sample_page(size=(700, 1000), lines=5, length=12, paper="white", ink="black"):
     """Return a page with a few lines in the upper left and a page number at the bottom."""
     page = Image.new("RGB", size, paper)
     for line in range(lines):
@@ -29,9 +29,9 @@ def sheet(size=(700, 1000), lines=5, length=12, paper="white", ink="black"):
     return page
 
 
-def sheet_set(folder, count=12):
+def sample_set(folder, count=12):
     rng = random.Random(0)
     write_jsonl(folder / "metadata.jsonl", [{"file_name": f"p{n}.png", "text": TEXT[n : n + 5]} for n in range(count)])
     for n in range(count):
-        sheet((rng.randrange(300, 340), rng.randrange(400, 440)), rng.randint(1, 4), 6).save(folder / f"p{n}.png")
+        sample_page((rng.randrange(300, 340), rng.randrange(400, 440)), rng.randint(1, 4), 6).save(folder / f"p{n}.png")
     return folder
