@@ -43,22 +43,6 @@ def require_choice(key: str, value: object, choices: Sequence[object]) -> None:
         )
 
 
-def require_at_least(minimum: float, section: str, settings: object, *names: str) -> None:
-    """Check the named numbers of `settings`; None stands for a default and passes."""
-    for name in names:
-        value = getattr(settings, name)
-        if value is not None and not minimum <= value < float("inf"):
-            key = f"{section}.{name}" if section else name
-            raise UserError(f"{key}={value} is out of range; give a number of at least {minimum}")
-
-
-def require_share(section: str, settings: object, *names: str) -> None:
-    for name in names:
-        if not 0 <= (value := getattr(settings, name)) <= 1:
-            key = f"{section}.{name}" if section else name
-            raise UserError(f"{key}={value} is out of range; give a share from 0 to 1")
-
-
 def first_line(error: BaseException) -> str:
     """Return the first line of a library's error, to quote inside one of our messages."""
     return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")

@@ -19,5 +19,6 @@ class CheckConfig(JobConfig):
     benchmark: PageSetSettings = field(default_factory=PageSetSettings)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if len(self.paths) + bool(self.data.path) > 1:
             raise UserError("check takes one page set at a time; name a second with benchmark.path= to compare them")

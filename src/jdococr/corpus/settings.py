@@ -1,23 +1,20 @@
 """What `jdococr corpus` takes."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
-from jdococr.errors import require_at_least, require_share
 from jdococr.inference.settings import EngineSettings
 from jdococr.models.settings import ModelSettings
+from jdococr.runtime.checked import Checked, Share, at_least
 from jdococr.runtime.settings import BulkConfig, PruneConfig
 
 
 @dataclass
-class RefineSettings:
+class RefineSettings(Checked, section="refine"):
     # The refiner takes about this many characters at a time. None is as many as it was trained on, or else 600.
-    characters: int | None = None
+    characters: Annotated[int, at_least(20)] | None = None
     # The largest share of a piece that it may delete, not counting white space.
-    max_deleted: float = 0.3
-
-    def __post_init__(self) -> None:
-        require_at_least(20, "refine", self, "characters")
-        require_share("refine", self, "max_deleted")
+    max_deleted: Share = 0.3
 
 
 @dataclass
@@ -27,15 +24,11 @@ class CorpusConfig(BulkConfig, PruneConfig):
     # Join the files in each folder, or the scans that ocr read from it, into one document, in counting order.
     by_folder: bool = False
     # Two documents are near duplicates if this share of their five-character pieces is common to both.
-    similarity: float = 0.8
+    similarity: Share = 0.8
     # The refiner: model.path= from jdococr refiner, or engine=server. With neither, the rules work alone.
     model: ModelSettings = field(default_factory=ModelSettings)
     engine: EngineSettings = field(default_factory=EngineSettings)
     refine: RefineSettings = field(default_factory=RefineSettings)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_share("", self, "similarity")
 
     @property
     def refines(self) -> bool:

@@ -1,12 +1,13 @@
 """What `jdococr eval` takes."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
-from jdococr.errors import require_choice
 from jdococr.inference.settings import DecodeSettings, EngineSettings
 from jdococr.metrics.rules import RULES
 from jdococr.models.settings import ModelSettings
 from jdococr.pages.sets import PageSetSettings
+from jdococr.runtime.checked import one_of
 from jdococr.runtime.settings import BulkConfig, PruneConfig
 from jdococr.runtime.wandb_runs import WandbSettings
 
@@ -20,16 +21,11 @@ class EvalConfig(BulkConfig, PruneConfig):
     # The seed of a tiny model's random weights.
     seed: int = 42
     # The scoring rule: paper, strict, lenient or policy. Changing it scores the same predictions again.
-    rule: str = "paper"
+    rule: Annotated[str, one_of(RULES)] = "paper"
     wandb: WandbSettings = field(default_factory=WandbSettings)
     # Write pairs.jsonl, the pages that looped, for preference tuning. Use training pages, never a benchmark.
     pairs: bool = False
     # For VJRODa, download the PDFs of url_list.jsonl, and render the pages that have no image yet.
     fetch: bool = False
     # Whether that list counts pages from 0 or 1. None works it out from the PDFs' own text.
-    first_page: int | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_choice("rule", self.rule, list(RULES))
-        require_choice("first_page", self.first_page, (None, 0, 1))
+    first_page: Annotated[int, one_of((0, 1))] | None = None

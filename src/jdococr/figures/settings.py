@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
-from jdococr.errors import require_at_least, require_choice, require_share
-from jdococr.runtime.client import require_url
+from jdococr.runtime.checked import Checked, Count, Share, Url, at_least, one_of
 from jdococr.runtime.settings import BulkConfig, PruneConfig
 
 EMBEDDER = "facebook/dinov2-small"
@@ -15,49 +15,37 @@ def is_sscd(model: str) -> bool:
 
 
 @dataclass
-class DetectorSettings:
+class DetectorSettings(Checked, section="detector"):
     # An object detector on the hub or in a folder, in place of ours.
     path: str | None = None
     # Which of its labels are figures. With none, labels are chosen by their names.
     labels: list[str] = field(default_factory=list)
     # The detector's confidence threshold. A lower one finds more figures.
-    threshold: float = 0.5
-
-    def __post_init__(self) -> None:
-        require_share("detector", self, "threshold")
+    threshold: Share = 0.5
 
 
 @dataclass
-class DuplicateSettings:
+class DuplicateSettings(Checked, section="duplicates"):
     enabled: bool = True
     # SSCD's TorchScript file, or an image model on the hub or in a folder.
     model: str = EMBEDDER
     # At most this many of the perceptual hash's 64 bits may differ between copies.
-    distance: int = 12
+    distance: Annotated[int, one_of(range(25))] = 12
     # The minimum cosine similarity of two copies' embeddings. None is 0.75 for SSCD, and otherwise 0.7.
-    similarity: float | None = None
-
-    def __post_init__(self) -> None:
-        require_choice("duplicates.distance", self.distance, range(25))
-        if self.similarity is not None:
-            require_share("duplicates", self, "similarity")
+    similarity: Share | None = None
 
 
 @dataclass
-class CaptionSettings:
+class CaptionSettings(Checked, section="captions"):
     # An OpenAI-compatible server with a vision model. With none there are no captions.
-    url: str | None = None
+    url: Url | None = None
     # None is the server's only model.
     model: str | None = None
     # The environment variable that holds the server's key, if it wants one.
     key_env: str | None = None
     # The captions' language, such as French. None is that of the book's text, or Japanese where there is no text.
     language: str | None = None
-    concurrency: int = 16
-
-    def __post_init__(self) -> None:
-        require_url("captions.url", self.url)
-        require_at_least(1, "captions", self, "concurrency")
+    concurrency: Count = 16
 
 
 @dataclass
@@ -68,20 +56,14 @@ class FiguresConfig(BulkConfig, PruneConfig):
     finder: str | None = None
     detector: DetectorSettings = field(default_factory=DetectorSettings)
     # A figure whose class has a lower confidence becomes Other.
-    min_confidence: float = 0.7
+    min_confidence: Share = 0.7
     # A PDF's figures are cropped at this resolution.
-    dpi: int = 200
+    dpi: Annotated[int, at_least(36)] = 200
     # The format of the crops: jpeg or png.
-    image_format: str = "jpeg"
+    image_format: Annotated[str, one_of(("jpeg", "png"))] = "jpeg"
     duplicates: DuplicateSettings = field(default_factory=DuplicateSettings)
     captions: CaptionSettings = field(default_factory=CaptionSettings)
     # The pages' text, for captions: output of jdococr ocr. Without it, a PDF's own text, or name.txt beside a scan.
     texts: str | None = None
     # Also write figures.parquet, with the crops in it.
     parquet: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_share("", self, "min_confidence")
-        require_at_least(36, "", self, "dpi")
-        require_choice("image_format", self.image_format, ("jpeg", "png"))

@@ -1,9 +1,10 @@
 """What `jdococr label` takes."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
-from jdococr.errors import require_at_least
 from jdococr.pages.transcription import Policy
+from jdococr.runtime.checked import at_least
 from jdococr.runtime.settings import BulkConfig, PruneConfig
 
 
@@ -11,9 +12,5 @@ from jdococr.runtime.settings import BulkConfig, PruneConfig
 class LabelConfig(BulkConfig, PruneConfig):
     # PDFs, or folders of them.
     paths: list[str] = field(default_factory=list)
-    dpi: int = 150
+    dpi: Annotated[int, at_least(36)] = 150
     policy: Policy = field(default_factory=Policy)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_at_least(36, "", self, "dpi")

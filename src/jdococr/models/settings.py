@@ -1,8 +1,9 @@
 """What `model=` takes."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
-from jdococr.errors import require_at_least, require_choice
+from jdococr.runtime.checked import Checked, Count, one_of
 
 # This is the paper's prompt. Scores are comparable with the published ones only under exactly this text.
 PROMPT = "この画像内のテキストを日本語の読み順に従って全て出力してください。出力は画像内のテキストのみとしてください。"
@@ -27,7 +28,7 @@ class FamilyDefaults:
 
 
 @dataclass
-class ModelSettings:
+class ModelSettings(Checked, section="model"):
     """A setting that is None comes from the export at `path`, or else from the family."""
 
     family: str | None = None
@@ -35,25 +36,20 @@ class ModelSettings:
     path: str | None = None
     revision: str | None = None
     # "tiny" is the real class built small, with random weights, offline.
-    size: str = "full"
+    size: Annotated[str, one_of(("full", "tiny"))] = "full"
     # None is the prompt that the model was trained with, or else the paper's.
     prompt: str | None = None
     # Qwen: the smallest and the largest area that a page is scaled to.
-    min_pixels: int | None = None
-    max_pixels: int | None = None
+    min_pixels: Count | None = None
+    max_pixels: Count | None = None
     # InternVL: the most tiles for a page, not counting the thumbnail.
-    max_tiles: int | None = None
+    max_tiles: Count | None = None
     # SmolVLM: tiles along the page's longer side.
-    max_tiles_per_side: int | None = None
+    max_tiles_per_side: Count | None = None
     # Gemma 3: above 1, pan-and-scan adds up to this many crops of an oblong page.
-    max_crops: int | None = None
+    max_crops: Count | None = None
     # Cut margins and wide gaps out of each page after it is scaled, so that it takes fewer image tokens.
     trim: bool | None = None
     # sdpa or eager, wherever transformers' own attention runs. Packed training has its own.
-    attention: str = "sdpa"
+    attention: Annotated[str, one_of(("sdpa", "eager"))] = "sdpa"
     stock: FamilyDefaults | None = None
-
-    def __post_init__(self) -> None:
-        require_choice("model.size", self.size, ("full", "tiny"))
-        require_choice("model.attention", self.attention, ("sdpa", "eager"))
-        require_at_least(1, "model", self, *RESOLUTION_KEYS)

@@ -1,10 +1,11 @@
 """What `jdococr ocr` takes."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
-from jdococr.errors import require_at_least
 from jdococr.inference.settings import DecodeSettings, EngineSettings
 from jdococr.models.settings import ModelSettings
+from jdococr.runtime.checked import Natural, at_least
 from jdococr.runtime.settings import BulkConfig, PruneConfig
 
 
@@ -16,13 +17,8 @@ class OcrConfig(BulkConfig, PruneConfig):
     decode: DecodeSettings = field(default_factory=lambda: DecodeSettings("guarded"))
     engine: EngineSettings = field(default_factory=EngineSettings)
     # PDF pages are rendered at this resolution.
-    dpi: int = 200
+    dpi: Annotated[int, at_least(18)] = 200
     # How many of the least confident pages proofread.csv lists, after all that looped or were cut short.
-    proofread: int = 100
+    proofread: Natural = 100
     # The seed of a tiny model's random weights.
     seed: int = 42
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_at_least(18, "", self, "dpi")
-        require_at_least(0, "", self, "proofread")

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from jdococr.errors import UserError, require_at_least
+from jdococr.errors import UserError
 from jdococr.pages.folders import Folder, read_listed, read_paired
 from jdococr.pages.page import Page, require_unique
 from jdococr.pages.splits import choose_split, split_of
+from jdococr.runtime.checked import Checked, Count
 
 VJRODA = "vjroda"
 VJRODA_PAGES = 100
@@ -17,7 +18,7 @@ _HUB_ID = re.compile(r"[\w-][\w.-]*/[\w-][\w.-]*", re.ASCII)
 
 
 @dataclass
-class PageSetSettings:
+class PageSetSettings(Checked, section=None):
     """The settings of `data=` and `benchmark=`."""
 
     name: str = "folder"
@@ -26,10 +27,10 @@ class PageSetSettings:
     split: str | None = None
     revision: str | None = None
     # Use only this many pages, from the start of the set.
-    max_pages: int | None = None
+    max_pages: Count | None = None
 
     def check(self, key: str) -> None:
-        require_at_least(1, key, self, "max_pages")
+        self.check_limits(key)
         if not self.path and self.name == VJRODA:
             raise UserError(f"VJRODa is not on the hub; set {key}.path= to your copy, the folder with {_VJRODA_TEXTS}")
         if not self.path:

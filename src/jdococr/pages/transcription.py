@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
-from jdococr.errors import require_choice
+from jdococr.runtime.checked import Checked, one_of
 
 HEADER, FOOTER = "header", "footer"
 # The VJRODa dataset uses these tags.
@@ -16,18 +17,13 @@ _ROW_OF_DASHES = re.compile(r"[\s:|]*-[\s:|-]*")
 
 
 @dataclass
-class Policy:
+class Policy(Checked, section="policy"):
     # Ruby is left out (omit), or written after its word (brackets), as in 漢字《かんじ》.
-    ruby: str = "omit"
+    ruby: Annotated[str, one_of(("omit", "brackets"))] = "omit"
     # Running heads and page numbers are kept (keep), left out (omit), or put in <header> and <footer> (tagged).
-    running_heads: str = "keep"
+    running_heads: Annotated[str, one_of(("keep", "omit", "tagged"))] = "keep"
     # A table is written with a tab between cells (rows), or as a Markdown table (markdown).
-    tables: str = "rows"
-
-    def __post_init__(self) -> None:
-        require_choice("policy.ruby", self.ruby, ("omit", "brackets"))
-        require_choice("policy.running_heads", self.running_heads, ("keep", "omit", "tagged"))
-        require_choice("policy.tables", self.tables, ("rows", "markdown"))
+    tables: Annotated[str, one_of(("rows", "markdown"))] = "rows"
 
     def with_ruby(self, word: str, ruby: str) -> str:
         return f"{word}《{ruby}》" if ruby and self.ruby == "brackets" else word

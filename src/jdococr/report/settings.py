@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from jdococr.errors import require_at_least
+from jdococr.runtime.checked import Natural
 from jdococr.runtime.outputs import JobConfig
 
 
@@ -15,7 +15,4 @@ class ReportConfig(JobConfig):
     # The other runs are tested against this one. Give its name or its folder. None means the best run.
     baseline: str | None = None
     # The images of this many of the worst pages are copied into the report. The other images are only linked.
-    images: int = 200
-
-    def __post_init__(self) -> None:
-        require_at_least(0, "", self, "images")
+    images: Natural = 200

@@ -42,16 +42,6 @@ class Answer:
     prompt_tokens: int | None = None
 
 
-def require_url(key: str, url: str | None) -> None:
-    if url is None:
-        return
-    parts = urlsplit(url)
-    if parts.username or parts.password or parts.query:
-        raise UserError(f"{key} holds a password or a query; put the key in an environment variable, named by key_env=")
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise UserError(f"{key}={url} is not a server's address; write it like http://localhost:8000/v1")
-
-
 class Client:
     def __init__(self, url: str, key_env: str | None = None, patience_s: float = PATIENCE_S) -> None:
         import openai  # It takes most of a second to import, and many commands use no server.

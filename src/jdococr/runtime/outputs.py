@@ -10,13 +10,14 @@ import yaml
 from filelock import FileLock, Timeout
 
 from jdococr.errors import UserError, and_more
+from jdococr.runtime.checked import Checked
 from jdococr.runtime.files import FORMAT, Row, digest, require_format, write_text
 
 CONFIG = "config.yaml"
 
 
 @dataclass
-class JobConfig:
+class JobConfig(Checked):
     """The settings that every verb takes."""
 
     # The output folder. None is a readable name under runs/ that ends in a hash of the settings.

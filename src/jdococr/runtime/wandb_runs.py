@@ -6,27 +6,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from jdococr.errors import UserError, first_line, require_choice
+from jdococr.errors import UserError, first_line
+from jdococr.runtime.checked import Checked, one_of
 from jdococr.runtime.files import Row, read_json, write_json
 
 _WANDB_RUN = "wandb.json"
 
 
 @dataclass
-class WandbSettings:
+class WandbSettings(Checked, section="wandb"):
     # Weights & Biases is used only when this or `wandb.mode` is set.
     project: str | None = None
     entity: str | None = None
     # online, offline or disabled.
-    mode: str | None = None
+    mode: Annotated[str, one_of(("online", "offline", "disabled"))] | None = None
     # None is one group for a training job, its other seeds and their evaluations.
     group: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.mode is not None:
-            require_choice("wandb.mode", self.mode, ("online", "offline", "disabled"))
 
     @property
     def wanted(self) -> bool:

@@ -1,9 +1,10 @@
 """What `jdococr score` takes."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
-from jdococr.errors import require_at_least, require_choice
 from jdococr.metrics.rules import RULES
+from jdococr.runtime.checked import NonNegative, one_of
 from jdococr.runtime.outputs import JobConfig
 from jdococr.runtime.wandb_runs import WandbSettings
 
@@ -16,11 +17,7 @@ class ScoreConfig(JobConfig):
     refs: str | None = None
     split: str | None = None
     # paper, strict, lenient or policy.
-    rule: str = "paper"
+    rule: Annotated[str, one_of(RULES)] = "paper"
     # An outside system's speed, for the leaderboard.
-    pages_per_s: float | None = None
+    pages_per_s: NonNegative | None = None
     wandb: WandbSettings = field(default_factory=WandbSettings)
-
-    def __post_init__(self) -> None:
-        require_choice("rule", self.rule, list(RULES))
-        require_at_least(0, "", self, "pages_per_s")

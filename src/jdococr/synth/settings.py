@@ -1,10 +1,11 @@
 """What `jdococr synth` takes."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
-from jdococr.errors import UserError, require_at_least, require_choice, require_share
+from jdococr.errors import UserError, require_choice
 from jdococr.pages.transcription import Policy
-from jdococr.runtime.client import require_url
+from jdococr.runtime.checked import Checked, Count, Natural, Share, Url, at_least, one_of
 from jdococr.runtime.settings import BulkConfig
 
 MAX_COLUMNS = 4
@@ -14,39 +15,35 @@ ROLES = ("writer", "prompter", "painter", "captioner", "judge")
 
 
 @dataclass
-class Preset:
+class Preset(Checked, section="preset"):
     """What the pages look like. The defaults are Synth-JDoc's."""
 
     name: str = "synthjdoc"
     # Make books, notices, reports, magazines and newspapers on real paper sizes, in place of the paper's eight layouts.
     real: bool = False
     # vertical, horizontal or both.
-    direction: str = "both"
-    min_columns: int = 1
+    direction: Annotated[str, one_of(("vertical", "horizontal", "both"))] = "both"
+    min_columns: Annotated[int, one_of(range(1, MAX_COLUMNS + 1))] = 1
     max_columns: int = MAX_COLUMNS
     # This share of the pages whose text has a title shows it.
-    title_share: float = 0.25
+    title_share: Share = 0.25
     # A page gets up to one figure for every two paragraphs, and never more than this.
-    max_figures: int = 5
+    max_figures: Natural = 5
     black_ink: bool = False
     # The shares of pages with each kind of noise. The rest are clean.
-    scan_share: float = 0.3
-    augraphy_share: float = 0.3
+    scan_share: Share = 0.3
+    augraphy_share: Share = 0.3
     # The share that looks like a bad copy, with low resolution, JPEG, binarising, grain and show-through.
-    copy_share: float = 0.0
+    copy_share: Share = 0.0
     # For ablations, figures or captions are painted over, and the rest of the page stays as it is.
     hide_figures: bool = False
     hide_captions: bool = False
     # chromium, or gemini to have an image generator draw each page.
-    renderer: str = "chromium"
+    renderer: Annotated[str, one_of(("chromium", "gemini"))] = "chromium"
 
     def __post_init__(self) -> None:
-        require_choice("preset.direction", self.direction, ("vertical", "horizontal", "both"))
-        require_choice("preset.renderer", self.renderer, ("chromium", "gemini"))
-        require_choice("preset.min_columns", self.min_columns, range(1, MAX_COLUMNS + 1))
+        super().__post_init__()
         require_choice("preset.max_columns", self.max_columns, range(self.min_columns, MAX_COLUMNS + 1))
-        require_at_least(0, "preset", self, "max_figures")
-        require_share("preset", self, "title_share", "scan_share", "augraphy_share", "copy_share")
         if round(self.scan_share + self.augraphy_share + self.copy_share, 9) > 1:
             raise UserError("preset.scan_share, augraphy_share and copy_share add up to more than 1; lower one")
         if self.real and (self.renderer, self.min_columns, self.max_columns) != ("chromium", 1, MAX_COLUMNS):
@@ -65,30 +62,30 @@ class TableSettings:
 
 
 @dataclass
-class SplitSettings:
+class SplitSettings(Checked, section="splits"):
     # The share of source documents held out. With neither share there are no splits.
-    validation: float = 0.0
-    test: float = 0.0
+    validation: Share = 0.0
+    test: Share = 0.0
 
     def __post_init__(self) -> None:
-        require_share("splits", self, "validation", "test")
+        super().__post_init__()
         if self.validation + self.test >= 1:
             raise UserError("splits.validation and splits.test leave nothing to train on; lower one")
 
 
 @dataclass
-class Served:
-    url: str | None = None
+class Served(Checked, section=None):
+    url: Url | None = None
     model: str | None = None
     key_env: str | None = None
 
 
 @dataclass
-class ModelRoles:
+class ModelRoles(Checked, section="models"):
     """Each role is an OpenAI-compatible server. A role with none is done without a model."""
 
     # The server of every role but the painter, unless the role names its own.
-    url: str | None = None
+    url: Url | None = None
     # The model on that server. None is the paper's for each role.
     model: str | None = None
     # The environment variable that holds the server's key, if it wants one.
@@ -101,34 +98,24 @@ class ModelRoles:
     # Paint with diffusers on this machine. models.painter.model may then be a folder.
     diffusers: bool = False
     # The number of requests in flight at once, to all the servers together.
-    concurrency: int = 16
+    concurrency: Count = 16
     # The token limit of the writer's texts.
-    max_tokens: int = 1536
+    max_tokens: Count = 1536
     # Have the judge check everything that a model writes or paints.
     safety: bool = True
     # A file of words, one a line. Whatever a model writes with one of them is rejected.
     blocked_words: str | None = None
 
-    def __post_init__(self) -> None:
-        require_at_least(1, "models", self, "concurrency", "max_tokens")
-        require_url("models.url", self.url)
-        for role in ROLES:
-            require_url(f"models.{role}.url", getattr(self, role).url)
-
 
 @dataclass
-class GeminiSettings:
+class GeminiSettings(Checked, section="gemini"):
     """The settings for preset=nanobanana. The key is in GEMINI_API_KEY."""
 
     model: str = "gemini-3-pro-image-preview"
     # 1K, 2K or 4K.
-    size: str = "1K"
+    size: Annotated[str, one_of(("1K", "2K", "4K"))] = "1K"
     # None is Google's own address.
-    url: str | None = None
-
-    def __post_init__(self) -> None:
-        require_choice("gemini.size", self.size, ("1K", "2K", "4K"))
-        require_url("gemini.url", self.url)
+    url: Url | None = None
 
 
 @dataclass
@@ -138,10 +125,10 @@ class SynthConfig(BulkConfig):
     preset: Preset = field(default_factory=Preset)
     policy: Policy = field(default_factory=Policy)
     # None makes one page of each text, or as many as a long one needs.
-    pages: int | None = None
-    seed: int = 0
+    pages: Count | None = None
+    seed: Natural = 0
     # A longer text is cut into passages of about 700 characters.
-    max_characters: int = MAX_CHARACTERS
+    max_characters: Annotated[int, at_least(20, MAX_CHARACTERS)] = MAX_CHARACTERS
     # A file of nouns, one a line, or a JUMAN dictionary. The writer makes a text about each.
     nouns: str | None = None
     table: TableSettings = field(default_factory=TableSettings)
@@ -152,7 +139,7 @@ class SynthConfig(BulkConfig):
     # Chromium's program. None finds it on PATH.
     chromium: str | None = None
     # png or jpeg.
-    image_format: str = "png"
+    image_format: Annotated[str, one_of(("png", "jpeg"))] = "png"
     splits: SplitSettings = field(default_factory=SplitSettings)
     # A file of page ids to leave out, as the contact sheet saves it. It stays in force for later runs.
     exclude: str | None = None
@@ -162,11 +149,3 @@ class SynthConfig(BulkConfig):
     gemini: GeminiSettings = field(default_factory=GeminiSettings)
     # Agree to the requests that preset=nanobanana pays for.
     confirm: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_at_least(1, "", self, "pages")
-        require_at_least(0, "", self, "seed")
-        require_choice("image_format", self.image_format, ("png", "jpeg"))
-        if not 20 <= self.max_characters <= MAX_CHARACTERS:
-            raise UserError(f"max_characters={self.max_characters} is out of range; give 20 to {MAX_CHARACTERS}")

@@ -1,11 +1,13 @@
 """What `jdococr train` takes. The defaults are the paper's."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
-from jdococr.errors import UserError, require_at_least, require_choice, require_extra, require_share
+from jdococr.errors import UserError, require_extra
 from jdococr.models.settings import MAX_NEW_TOKENS, PRECISIONS, ModelSettings
 from jdococr.pages.sets import PageSetSettings
 from jdococr.runtime.bundled import CONF
+from jdococr.runtime.checked import Checked, Count, Natural, NonNegative, Share, at_least, one_of
 from jdococr.runtime.outputs import JobConfig
 from jdococr.runtime.wandb_runs import WandbSettings
 
@@ -15,66 +17,58 @@ _NAME_VALIDATION = "set validation.split=validation, validation.path= or validat
 
 
 @dataclass
-class TrainSettings:
-    epochs: int = 1
+class TrainSettings(Checked, section="train"):
+    epochs: Count = 1
     # Train for this many steps, however many epochs that takes.
-    max_steps: int | None = None
+    max_steps: Count | None = None
     # The global batch size. Gradient accumulation makes it up from micro-batches, on any number of GPUs.
-    pages_per_step: int = 32
+    pages_per_step: Count = 32
     # AdamW's learning rate. It decays linearly to zero.
-    lr: float = 2e-5
+    lr: NonNegative = 2e-5
     # The learning rate of the vision tower and its projector. 0 freezes them. None is train.lr, or 0 with LoRA.
-    vision_lr: float | None = None
+    vision_lr: NonNegative | None = None
     # Train only LoRA adapters of this rank, on the language model's matrices. The export has them merged in.
-    lora_rank: int | None = None
+    lora_rank: Count | None = None
     # LoRA's alpha. None is twice the rank.
-    lora_alpha: int | None = None
+    lora_alpha: Count | None = None
     # Which model to export: last, as in the paper, or best by validation CER.
-    export: str = "last"
-    warmup_steps: int = 0
-    weight_decay: float = 0.0
+    export: Annotated[str, one_of(("last", "best"))] = "last"
+    warmup_steps: Natural = 0
+    weight_decay: NonNegative = 0.0
     # The largest norm that gradient clipping allows. 0 turns clipping off.
-    max_grad_norm: float = 1.0
+    max_grad_norm: NonNegative = 1.0
     # false takes the pages in the order they are listed.
     shuffle: bool = True
     # bf16, fp32 or fp8 arithmetic; auto is bf16 on a GPU that has it. The master weights are always fp32.
-    precision: str = "auto"
+    precision: Annotated[str, one_of((*PRECISIONS, "fp8"))] = "auto"
     # Steps between checkpoints. None is one every 15 minutes.
-    save_steps: int | None = None
-    keep_checkpoints: int = 1
+    save_steps: Count | None = None
+    keep_checkpoints: Count = 1
     # Use sequence packing. false runs the stock model on padded batches, which learns the same, more slowly.
     packing: bool = True
     # Compile the layers, and check them against uncompiled ones. None does so on a GPU if the job is long enough.
     compile: bool | None = None
     # With several GPUs, stage 2 shards the optimizer state and the gradients, and stage 3 also shards the weights.
-    zero_stage: int = 2
+    zero_stage: Annotated[int, one_of((2, 3))] = 2
     # How many processes to start on each machine, if no launcher is used. None is one for each GPU.
-    processes: int | None = None
+    processes: Count | None = None
     # How many data loader workers each process has. None chooses by the number of cores.
-    workers: int | None = None
+    workers: Natural | None = None
     # The share of layers, 0 to 1, that use activation checkpointing to save memory. None is as few as memory allows.
-    checkpointing: float | None = None
+    checkpointing: Share | None = None
     # The most tokens in a micro-batch of several pages. None is as many as memory allows.
-    tokens_per_pass: int | None = None
+    tokens_per_pass: Count | None = None
     # A longer page is refused before training starts. None is the model's context length.
-    max_page_tokens: int | None = None
+    max_page_tokens: Count | None = None
     # Check the pages, state the memory, disk and time that the job needs, and stop.
     dry_run: bool = False
     # What a dry run plans for: "here", or GPUs such as 8xa100, rtx4090 or 2x24gb. None is here, or else 8xh100.
     node: str | None = None
     # Gbit/s between machines, for the time that a dry run states.
-    network_gbps: float = 100
+    network_gbps: Annotated[float, at_least(0.1)] = 100
 
     def __post_init__(self) -> None:
-        counts = ("epochs", "max_steps", "pages_per_step", "save_steps", "keep_checkpoints", "processes")
-        require_at_least(1, "train", self, *counts, "tokens_per_pass", "max_page_tokens", "lora_rank", "lora_alpha")
-        require_at_least(0.1, "train", self, "network_gbps")
-        require_at_least(
-            0, "train", self, "lr", "vision_lr", "warmup_steps", "weight_decay", "max_grad_norm", "workers"
-        )
-        require_choice("train.precision", self.precision, (*PRECISIONS, "fp8"))
-        require_choice("train.zero_stage", self.zero_stage, (2, 3))
-        require_choice("train.export", self.export, ("last", "best"))
+        super().__post_init__()
         if self.lora_alpha and not self.lora_rank:
             raise UserError("train.lora_alpha does nothing without train.lora_rank; set that too")
         if self.vision_lr == self.lr == 0:
@@ -87,18 +81,17 @@ class TrainSettings:
             require_extra("fp8", "torchao", "train.precision=fp8")
         if self.node and not self.dry_run:
             raise UserError("train.node is only for planning; add train.dry_run=true or leave it out")
-        if not 0 <= (self.checkpointing or 0) <= 1:
-            raise UserError(f"train.checkpointing={self.checkpointing} is out of range; give a share from 0 to 1")
 
 
 @dataclass
-class MixSettings:
+class MixSettings(Checked, section="None"):
     # Page sets to mix into `data`, with commas between.
     paths: list[str] = field(default_factory=list)
     # Each set's share of all the training pages. It is sampled or repeated to reach that, and `data` has the rest.
     weights: list[float] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if len(self.paths) != len(self.weights):
             raise UserError("mix.paths and mix.weights go together, one share a set, as in mix.weights=0.5")
         if not (all(weight > 0 for weight in self.weights) and sum(self.weights) <= 0.999):
@@ -106,20 +99,19 @@ class MixSettings:
 
 
 @dataclass
-class ValidationSettings:
+class ValidationSettings(Checked, section="validation"):
     # The page set to validate on during training. With no path, a split of `data` is used.
     path: str | None = None
     split: str | None = None
     # Hold out this share of `data` instead, in whole documents.
-    share: float = 0.0
-    max_pages: int | None = None
+    share: Share = 0.0
+    max_pages: Count | None = None
     # Steps between validations. None is a tenth of the job. The last step is always validated.
-    steps: int | None = None
-    max_new_tokens: int = MAX_NEW_TOKENS
+    steps: Count | None = None
+    max_new_tokens: Count = MAX_NEW_TOKENS
 
     def __post_init__(self) -> None:
-        require_at_least(1, "validation", self, "max_pages", "steps", "max_new_tokens")
-        require_share("validation", self, "share")
+        super().__post_init__()
         if self.share and (self.path or self.split):
             raise UserError("validation.share holds pages out of data; leave validation.path and validation.split out")
         if (self.steps or self.max_pages) and not self.wanted:
@@ -131,23 +123,19 @@ class ValidationSettings:
 
 
 @dataclass
-class PreferenceSettings:
+class PreferenceSettings(Checked, section="preference"):
     # Tune by DPO on these pairs, which `eval pairs=true` mined from the pages of `data`.
     pairs: str | None = None
     # DPO's beta. A lower value lets the model move further from where it started.
-    beta: float = 0.1
+    beta: NonNegative = 0.1
     # The weight of the usual loss on the label, beside DPO's.
-    label_weight: float = 1.0
+    label_weight: NonNegative = 1.0
     # For jdococr experiment: after training, mine pairs from this many pages, and tune on them with `lr` and `epochs`.
-    mine_pages: int | None = None
-    lr: float = 2e-6
-    epochs: int = 2
+    mine_pages: Count | None = None
+    lr: NonNegative = 2e-6
+    epochs: Count = 2
     # The labelled pages to mine. None is `data`.
     mine_path: str | None = None
-
-    def __post_init__(self) -> None:
-        require_at_least(0, "preference", self, "beta", "label_weight", "lr")
-        require_at_least(1, "preference", self, "mine_pages", "epochs")
 
 
 @dataclass
@@ -160,10 +148,10 @@ class TrainConfig(JobConfig):
     preference: PreferenceSettings = field(default_factory=PreferenceSettings)
     wandb: WandbSettings = field(default_factory=WandbSettings)
     # Fixes which pages make each step, and a tiny model's weights.
-    seed: int = 42
+    seed: Natural = 42
 
     def __post_init__(self) -> None:
-        require_at_least(0, "", self, "seed")
+        super().__post_init__()
         if self.train.export == "best" and not self.validation.wanted:
             raise UserError(f"train.export=best needs pages to choose on; {_NAME_VALIDATION}")
         if (self.preference.pairs or self.preference.mine_pages) and self.train.precision == "fp8":
