@@ -7,7 +7,7 @@ import pytest
 from jdococr.errors import UserError
 from jdococr.synth.elements.captions import Numbering
 from jdococr.synth.elements.slots import figure_slots
-from jdococr.synth.plan import Earlier, Planner
+from jdococr.synth.plan import EarlierPage, Planner
 from jdococr.synth.settings import SplitSettings, SynthConfig
 from jdococr.synth.texts.text import Text
 
@@ -54,7 +54,7 @@ def test_a_document_and_its_copies_stay_in_one_split():
 def test_new_texts_get_new_pages_and_move_no_document_to_another_split():
     splits = SplitSettings(test=0.5)
     first = plans(TEXTS[10:], splits=splits)
-    earlier = {plan.key: Earlier(plan.index, plan.split, True) for plan in first}
+    earlier = {plan.key: EarlierPage(plan.index, plan.split, True) for plan in first}
     later = plans(TEXTS, earlier, splits=splits, pages=40)
     assert [plan.index for plan in later] == list(range(10, 40))
     assert len({(plan.text.document, plan.split) for plan in first + later}) == 20
