@@ -226,3 +226,15 @@ def test_the_baseline_waits_out_limits_and_tells_refusals_from_errors(gemini, jd
     assert refusal(*words).startswith("Gemini: 400 API key not valid")
     assert "left 2 pages unmade" in jdococr(*words)
     assert [json.loads(line)["id"] for line in (tmp_path / "out/metadata.jsonl").open()] == ["000002", "000003"]
+
+
+def test_the_baseline_retries_when_the_connection_breaks(gemini, jdococr, refusal, monkeypatch, tmp_path):
+    waits = []
+    monkeypatch.setattr("tenacity.nap.time", type("Clock", (), {"sleep": waits.append}))
+    cut_short = (200, {}, {"Content-Length": 999})
+    words = (*gemini.words, "pages=1", "confirm=true", "out=out")
+    gemini.script = [cut_short] * 8
+    assert "run the same command later" in refusal(*words) and len(waits) == 7
+    gemini.script = [cut_short]
+    jdococr(*words)
+    assert len(waits) == 8 and len(read_jsonl(tmp_path / "out/metadata.jsonl")) == 1

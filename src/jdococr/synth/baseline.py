@@ -103,7 +103,13 @@ class Baseline:
     def _client(self) -> genai.Client:
         if not (key := os.environ.get("GEMINI_API_KEY")):
             raise Halt("preset=nanobanana needs a key for the Gemini API; export it as GEMINI_API_KEY")
-        options = types.HttpOptions(base_url=self._settings.url, api_version="v1beta", timeout=600_000)
+        # The SDK's own client may come from httpx2, whose errors `_is_transient` would not recognise.
+        options = types.HttpOptions(
+            base_url=self._settings.url,
+            api_version="v1beta",
+            timeout=600_000,
+            httpx_client=httpx.Client(follow_redirects=True),
+        )
         return genai.Client(vertexai=False, api_key=key, http_options=options)
 
 
