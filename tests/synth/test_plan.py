@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from jdococr.errors import UserError
-from jdococr.synth.elements.captions import Numbering
-from jdococr.synth.elements.slots import figure_slots
+from jdococr.synth.elements.captions import caption_numbers
+from jdococr.synth.elements.composer import figure_slots
 from jdococr.synth.plan import EarlierPage, Planner
 from jdococr.synth.settings import SplitSettings, SynthConfig
 from jdococr.synth.texts.text import Text
@@ -75,7 +75,7 @@ def test_figures_take_the_nearest_paragraphs():
 
 
 def test_captions_are_numbered_in_22_styles():
-    firsts = {Numbering(random.Random(seed)).next("絵") for seed in range(20000)}
+    firsts = {next(caption_numbers(random.Random(seed))) + "絵" for seed in range(20000)}
     assert {"図一　絵", "図１：絵", "第十二図　絵", "Fig. 1 絵", "▲絵", "図二十一 絵"} <= firsts
     assert (
         len(

@@ -15,9 +15,8 @@ from PIL import Image
 
 from jdococr.errors import Halt, UserError, first_line
 from jdococr.runtime.client import Refused
-from jdococr.synth.elements.cache import cache_path, cached
 from jdococr.synth.elements.page import Elements
-from jdococr.synth.elements.roles import require_picture
+from jdococr.synth.elements.roles import cache_path, cached, require_picture
 from jdococr.synth.output.store import EncodedPage
 from jdococr.synth.plan import PagePlan
 from jdococr.synth.settings import SynthConfig

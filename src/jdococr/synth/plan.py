@@ -1,10 +1,12 @@
 """Which text goes on which page, in which layout, font and noise. All of it follows from the seed and page number."""
 
 import random
-from collections import Counter, deque
+from bisect import bisect
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, count, cycle, islice
+from operator import itemgetter
 
 from jdococr.errors import UserError
 from jdococr.runtime.files import digest
@@ -59,8 +61,10 @@ class Planner:
     def __init__(self, texts: Sequence[Text], config: SynthConfig) -> None:
         self._config = config
         by_text = [passages_of(text, config.max_characters) for text in texts]
-        passages = list(_round_robin(by_text))
-        self._positions = {id(one): (own, n) for own in by_text for n, one in enumerate(own, 1) if config.preset.real}
+        # The first passage of every text comes first, then the second of those that have one, and so on.
+        places = sorted(((own, n) for own in by_text for n in range(len(own))), key=itemgetter(1))
+        passages = [own[n] for own, n in places]
+        self._positions = {id(own[n]): (own, n + 1) for own, n in places if config.preset.real}
         self.pages = config.pages or len(passages)
         self.unused = max(0, len(passages) - self.pages)
         self._passages = [(passage, passage.fingerprint) for passage in passages[: self.pages]]
@@ -105,11 +109,8 @@ class Planner:
         directions = {"vertical": [True], "horizontal": [False], "both": [False, True]}[preset.direction]
         layouts = [(way, n) for way in directions for n in range(preset.min_columns, preset.max_columns + 1)]
         vertical, columns = layouts[int(_stratified(seed, index, "layout", len(layouts)) * len(layouts))]
-        draw = _stratified(seed, index, "noise", 10)
-        limits = accumulate((preset.scan_share, preset.augraphy_share, preset.copy_share))
-        noise = next(
-            (kind for kind, limit in zip((SCAN, AUGRAPHY, COPIED), limits, strict=True) if draw < limit), CLEAN
-        )
+        limits = list(accumulate((preset.scan_share, preset.augraphy_share, preset.copy_share)))
+        noise = (SCAN, AUGRAPHY, COPIED, CLEAN)[bisect(limits, _stratified(seed, index, "noise", 10))]
         titled = _stratified(seed, index, "title", 4) < preset.title_share
         return PagePlan(seed, index, text, key, split, vertical, columns, titled, noise)
 
@@ -121,16 +122,6 @@ def _stratified(seed: int, index: int, purpose: str, block: int) -> float:
     """
     rng = random.Random(f"{seed}/{purpose}/{index // block}")
     return (rng.sample(range(block), block)[index % block] + rng.random()) / block
-
-
-def _round_robin(passages: list[list[Text]]) -> Iterator[Text]:
-    """Yield the first passage of every text, then the second of those that have one, and so on."""
-    turns = deque(map(iter, passages))
-    while turns:
-        rest = turns.popleft()
-        if passage := next(rest, None):
-            yield passage
-            turns.append(rest)
 
 
 def _groups(passages: list[tuple[Text, str]]) -> dict[str, str]:

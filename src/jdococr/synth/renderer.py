@@ -70,7 +70,9 @@ class Renderer:
             metadata["defects"] = ""
         geometry = {"width": pixels.shape[1], "height": pixels.shape[0], **boxes.record()}
         notes = {"replaced": page.markup.replaced, "misprints": page.errors}
-        return EncodedPage(encode(pixels, self.image_format), self.image_format, page.label, metadata, geometry, notes)
+        options = [cv2.IMWRITE_JPEG_QUALITY, 95] if self.image_format == "jpeg" else []
+        image = cv2.imencode(f".{self.image_format}", pixels, options)[1].tobytes()
+        return EncodedPage(image, self.image_format, page.label, metadata, geometry, notes)
 
     def render(self, plan: PagePlan, elements: Elements) -> RenderedPage:
         """Render and verify the page. If it fails verification, try again with another style and font."""
@@ -140,8 +142,3 @@ def render_figure(figure: Figure, width: int, height: int) -> np.ndarray:
         return draw(figure.picture, width, height)
     image = read_image(picture_at(figure.picture))
     return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=2))[..., ::-1]
-
-
-def encode(pixels: np.ndarray, image_format: str) -> bytes:
-    options = [cv2.IMWRITE_JPEG_QUALITY, 95] if image_format == "jpeg" else []
-    return cv2.imencode(f".{image_format}", pixels, options)[1].tobytes()

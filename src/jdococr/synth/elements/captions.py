@@ -2,7 +2,8 @@
 
 import random
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import count
 
 _JAPANESE_PREFIXES = ("図{} ", "図{}　", "図{}：", "図{}．", "【図{}】", "第{}図　")
 _KANJI = "〇一二三四五六七八九"
@@ -51,16 +52,11 @@ _PREFIXES: tuple[tuple[str, Callable[[int], str]], ...] = (
 )
 
 
-class Numbering:
-    """Numbers all the captions of a page in one style."""
-
-    def __init__(self, rng: random.Random) -> None:
-        self._prefix, self._numerals = rng.choice(_PREFIXES)
-        self._number = 0 if rng.random() < 0.7 else rng.randint(1, 20)
-
-    def next(self, caption: str) -> str:
-        self._number += 1
-        return self._prefix.format(self._numerals(self._number)) + caption
+def caption_numbers(rng: random.Random) -> Iterator[str]:
+    """Return the prefixes that number the captions of a page, all in one style."""
+    prefix, numerals = rng.choice(_PREFIXES)
+    first = 1 if rng.random() < 0.7 else rng.randint(2, 21)
+    return (prefix.format(numerals(number)) for number in count(first))
 
 
 def caption_from(paragraph: str, kind: str, long: bool, rng: random.Random) -> str:

@@ -1,6 +1,8 @@
 """Turning a page's plan into its elements. A stage uses a model if one is named, and built-in content if not."""
 
+import random
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -8,14 +10,13 @@ from pathlib import Path
 
 from jdococr.errors import UserError
 from jdococr.runtime.files import Row
-from jdococr.synth.elements.captions import Numbering, caption_from
+from jdococr.synth.elements.captions import caption_from, caption_numbers
 from jdococr.synth.elements.diffusion import LocalPainter
 from jdococr.synth.elements.drawings import KINDS
 from jdococr.synth.elements.page import MAX_CAPTION_CHARACTERS, PICTURE_SIZES, Drawing, Elements, Figure
 from jdococr.synth.elements.pictures import PictureFolder
 from jdococr.synth.elements.roles import ServedModel, served_model
 from jdococr.synth.elements.safety import Attempts, Rejected, SafetyFilter
-from jdococr.synth.elements.slots import figure_slots
 from jdococr.synth.plan import PagePlan
 from jdococr.synth.settings import SynthConfig
 from jdococr.synth.texts.markdown import read_markdown
@@ -35,6 +36,8 @@ _ASK_LONG_CAPTION = "この画像の説明を日本語の二、三文で書い�
 _DEFAULT_IMAGE_PROMPT = "A picture with no text in it, illustrating: {}"
 _LONG_CAPTION_SHARE = 0.1
 _MAX_SHORT_CHARACTERS = 60
+# The paper's texts have long paragraphs. Without this limit, dialogue would get a figure for every few words.
+_CHARACTERS_PER_FIGURE = 100
 
 
 class Composer:
@@ -50,8 +53,11 @@ class Composer:
             raise UserError("nouns= needs a model to write about them; set models.url= or models.writer.url=")
         if self._painter and self._pictures:
             raise UserError("figures= and a painter both supply pictures; choose one")
-        if self._painter:
-            self._filter.require_picture_judge()
+        if self._painter and models.safety and not self._filter.judge:
+            raise UserError(
+                "painted pictures need a vision model to judge them; "
+                "set models.judge.url= or models.captioner.url=, or turn the filter off with models.safety=false"
+            )
         roles = (self._writer, self._prompter, self._painter, self._captioner)
         self.models = {model.role: model.name for model in roles if model}
 
@@ -73,13 +79,13 @@ class Composer:
             with suppress(Rejected):
                 title = self._ask(attempts, "title", self._writer, _ASK_TITLE.format("\n\n".join(text.paragraphs)))
         slots = figure_slots(text.paragraphs, self._config.preset.max_figures, plan.rng("slots"))
-        numbering = Numbering(plan.rng("numbering"))
+        numbers = caption_numbers(plan.rng("numbering"))
         blocks: list[str | Figure] = []
         for slot in range(len(text.paragraphs) + 1):
             if slot in slots:
                 with suppress(Rejected):
                     figure = self._figure(attempts, slot, text.paragraphs[slots[slot]])
-                    blocks.append(replace(figure, caption=numbering.next(figure.caption)))
+                    blocks.append(replace(figure, caption=next(numbers) + figure.caption))
             blocks += text.paragraphs[slot : slot + 1]
         return Elements(title, tuple(blocks)), attempts.rejections
 
@@ -136,3 +142,15 @@ class Composer:
             return (text if answer.whole and len(text) <= limit else complete_sentences(text[:limit])).strip()
 
         return self._filter.first_safe(attempts, stage, model, write)
+
+
+def figure_slots(paragraphs: Sequence[str], max_figures: int, rng: random.Random) -> dict[int, int]:
+    """Match random slots to paragraphs, at the least total squared distance. Slot n is just before paragraph n."""
+    limit = min(max_figures, len(paragraphs) // 2, 1 + sum(map(len, paragraphs)) // _CHARACTERS_PER_FIGURE)
+    slots = sorted(rng.sample(range(len(paragraphs) + 1), rng.randint(0, limit)))
+    if not slots:
+        return {}
+    from scipy.optimize import linear_sum_assignment  # It is slow to import, and workers never need it.
+
+    costs = [[(slot - 0.5 - paragraph) ** 2 for paragraph in range(len(paragraphs))] for slot in slots]
+    return dict(zip(slots, linear_sum_assignment(costs)[1].tolist(), strict=True))

@@ -1,8 +1,9 @@
-"""The model for each role. A server is first contacted when an answer is not in the cache."""
+"""The model for each role. Answers are cached by request, so that no job pays twice for the same answer."""
 
 import hashlib
 import io
 import json
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,8 @@ from PIL import Image
 
 from jdococr.errors import Halt, UserError, and_more
 from jdococr.pages.images import picture_at, read_image
-from jdococr.runtime.client import Answer, Client
-from jdococr.synth.elements.cache import cached
+from jdococr.runtime.client import Answer, Client, Refused
+from jdococr.runtime.files import atomic_file, cache_folder, digest
 from jdococr.synth.settings import ModelRoles, Served
 
 PAPER_MODELS = {
@@ -54,6 +55,7 @@ class ServedModel:
 
     @cached_property
     def _client(self) -> Client:
+        """Contact the server. This happens only when an answer is not in the cache."""
         client = Client(str(self._served.url), self._served.key_env)
         # Some servers accept any model name, and then another model's answers would be cached as the paper's.
         if self._served.model is None and self.name not in (served := client.models()):
@@ -71,6 +73,26 @@ def served_model(role: str, settings: ModelRoles) -> ServedModel | None:
     # The shared API key is sent only to the shared server.
     url, key_env = (served.url, served.key_env) if served.url else (settings.url, served.key_env or settings.key_env)
     return ServedModel(role, Served(url, served.model or settings.model, key_env)) if url else None
+
+
+def cache_path(request: object) -> Path:
+    name = digest(request)
+    return cache_folder("answers") / name[:2] / name[2:]
+
+
+def cached(request: object, ask: Callable[[], bytes]) -> Path:
+    """Return the file with the answer, and call `ask` if there is none. A refusal is cached as an empty file."""
+    path = cache_path(request)
+    if not path.exists():
+        try:
+            answer = ask()
+        except Refused:
+            answer = b""
+        with atomic_file(path, shared=True) as file:
+            file.write(answer)
+    if not path.stat().st_size:
+        raise Refused("the model's server declined the request")
+    return path
 
 
 def require_picture(data: bytes, model: str) -> bytes:

@@ -52,13 +52,6 @@ class SafetyFilter:
     def fingerprint(self) -> object:
         return self._enabled and digest([self.judge and self.judge.name, self._blocked_words])[:16]
 
-    def require_picture_judge(self) -> None:
-        if self._enabled and not self.judge:
-            raise UserError(
-                "painted pictures need a vision model to judge them; "
-                "set models.judge.url= or models.captioner.url=, or turn the filter off with models.safety=false"
-            )
-
     def first_safe(self, attempts: Attempts, stage: str, author: ServedModel, generate: Callable[[int], T]) -> T:
         """Call `generate` with new seeds until a result passes. If no judge is named, `author` judges its own text."""
         for attempt in range(_MAX_ATTEMPTS):

@@ -5,8 +5,6 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -70,7 +68,7 @@ class Browser:
         # Chromium also puts a socket in TMPDIR, and crashes if that path is long, as it often is under a scheduler.
         if len(os.fsencode(tempfile.gettempdir())) > _MAX_TMPDIR_BYTES:
             environment["TMPDIR"] = "/tmp"
-        with _as_worker_lost(Halt, f"{program} did not start ({{}}); set chromium= to one that runs"):
+        try:
             self._playwright = sync_playwright().start()
             self._browser = self._playwright.chromium.launch(
                 executable_path=program, args=FLAGS, env={**os.environ, **environment}, handle_sigint=False
@@ -78,6 +76,9 @@ class Browser:
             page = self._browser.new_page(offline=True, no_viewport=True)
             page.goto(STAGE.as_uri())
             self._session = page.context.new_cdp_session(page)
+        except Exception as error:  # Playwright raises a plain Exception when its driver dies.
+            message = f"{program} did not start ({first_line(error)}); set chromium= to one that runs"
+            raise WorkerLost(Halt(message)) from None
         # Without this, a call to a tab that has crashed would wait for ever.
         page.on("crash", lambda page: page.close())
 
@@ -98,13 +99,8 @@ class Browser:
         self._home.cleanup()
 
     def _send(self, method: str, parameters: dict[str, Any]) -> dict[str, Any]:
-        with _as_worker_lost(UserError, "Chromium keeps failing on this page ({}); if memory is short, lower workers="):
+        try:
             return self._session.send(method, parameters)
-
-
-@contextmanager
-def _as_worker_lost(error_type: type[UserError], message: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # Playwright raises a plain Exception when its driver dies.
-        raise WorkerLost(error_type(message.replace("{}", first_line(error)))) from None
+        except Exception as error:
+            message = f"Chromium keeps failing on this page ({first_line(error)}); if memory is short, lower workers="
+            raise WorkerLost(UserError(message)) from None

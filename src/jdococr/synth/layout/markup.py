@@ -118,7 +118,7 @@ def typeset(elements: Elements, style: Style, fonts: Sequence[Font], rng: random
 def text_to_html(
     markup: Markup, text: str, fonts: Sequence[Font], block: TextBlock, stacked: bool
 ) -> tuple[str, str, TextBlock]:
-    """Return the text as it is shown, its HTML, and `block` with its cells. Add the fonts it uses to `markup`."""
+    """Return the text as it is shown, its HTML, and `block` with its cells added. Add its fonts to `markup`."""
     font_of_cell: dict[str, Font | None] = {}
     cells: list[tuple[str, Font, bool]] = []
     for cell, upright in _split_cells(text, _HORIZONTAL if not block.vertical else _STACKED if stacked else _UPRIGHT):
@@ -133,8 +133,9 @@ def text_to_html(
         inner = "".join(f"<b>{cell}</b>" if upright else html.escape(cell) for cell, _, upright in run)
         parts.append(inner if font is fonts[0] else f'<span style="font-family:{family(font)}">{inner}</span>')
         markup.fonts.add(font)
-    visible = [(cell, font.name) for cell, font, _ in cells if not cell.isspace()]
-    block = replace(block, cells=tuple(cell for cell, _ in visible), fonts=tuple(name for _, name in visible))
+    visible = tuple(cell for cell, _, _ in cells if not cell.isspace())
+    names = tuple(font.name for cell, font, _ in cells if not cell.isspace())
+    block = replace(block, cells=block.cells + visible, fonts=block.fonts + names)
     return "".join(cell for cell, _, _ in cells), "".join(parts), block
 
 

@@ -11,7 +11,7 @@ from jdococr.synth.real.spec import BOTTOM, RIGHT, TOP, Item, plain, split_box
 
 def _book(page: PageLayout, body: Box) -> None:
     rng, content = page.rng, page.content
-    if not page.spec.frames:
+    if not page.frames:
         content.ruby, content.dots = rng.choice([0, 0.04, 0.1, 0.3]), rng.choice([0, 0, 0.03])
     tiers = 2 if page.length_em(body) > 48 and rng.random() < 0.5 else 1
     number_in_head = rng.random() < 0.4
@@ -117,17 +117,17 @@ def _newspaper(page: PageLayout, body: Box) -> None:
         count = min(remaining, rng.choice([1, 2, 2, 3]))
         band, body = split_box(body, TOP, count * tier_px)
         remaining -= count
-        page.spec.rules.append(split_box(band, TOP, 2)[0])
+        page.rules.append(split_box(band, TOP, 2)[0])
         band = split_box(band, TOP, 3)[1]
         if rng.random() < 0.7:
             before, band = split_box(band, RIGHT, band.width * rng.uniform(0.4, 0.65), 0.6 * em)
             _article(page, before, count, True, count > 1)
-            page.spec.rules.append(Box(before.x0 - 0.3 * em, band.y0, before.x0 - 0.3 * em + 1, band.y1))
+            page.rules.append(Box(before.x0 - 0.3 * em, band.y0, before.x0 - 0.3 * em + 1, band.y1))
         if rng.random() < 0.2:
             _inset(page, band.expanded(-0.3 * em))
         else:
             _article(page, band, count, True, False)
-    page.spec.columns = tiers
+    page.columns = tiers
 
 
 def _old(page: PageLayout, body: Box) -> None:

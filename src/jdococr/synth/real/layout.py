@@ -8,7 +8,7 @@ from jdococr.layout.page import Box
 from jdococr.pages.transcription import FOOTER, HEADER
 from jdococr.synth.elements.captions import in_kanji_digits
 from jdococr.synth.real.content import ContentBuilder
-from jdococr.synth.real.spec import BOTTOM, LEFT, RIGHT, TOP, Frame, Item, PageSpec, plain, split_box
+from jdococr.synth.real.spec import BOTTOM, LEFT, RIGHT, TOP, Frame, Item, plain, split_box
 
 # The sizes are in millimetres. The B sizes are the Japanese ones.
 _PAPER_SIZES = {"A6": (105, 148), "B6": (128, 182), "A5": (148, 210), "B5": (182, 257), "A4": (210, 297)}
@@ -35,7 +35,10 @@ class PageLayout:
         dpi = max(rng.uniform(*_DPI), _MIN_FONT_PX * 72 / points)
         self.em = round(points * dpi / 72)
         width, height = (round(side * dpi / 25.4) for side in _PAPER_SIZES[rng.choice(kind.papers.split())])
-        self.spec = PageSpec(kind.name, width * kind.facing_pages, height, kind.vertical)
+        self.size, self.columns = (width * kind.facing_pages, height), 1
+        # The frames are in reading order, and their text may overflow. Each rule is a thin box.
+        self.frames: list[Frame] = []
+        self.rules: list[Box] = []
         self.leading, self.number = rng.uniform(*kind.leading), rng.randint(2, 280)
         # These are the sides of the first line and of the last line.
         self.first_side, self.last_side = (RIGHT, LEFT) if kind.vertical else (TOP, BOTTOM)
@@ -51,8 +54,8 @@ class PageLayout:
 
     def add(self, box: Box, items: Iterable[Item], columns: int = 1, scale: float = 1, **options: object) -> None:
         frame = Frame(box, self.vertical, round(self.em * scale), list(items), columns, self.leading)
-        self.spec.frames.append(replace(frame, **options))  # type: ignore[arg-type]
-        self.spec.columns = max(self.spec.columns, columns)
+        self.frames.append(replace(frame, **options))  # type: ignore[arg-type]
+        self.columns = max(self.columns, columns)
 
     def running_head(self, body: Box, share: float = 0.75, numbered: bool = False) -> None:
         """With probability `share`, add a running head above the text. It may include the page number."""
@@ -77,7 +80,7 @@ class PageLayout:
         fill(rest if count else body, count)
         if notes := self.content.notes():
             rule = split_box(strip, self.first_side, 1)[0]
-            self.spec.rules.append(split_box(rule, TOP if self.vertical else LEFT, max(rule.width, rule.height) / 3)[0])
+            self.rules.append(split_box(rule, TOP if self.vertical else LEFT, max(rule.width, rule.height) / 3)[0])
             self.add(strip, notes, scale=0.78, leading=1.5)
 
     def length_em(self, box: Box, columns: int = 1) -> float:

@@ -1,4 +1,4 @@
-"""A page spec as HTML. Ruby, dots, rules and tints are red, so the red channel shows only the text."""
+"""A page's layout as HTML. Ruby, dots, rules and tints are red, so the red channel shows only the text."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,8 @@ from jdococr.fonts.font import Font
 from jdococr.layout.page import Box
 from jdococr.synth.elements.page import Figure
 from jdococr.synth.layout.markup import Markup, TextBlock, family, text_to_html
-from jdococr.synth.real.spec import LEFT, TOP, Frame, PageSpec, Paragraph, Span, TableSpec, split_box
+from jdococr.synth.real.layout import PageLayout
+from jdococr.synth.real.spec import LEFT, TOP, Frame, Paragraph, Span, TableSpec, split_box
 
 _PADDING_EM, _GAP_EM = 0.6, 1.8
 
@@ -25,15 +26,15 @@ class Passage:
 
 
 class HtmlBuilder:
-    def __init__(self, spec: PageSpec, body: Sequence[Font], gothic: Sequence[Font], stacked: bool) -> None:
+    def __init__(self, layout: PageLayout, body: Sequence[Font], gothic: Sequence[Font], stacked: bool) -> None:
         """Each list of fonts is a main font, followed by its fallbacks."""
         self._fonts, self._stacked, self._tables = {False: body, True: gothic}, stacked, 0
         self.markup = Markup(fonts={body[0], gothic[0]}, keep_colour=True)
         self.passages: list[Passage] = []
-        self._rules = list(spec.rules)
-        parts = [self._frame(frame, number) for number, frame in enumerate(spec.frames)]
+        self._rules = list(layout.rules)
+        parts = [self._frame(frame, number) for number, frame in enumerate(layout.frames)]
         parts += [f'<hr style="{_position_css(rule)}">' for rule in self._rules]
-        size = f"width:{spec.width}px;height:{spec.height}px"
+        size = "width:{}px;height:{}px".format(*layout.size)
         self.markup.html = f'<main class=page style="{size}">{"".join(parts)}</main>'
 
     def _frame(self, frame: Frame, number: int) -> str:
@@ -99,16 +100,14 @@ class HtmlBuilder:
 
     def _text(self, passage: Passage, gothic: bool = False) -> str:
         """Return the passage's HTML, and record it with its cells and with the text that is really shown."""
-        block, fonts, parts, shown, pieces = passage.block, self._fonts[gothic], [], [], []
+        block, fonts, parts, shown = passage.block, self._fonts[gothic], [], []
         for span in passage.spans:
-            text, inner, piece = text_to_html(self.markup, span.text, fonts, block, self._stacked)
+            text, inner, block = text_to_html(self.markup, span.text, fonts, block, self._stacked)
             if span.ruby:
                 inner = f"<ruby>{inner}<rt>{text_to_html(self.markup, span.ruby, fonts, block, False)[1]}</rt></ruby>"
             parts.append(f"<span class={span.style}>{inner}</span>" if span.style else inner)
             shown.append(replace(span, text=text))
-            pieces.append(piece)
-        cells, names = (tuple(one for piece in pieces for one in getattr(piece, key)) for key in ("cells", "fonts"))
-        self.passages.append(replace(passage, block=replace(block, cells=cells, fonts=names), spans=tuple(shown)))
+        self.passages.append(replace(passage, block=block, spans=tuple(shown)))
         return "".join(parts)
 
 

@@ -18,7 +18,7 @@ from jdococr.synth.real.content import ContentBuilder
 from jdococr.synth.real.kinds import KINDS
 from jdococr.synth.real.layout import PageLayout
 from jdococr.synth.real.markup import HtmlBuilder, Passage
-from jdococr.synth.real.spec import PageSpec, Span
+from jdococr.synth.real.spec import Frame, Span
 from jdococr.synth.renderer import RenderedPage, Renderer
 
 # Most pages use a plain font, and most of those use Mincho. The rest use any font, as leaflets and letters do.
@@ -31,14 +31,14 @@ class RealRenderer(Renderer):
         allowed = [kind for kind in KINDS if direction != ("vertical", "horizontal")[kind.vertical]]
         kinds = [kind for kind in allowed for _ in range(kind.count)]
         kind = kinds[plan.choose_evenly("kind", len(kinds))]
-        spec = PageLayout(kind, ContentBuilder(elements, plan.rest, plan.others, rng), rng).spec
+        layout = PageLayout(kind, ContentBuilder(elements, plan.rest, plan.others, rng), rng)
         gothic = rng.choice(self.library.plain(serif=False))
         plain_fonts = self.library.plain(serif=kind.name == "old" or rng.random() < _MINCHO_SHARE)
         font = rng.choice(plain_fonts if rng.random() < _PLAIN_SHARE else self.library.for_direction(True))
         fallbacks = self.library.fallbacks
-        builder = HtmlBuilder(spec, fallbacks(font), fallbacks(gothic), stacked=rng.random() < 0.7)
+        builder = HtmlBuilder(layout, fallbacks(font), fallbacks(gothic), stacked=rng.random() < 0.7)
         shot = self.screenshot(markup := builder.markup)
-        passages, cells, pictures = _visible(builder.passages, spec, shot)
+        passages, cells, pictures = _visible(builder.passages, layout.frames, shot)
         boxes = Boxes.from_cells([passage.block for passage in passages], cells, pictures)
         text, page = cv2.split(shot.pixels)[:0:-1]
         try:
@@ -47,22 +47,24 @@ class RealRenderer(Renderer):
             require_no_strikethrough(cv2.subtract(text, page), boxes)
         except RenderError as error:
             raise RenderError(f"{kind.name} in {font.name}: {error}") from None
-        for x0, y0, x1, y1 in (map(round, frame.box) for frame in spec.frames if frame.decoration == "reversed"):
+        for x0, y0, x1, y1 in (map(round, frame.box) for frame in layout.frames if frame.decoration == "reversed"):
             page[y0:y1, x0:x1] ^= 255
         markup.elements = Elements(None, tuple(passage.figure for passage in passages if passage.figure))
         kept = [p for p in passages if not (self.preset.hide_captions and p.block.role == "caption")]
-        metadata = {"is_vertical": spec.vertical, "num_columns": spec.columns, "kind": spec.kind}
+        metadata = {"is_vertical": kind.vertical, "num_columns": layout.columns, "kind": kind.name}
         return RenderedPage(font, markup, page, boxes, self.policy.label(_label_parts(kept, self.policy)), metadata)
 
 
-def _visible(passages: list[Passage], spec: PageSpec, shot: Screenshot) -> tuple[list[Passage], np.ndarray, np.ndarray]:
+def _visible(
+    passages: list[Passage], frames: list[Frame], shot: Screenshot
+) -> tuple[list[Passage], np.ndarray, np.ndarray]:
     """Cut each frame's passages at the first character outside it. Return them with their cells and pictures."""
     kept, cells, pictures, overflowed = [], [shot.cells[:0]], [], set()
     start, all_pictures = 0, iter(shot.pictures)
     for passage in passages:
         block, picture = passage.block, next(all_pictures) if passage.figure else None
         bounds, start = shot.cells[start : start + len(block.cells)], start + len(block.cells)
-        frame, centres = spec.frames[block.frame].box, (bounds[:, :2] + bounds[:, 2:]) / 2
+        frame, centres = frames[block.frame].box, (bounds[:, :2] + bounds[:, 2:]) / 2
         inside = ((centres > frame[:2]) & (centres < frame[2:])).all(axis=1)
         count = 0 if block.frame in overflowed else len(bounds) if inside.all() else int(inside.argmin())
         if count < len(bounds):

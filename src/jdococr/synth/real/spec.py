@@ -1,6 +1,6 @@
-"""The description of a page before it is rendered. Its frames are in reading order, and their text may overflow."""
+"""The parts of a page before it is rendered."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from jdococr.layout.page import Box
 from jdococr.synth.elements.page import Figure
@@ -53,18 +53,6 @@ class Frame:
     column_rule: bool = False
     # This is the space between characters, in ems.
     spacing: float = 0
-
-
-@dataclass
-class PageSpec:
-    kind: str
-    width: int
-    height: int
-    vertical: bool
-    columns: int = 1
-    frames: list[Frame] = field(default_factory=list)
-    # Each rule is a thin box.
-    rules: list[Box] = field(default_factory=list)
 
 
 def split_box(box: Box, side: str, size: float, gap: float = 0) -> tuple[Box, Box]:
