@@ -67,11 +67,8 @@ class Detector(nn.Module):
         centres = cell_centres(*outputs.shape[1:3]).to(outputs)
         # A thin figure may miss the centre of its nearest cell, so a distance can be a little below zero.
         distances = (outputs[..., 2:] + 1.5).clamp(max=5).exp() * CELL_PX - CELL_PX / 2
-        return (
-            outputs[..., 0],
-            outputs[..., 1],
-            torch.cat([centres - distances[..., :2], centres + distances[..., 2:]], -1),
-        )
+        boxes = torch.cat([centres - distances[..., :2], centres + distances[..., 2:]], -1)
+        return outputs[..., 0], outputs[..., 1], boxes
 
 
 class Classifier(nn.Module):

@@ -86,11 +86,8 @@ def on_background(page: np.ndarray, marks: list[Mark], style: BookStyle, spread:
         add_object(slip, left + rng.choice([6, width - 96]), top + rng.choice([6, height - 86]))
     for _ in range(rng.choice([0, 0, 0, 0, 0, 0, 1, 2])):
         finger, mask = _finger(rng, int(height * rng.uniform(0.04, 0.08)), left + right + 40)
-        if rng.random() < 0.5:
-            add_object(finger, 0, top + rng.uniform(0.1, 0.85) * height, mask)
-        else:
-            x = background.shape[1] - finger.shape[1]
-            add_object(finger[:, ::-1], x, top + rng.uniform(0.1, 0.85) * height, mask[:, ::-1])
+        x, direction = (0, 1) if rng.random() < 0.5 else (background.shape[1] - finger.shape[1], -1)
+        add_object(finger[:, ::direction], x, top + rng.uniform(0.1, 0.85) * height, mask[:, ::direction])
     return background, marks
 
 

@@ -13,10 +13,11 @@ def machine(style: BookStyle, width: int, height: int) -> Ink:
     """Draw wheels, rods and boxes in thin lines, as in a manual or a geometry textbook."""
     rng, ink = style.rng, blank(width, height)
     weight, size = rng.choice([1, 1, 1, 2]), np.array([width - 3, height - 3])
+    bodies = [_wheel, _solid, _solid, _polygon, _curve]
     for part in range(rng.choice([1, 2, 3, 5, 8, 14])):
         half = size / 2 * ([rng.uniform(0.1, 0.6), rng.uniform(0.1, 0.6)] if part else 1)
         middle = 1 + half + (size - 2 * half) * [rng.random(), rng.random()]
-        kind = rng.choice([_wheel, _wheel, _solid, _solid, _polygon, _curve, _rod] if part else _BODIES)
+        kind = rng.choice([_wheel, *bodies, _rod] if part else bodies)
         kind(ink, middle, half, weight, rng)
     annotate(ink, style, rng.choice([0, 1, 3, 6, 10]) * (min(width, height) > 60))
     return fade(ink, rng.uniform(0.55, 1.3))
@@ -72,9 +73,6 @@ def _rod(ink: Ink, middle: np.ndarray, half: np.ndarray, weight: int, rng: rando
     corners = ellipse(middle, half * 1.41, 4, np.pi / 4)
     fill(ink, corners, rng.choice([0, 0, 120, 255]))
     stroke(ink, corners, weight, True)
-
-
-_BODIES = (_wheel, _solid, _solid, _polygon, _curve)
 
 
 def schematic(style: BookStyle, width: int, height: int) -> Ink:
