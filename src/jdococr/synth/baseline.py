@@ -15,9 +15,8 @@ from PIL import Image
 
 from jdococr.errors import Halt, UserError, first_line
 from jdococr.runtime.client import Refused
-from jdococr.synth.elements.cache import cache_path, cached
 from jdococr.synth.elements.page import Elements
-from jdococr.synth.elements.roles import require_picture
+from jdococr.synth.elements.roles import cache_path, cached, require_picture
 from jdococr.synth.output.store import EncodedPage
 from jdococr.synth.plan import PagePlan
 from jdococr.synth.settings import SynthConfig
@@ -103,7 +102,13 @@ class Baseline:
     def _client(self) -> genai.Client:
         if not (key := os.environ.get("GEMINI_API_KEY")):
             raise Halt("preset=nanobanana needs a key for the Gemini API; export it as GEMINI_API_KEY")
-        options = types.HttpOptions(base_url=self._settings.url, api_version="v1beta", timeout=600_000)
+        # The SDK's own client may come from httpx2, whose errors `_is_transient` would not recognise.
+        options = types.HttpOptions(
+            base_url=self._settings.url,
+            api_version="v1beta",
+            timeout=600_000,
+            httpx_client=httpx.Client(follow_redirects=True),
+        )
         return genai.Client(vertexai=False, api_key=key, http_options=options)
 
 
