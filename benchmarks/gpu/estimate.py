@@ -20,6 +20,7 @@ from jdococr.models import attention
 from jdococr.models.machine import GB, Machine
 from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.loss import PackedLoss
+from jdococr.train.speedups import compiling
 from jdococr.train.speedups.compiling import speed_up
 
 _META = torch.device("meta")
@@ -32,10 +33,8 @@ def estimated(family: str, setting: str, trimmed: Path | None, steps: int = STEP
     objective = workload.new_objective(_META)
     with fake_peers(), _as_on_a_gpu(roofline), roofline:
         if isinstance(objective, PackedLoss):
-            compiler = partial(compiled, backend=fusing_backend(roofline))
-            assert speed_up(
-                objective, workload.plan, workload.examples, workload.encoder, Ranks(device=_META), compiler
-            )
+            with mock.patch.object(compiling, "compiled", partial(compiled, backend=fusing_backend(roofline))):
+                assert speed_up(objective, workload.plan, workload.examples, workload.encoder, Ranks(device=_META))
         rank = as_rank(workload, objective, _META)
         rank.engine.optimizer.round_robin_bit16_meta.clear()  # on a GPU these meta tensors take no memory
         rank.step(batches[0])  # Adam makes its state in the first step

@@ -1,6 +1,7 @@
 """Compiled layers and FP8, and the start-up checks that guard them and sequence packing."""
 
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 import torch
@@ -65,7 +66,8 @@ def sped_up(encoder, compiler, model=None, examples=None, **settings):
     sizes = [PageSize(len(example), len(example.answer_ids), ImageWork(1, 1, 1)) for example in examples]
     plan = plan_for(encoder, sizes, Machine(1, 10**12), **{"compile": True, "precision": "fp32"} | settings)
     objective = PackedLoss(model or tiny_model(encoder), encoder)
-    return objective, speed_up(objective, plan, lambda pages: [examples[p] for p in pages], encoder, Ranks(), compiler)
+    with mock.patch.object(compiling, "compiled", compiler):
+        return objective, speed_up(objective, plan, lambda pages: [examples[p] for p in pages], encoder, Ranks())
 
 
 def assert_learns_as_plain(objective, encoder):
@@ -144,7 +146,7 @@ def test_compiled_training_matches_plain_training(pages, jdococr, tmp_path, capl
 
 
 def test_a_job_whose_compiler_fails_is_planned_again_and_learns_the_same(pages, jdococr, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(compiling.speed_up, "__defaults__", (broken,))
+    monkeypatch.setattr(compiling, "compiled", broken)
     jdococr(*TINY, "train.compile=true", "out=fallen")
     jdococr(*TINY, "out=usual")
     assert "Compiled layers are not used (no compiler)" in caplog.text

@@ -32,7 +32,7 @@ def odd_pages(tmp_path):
 
 
 def saved_steps(run):
-    return Checkpoints(run / "checkpoints", None).steps()
+    return Checkpoints(run / "checkpoints").steps()
 
 
 @pytest.mark.parametrize(

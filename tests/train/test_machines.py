@@ -75,7 +75,7 @@ def test_merging_gemmas_adapters_adds_under_1_gb_to_the_gpu():
 
 
 def test_a_gpu_that_fails_during_a_save_is_not_called_a_full_disk(tmp_path):
-    with pytest.raises(UserError, match="the GPU failed while") as error, Checkpoints(tmp_path, None).writing(tmp_path):
+    with pytest.raises(UserError, match="the GPU failed while") as error, Checkpoints(tmp_path).writing(tmp_path):
         raise torch.OutOfMemoryError("CUDA out of memory")
     assert "disk" not in str(error.value)
 

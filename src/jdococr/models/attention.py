@@ -136,8 +136,7 @@ def rotate(states: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     if torch.compiler.is_compiling():  # the compiler makes one kernel of the usual formula
         first, second = states.chunk(2, -1)
         return (states * cos[:, None] + torch.cat([-second, first], -1) * sin[:, None]).to(states.dtype)
-    rotated: Tensor = _Rotation.apply(states, cos[:, None], sin[:, None])
-    return rotated
+    return _Rotation.apply(states, cos[:, None], sin[:, None])
 
 
 class _Rotation(torch.autograd.Function):

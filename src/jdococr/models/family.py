@@ -49,6 +49,8 @@ class Family(ABC):
     # This is true if tests compare the family's packed forward pass and padded batches with the stock model.
     is_known = True
     auto_class: Any = AutoModelForImageTextToText
+    # The pixels of several pages are joined along this dimension.
+    pixels_join_dim = 0
 
     @abstractmethod
     def tiny(self) -> tuple[PreTrainedConfig, ProcessorMixin]:
@@ -84,7 +86,8 @@ class Family(ABC):
 
     def join_pixels(self, examples: Sequence[Example]) -> dict[str, Tensor]:
         images = [example.pixels for example in examples if example.pixels]
-        return {name: torch.cat([image[name] for image in images]) for name in (images[0] if images else ())}
+        names = images[0] if images else ()
+        return {name: torch.cat([image[name] for image in images], self.pixels_join_dim) for name in names}
 
     # The methods below are for sequence packing; see `packed`.
 
@@ -135,5 +138,4 @@ def _stock_forward(layer: nn.Module, *inputs: Any, **kwargs: Any) -> Any:
 
 
 def family_named(name: str) -> Family:
-    family: Family = importlib.import_module(f"jdococr.models.families.{name}").FAMILY
-    return family
+    return importlib.import_module(f"jdococr.models.families.{name}").FAMILY

@@ -113,8 +113,7 @@ def _layer(
     attended = pages.attend(query, key, value, layer.self_attn.scaling, window)
     if output_indices is not None:
         hidden, attended = hidden.index_select(0, output_indices), attended.index_select(0, output_indices)
-    finished: Tensor = after_attention(family, layer, hidden, attended)
-    return finished
+    return after_attention(family, layer, hidden, attended)
 
 
 def _before_attention(layer: Any, hidden: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -19,7 +19,6 @@ from jdococr.runtime.host import free_disk_bytes
 from jdococr.train.distributed.ranks import Ranks
 from jdococr.train.distributed.shards import read_shards
 from jdococr.train.engine import TrainEngine, parameter_groups
-from jdococr.train.memory import Placement
 from jdococr.train.settings import TrainSettings
 
 CHECKPOINTS = "checkpoints"
@@ -29,7 +28,6 @@ _RECORD = "checkpoint.json"
 @dataclass(frozen=True)
 class Checkpoints:
     folder: Path
-    placement: Placement
 
     def steps(self) -> list[int]:
         return sorted(read_json(record)["step"] for record in self.folder.glob(f"step-*/{_RECORD}"))
@@ -53,7 +51,7 @@ class Checkpoints:
             raise UserError(f"{path} cannot be read ({first_line(error)}); copy it again, or delete it") from None
         engine.restore(saved)
 
-    def save(self, step: int, engine: TrainEngine, ranks: Ranks, keep: int) -> None:
+    def save(self, step: int, engine: TrainEngine, ranks: Ranks, settings: TrainSettings) -> None:
         """Write a checkpoint. It gets its name, and older ones are removed, only when every rank's part is on disk."""
         path = self._path(step)
 
@@ -67,10 +65,10 @@ class Checkpoints:
                 for file in filter(Path.is_file, self._scratch.rglob("*")):
                     with file.open("r+b") as written:
                         os.fsync(written.fileno())
-                stage = self.placement.zero_stage if ranks.count > 1 else None
+                stage = settings.zero_stage if ranks.count > 1 else None
                 write_json(self._scratch / _RECORD, {"step": step, "processes": ranks.count, "zero_stage": stage})
                 self._scratch.rename(path)
-            for old in self.steps()[:-keep]:
+            for old in self.steps()[: -settings.keep_checkpoints]:
                 self._remove(self._path(old))
 
         ranks.first(begin)

@@ -14,9 +14,8 @@ from jdococr.train.job import TrainJob
 
 def reference_log_ratios(job: TrainJob, ranks: Ranks) -> list[float]:
     """Return each pair's log-ratio under the starting weights. They are stored, so no second model stays in memory."""
-    path = (
-        job.checkpoints.folder / "leads.json"
-    )  # the file and its field keep these names, so that older checkpoints resume
+    # The file and its field keep these names, so that older checkpoints resume.
+    path = job.checkpoints.folder / "leads.json"
     if not ranks.first(path.exists):
         by_rank = ranks.gather(ranks.together(lambda: _local_log_ratios(job, ranks)))
         ratios = [by_rank[page % ranks.count][page // ranks.count] for page in range(len(job.data.pages))]

@@ -11,7 +11,7 @@ from transformers import PreTrainedModel
 
 from jdococr.internals.deepspeed.state import full_shape
 from jdococr.models.batches import Inputs
-from jdococr.train.distributed.shards import ONE_PROCESS_FILE, Shard, Shards, adam_state, copy_shard
+from jdococr.train.distributed.shards import ONE_PROCESS_FILE, Shards, restore_from
 from jdococr.train.loss import Objective
 from jdococr.train.settings import TrainSettings
 from jdococr.train.trainable import learning_rates
@@ -94,7 +94,7 @@ class SingleDeviceEngine:
     @torch.no_grad()
     def restore(self, saved: Shards) -> None:
         for name, master in self.masters.items():
-            copy_shard(saved[name], Shard.of(master, adam_state(self._optimizer, master)))
+            restore_from(saved[name], self._optimizer, master)
         self._refresh_copies()
 
     def weights(self, everywhere: bool = False) -> dict[str, Tensor]:

@@ -57,7 +57,7 @@ class TrainJob:
 
     @property
     def checkpoints(self) -> Checkpoints:
-        return Checkpoints(self.folder / CHECKPOINTS, self.placement)
+        return Checkpoints(self.folder / CHECKPOINTS)
 
     @property
     def objective(self) -> type[Objective]:

@@ -140,15 +140,13 @@ class PackedLoss(Objective):
             inputs["pages"] = inputs["pages"].extended(padding)
             predictors = nn.functional.pad(predictors, (0, -len(predictors) % self.token_multiple))
         hidden = packed_states(self.model, self._family, predictors, **inputs)[: len(targets)]
-        loss: Tensor = self.model.lm_head(hidden, targets, by_token)
-        return loss
+        return self.model.lm_head(hidden, targets, by_token)
 
 
 class _LossHead(nn.Linear):
     def forward(self, hidden: Tensor, targets: Tensor, by_token: bool) -> Tensor:  # type: ignore[override]
         if not by_token:
-            loss: Tensor = _ChunkedCrossEntropy.apply(hidden, self.weight, targets)
-            return loss
+            return _ChunkedCrossEntropy.apply(hidden, self.weight, targets)
         # Each token's weight in the gradient is not known yet, so the backward pass computes its logits again.
         size = tokens_per_loss_chunk(self.out_features, self.weight.requires_grad)
         chunks = zip(hidden.split(size), targets.split(size), strict=True)

@@ -1,6 +1,6 @@
 """Which weights train, and at what rate: all of them, all but the vision tower, or LoRA adapters."""
 
-from typing import Any
+from collections import Counter
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +13,7 @@ from jdococr.train.settings import TrainSettings
 def choose_trainable(model: PreTrainedModel, settings: TrainSettings, seed: int) -> None:
     model.requires_grad_()
     if settings.lora_rank:
-        _add_adapters(model, settings, seed)
+        _add_adapters(model, settings.lora_rank, settings, seed)
     rates = learning_rates(model, settings)
     for name, parameter in model.named_parameters():
         # No page has sound, so an audio tower would only take up optimizer state.
@@ -31,11 +31,11 @@ def learning_rates(model: PreTrainedModel, settings: TrainSettings) -> dict[str,
 
 def trainable_parts(model: PreTrainedModel) -> dict[str, int]:
     """Count the trainable parameters in each part of the model."""
-    parts: dict[str, int] = {}
+    parts = Counter[str]()
     for name, parameter in model.named_parameters():
         if parameter.requires_grad:
             part = name.removeprefix("model.").partition(".")[0] + " (LoRA)" * ("lora_" in name)
-            parts[part] = parts.get(part, 0) + full_shape(parameter).numel()
+            parts[part] += full_shape(parameter).numel()
     return parts
 
 
@@ -56,13 +56,12 @@ def merge_lora(model: PreTrainedModel, weights: dict[str, Tensor], device: str |
     return weights
 
 
-def _add_adapters(model: PreTrainedModel, settings: TrainSettings, seed: int) -> None:
+def _add_adapters(model: PreTrainedModel, rank: int, settings: TrainSettings, seed: int) -> None:
     """Add LoRA adapters. Targets have their full names, because a bare `q_proj` also matches the vision tower."""
     import peft
 
     towers = _prefixes(model, model.get_decoder(), *([model.get_encoder("image")] if settings.vision_lr else []))
     linears = (name for name, module in model.named_modules() if isinstance(module, nn.Linear))
-    rank: Any = settings.lora_rank
     targets = [name for name in linears if name.startswith(towers)]
     config = peft.LoraConfig(r=rank, lora_alpha=settings.lora_alpha or 2 * rank, target_modules=targets)
     with torch.random.fork_rng(devices=[]):

@@ -70,7 +70,7 @@ def train_rank(job: TrainJob, done_steps: int, ranks: Ranks, preemption: Preempt
                     report(row)
             preempted = ranks.sum(preemption.received) > 0 and step < job.plan.steps
             if _is_checkpoint_due(step, settings.save_steps, saved_at, ranks) or preempted:
-                checkpoints.save(step, engine, ranks, settings.keep_checkpoints)
+                checkpoints.save(step, engine, ranks, settings)
                 saved_at = time.monotonic()
             if preempted:
                 return

@@ -5,7 +5,7 @@ bucket and all-reduces that, although only the owner needs the sum, and its all-
 GPUs idle. This subclass replaces those two collectives.
 """
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from itertools import groupby, islice
 from typing import Any
@@ -36,11 +36,8 @@ class LeanZero2(stage_1_and_2.DeepSpeedZeroOptimizer):
         """Turn DeepSpeed's optimizer into a `LeanZero2`. `layers` are in the order that the forward pass runs them."""
         layer_of = {parameter: index for index, layer in enumerate(layers) for parameter in layer.parameters()}
         # A weight that is tied to another may be needed before its own module runs.
-        seen = set()
-        for _, parameter in model.named_parameters(remove_duplicate=False):
-            if parameter in seen:
-                layer_of.pop(parameter, None)
-            seen.add(parameter)
+        uses = Counter(parameter for _, parameter in model.named_parameters(remove_duplicate=False))
+        layer_of |= {parameter: _FIRST for parameter, count in uses.items() if count > 1}
         zero.__class__ = cls
         zero.broadcasts = sorted(zero._ranges(layer_of), key=lambda broadcast: broadcast[0])
         zero._pending, zero._reductions = defaultdict(list), deque()
@@ -91,8 +88,7 @@ class LeanZero2(stage_1_and_2.DeepSpeedZeroOptimizer):
 
     def get_grad_norm_direct(self, gradients: list[Tensor], params: list[Tensor], **groups: Any) -> Tensor:
         """Return the gradient norm without DeepSpeed's copy of each gradient in fp64."""
-        norm: Tensor = super().get_grad_norm_direct([torch.nn.utils.get_total_norm(gradients)], params[:1], **groups)
-        return norm
+        return super().get_grad_norm_direct([torch.nn.utils.get_total_norm(gradients)], params[:1], **groups)
 
     def unscale_and_clip_grads(self, gradients: list[Tensor], norm: Tensor) -> None:
         """Leave gradient clipping to fused AdamW, which divides by `grad_scale` as it reads the gradient."""

@@ -41,8 +41,7 @@ def _vision_block(
 ) -> Tensor:
     query, key, value = before_attention(block, hidden, *position_embeddings)
     attended = cu_seqlens.attend(query, key, value, block.attn.scaling)
-    finished: Tensor = after_attention(block, hidden, attended)
-    return finished
+    return after_attention(block, hidden, attended)
 
 
 def _before_attention(block: Any, hidden: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -54,8 +53,7 @@ def _before_attention(block: Any, hidden: Tensor, cos: Tensor, sin: Tensor) -> t
 
 def _after_attention(block: Any, hidden: Tensor, attended: Tensor) -> Tensor:
     hidden = hidden + block.attn.proj(attended)
-    finished: Tensor = hidden + block.mlp(block.norm2(hidden))
-    return finished
+    return hidden + block.mlp(block.norm2(hidden))
 
 
 class Qwen(Family):

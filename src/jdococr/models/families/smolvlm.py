@@ -1,9 +1,5 @@
 """SmolVLM: small enough for a CPU. The page becomes square tiles and an overview."""
 
-from collections.abc import Sequence
-
-import torch
-from torch import Tensor
 from transformers import (
     Idefics3Config,
     Idefics3ImageProcessor,
@@ -15,7 +11,6 @@ from transformers import (
 
 from jdococr.errors import UserError
 from jdococr.internals.transformers import is_torchvision_greater_or_equal
-from jdococr.models.example import Example
 from jdococr.models.family import Family, ImageWork
 from jdococr.models.tiny import tiny_template, tiny_text, tiny_tokenizer, tiny_vision
 
@@ -27,6 +22,8 @@ _MARKERS_PER_TILE = 3
 
 class SmolVLM(Family):
     stop_tokens = ("<end_of_utterance>",)
+    # All tiles go in one row. The model assigns them to the image tokens in order, so none is ever padded.
+    pixels_join_dim = 1
 
     def tiny(self) -> tuple[PreTrainedConfig, ProcessorMixin]:
         numbers = range(1, _MAX_TILES_PER_SIDE + 1)
@@ -65,11 +62,6 @@ class SmolVLM(Family):
 
     def cell_px(self, processor: ProcessorMixin) -> int:
         return int(processor.image_processor.max_image_size["longest_edge"])
-
-    def join_pixels(self, examples: Sequence[Example]) -> dict[str, Tensor]:
-        """Join all tiles in one row. The model assigns them to the image tokens in order, so none is ever padded."""
-        tiles = [example.pixels["pixel_values"] for example in examples if example.pixels]
-        return {"pixel_values": torch.cat(tiles, dim=1)} if tiles else {}
 
 
 FAMILY = SmolVLM()

@@ -91,11 +91,10 @@ def _trimmed(pages: Sequence[Page], encoder: Encoder, ranks: Ranks) -> Iterator[
     tasks = [indices[start : start + _PAGES_PER_TASK] for start in range(0, len(indices), _PAGES_PER_TASK)]
     workers = min(cores() // ranks.local_count, len(tasks))
     with progress("trimming", len(indices), show=ranks.is_first, delay_s=2) as bar:
-        found = map_in_workers(partial(_trim_pages, pages, encoder), tasks, workers if workers > 1 else 0)
-        for task, works in zip(tasks, found, strict=True):
-            bar.update(len(task))
-            yield from zip(task, works, strict=True)
+        for works in map_in_workers(partial(_trim_pages, pages, encoder), tasks, workers if workers > 1 else 0):
+            bar.update(len(works))
+            yield from works.items()
 
 
-def _trim_pages(pages: Sequence[Page], encoder: Encoder, indices: list[int]) -> list[ImageWork]:
-    return [encoder.trimmed_work(pages[index]) for index in indices]
+def _trim_pages(pages: Sequence[Page], encoder: Encoder, indices: list[int]) -> dict[int, ImageWork]:
+    return {index: encoder.trimmed_work(pages[index]) for index in indices}

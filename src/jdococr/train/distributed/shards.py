@@ -16,6 +16,7 @@ from jdococr.internals.deepspeed.state import Span, saved_parts
 ONE_PROCESS_FILE, ZERO_TAG = "state.pt", "zero"
 # DeepSpeed saves the `Objective` that wraps the model, so each parameter's name has this prefix.
 _WRAPPER = "model."
+_WHOLE: Span = (slice(None), 0)
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Shard:
     steps: Tensor | None
 
     @classmethod
-    def of(cls, master: Tensor, adam: dict[str, Tensor], span: Span = (slice(None), 0)) -> "Shard":
+    def of(cls, master: Tensor, adam: dict[str, Tensor], span: Span = _WHOLE) -> "Shard":
         """Return a view of that span of `master` and of its moments."""
         tensors = [master, *(adam[key] for key in ("exp_avg", "exp_avg_sq") if adam)]
         return cls(span[1], [tensor.detach().view(-1)[span[0]] for tensor in tensors], adam.get("step"))
@@ -41,24 +42,18 @@ class Shard:
 Shards = dict[str, list[Shard]]
 
 
-def adam_state(optimizer: torch.optim.Optimizer, master: Tensor) -> dict[str, Tensor]:
-    """Return fused AdamW's state for `master`. Create it if needed, since AdamW does so only in its first step."""
-    if not optimizer.state[master]:
-        moments = {key: torch.zeros_like(master) for key in ("exp_avg", "exp_avg_sq")}
-        optimizer.state[master] = {"step": master.new_zeros(()), **moments}
-    state: dict[str, Tensor] = optimizer.state[master]
-    return state
-
-
-def copy_shard(saved: Iterable[Shard], local: Shard) -> None:
-    """Fill `local` from those saved shards of the same parameter that overlap it."""
-    assert local.steps is not None
+def restore_from(saved: Iterable[Shard], optimizer: torch.optim.Optimizer, master: Tensor, span: Span = _WHOLE) -> None:
+    """Fill that span of `master`, and of its Adam state, from the saved shards of its parameter that overlap it."""
+    adam = optimizer.state[master]
+    if not adam:  # fused AdamW creates its state only in its first step
+        adam.update(step=master.new_zeros(()), exp_avg=torch.zeros_like(master), exp_avg_sq=torch.zeros_like(master))
+    local = Shard.of(master, adam, span)
     for shard in saved:
         start, end = max(local.start, shard.start), min(local.end, shard.end)
         for target, source in zip(local.tensors, shard.tensors if start < end else (), strict=False):
             target[start - local.start : end - local.start].copy_(source[start - shard.start : end - shard.start])
         if shard.steps is not None:
-            local.steps.copy_(shard.steps)
+            adam["step"].copy_(shard.steps)
 
 
 def read_shards(folder: Path, processes: int, zero_stage: int | None, names: list[str]) -> Shards:

@@ -17,7 +17,7 @@ from jdococr.models.batches import Inputs
 from jdococr.models.cost import tower_layers
 from jdococr.train.data.plan import TrainPlan
 from jdococr.train.distributed.ranks import Ranks
-from jdococr.train.distributed.shards import ZERO_TAG, Shard, Shards, adam_state, copy_shard
+from jdococr.train.distributed.shards import ZERO_TAG, Shards, restore_from
 from jdococr.train.engine import adamw, set_rates
 from jdococr.train.job import TrainJob
 from jdococr.train.loss import Objective
@@ -81,7 +81,7 @@ class ZeroEngine:
         names = {parameter: name for name, parameter in self.objective.model.named_parameters()}
         stage = 3 if self._is_sharded else 2
         for parameter, master, span in owned_parts(self.optimizer, stage, self._ranks.rank, self._ranks.count):
-            copy_shard(saved[names[parameter]], Shard.of(master, adam_state(self.optimizer.optimizer, master), span))
+            restore_from(saved[names[parameter]], self.optimizer.optimizer, master, span)
         copy_masters_to_model(self.optimizer, stage)
 
     def weights(self, everywhere: bool = False) -> dict[str, Tensor]:

@@ -15,7 +15,7 @@ from jdococr.internals.torch import compiled
 from jdococr.models.batches import Inputs, to_device
 from jdococr.models.encoder import Encoder
 from jdococr.models.example import Example
-from jdococr.models.family import Compiler, uncompiled
+from jdococr.models.family import uncompiled
 from jdococr.models.machine import release_memory
 from jdococr.train.data.plan import TrainPlan
 from jdococr.train.distributed.ranks import Ranks
@@ -52,7 +52,6 @@ def speed_up(
     examples_of: Callable[[list[int]], list[Example]],
     encoder: Encoder,
     ranks: Ranks,
-    compiler: Compiler = compiled,
 ) -> bool:
     """Apply what the plan asks for. If that fails its check, restore the layers and return False."""
     machine = plan.memory.placement.machine
@@ -71,7 +70,7 @@ def speed_up(
             if plan.memory.compiled:
                 torch.compiler.reset()  # the jobs of a sweep would share one limit on recompiling
                 undo.callback(objective.use_compiler, uncompiled)
-                objective.use_compiler(cudnn.with_cudnn(compiler) if machine.has_fast_cudnn else compiler)
+                objective.use_compiler(cudnn.with_cudnn(compiled) if machine.has_fast_cudnn else compiled)
             if plan.memory.compiled and machine.has_fast_cudnn:
                 undo.callback(setattr, objective, "planned_patches", frozenset())
                 objective.planned_patches = cudnn.plan_common_images(plan, encoder, ranks.device)
