@@ -51,9 +51,15 @@ def _run(words: list[str]) -> None:
     elif verb not in VERBS:
         raise UserError(f"there is no verb '{verb}'; did you mean jdococr {nearest(verb, VERBS)}?")
     elif _HELP & set(words):
-        print(verb_help(verb, pkgutil.resolve_name(VERBS[verb].schema)))
+        print(verb_help(verb, _schema(verb)))
     else:
         from jdococr.cli import arguments, compose
 
-        schema = pkgutil.resolve_name(VERBS[verb].schema)
+        schema = _schema(verb)
         compose.run(verb, schema, arguments.translate(verb, schema, words))
+
+
+def _schema(verb: str) -> type:
+    """Import the verb's settings class, such as `TrainConfig` from `train/settings.py`."""
+    module = "cli.demo_settings" if verb == "demo" else f"{verb}.settings"
+    return pkgutil.resolve_name(f"jdococr.{module}:{verb.title()}Config")

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 class Verb:
     summary: str
     examples: tuple[str, ...]
-    schema: str
     function: str
 
 
@@ -20,7 +19,6 @@ VERBS = {
             "data.path=my_pages/ mix.paths=llm-jp/Synth-JDoc mix.weights=0.5 validation.share=0.1 train.export=best",
             "recipe=paper/qwen3vl_synthjdoc train.dry_run=true",
         ),
-        "jdococr.train.settings:TrainConfig",
         "jdococr.train.run:train",
     ),
     "experiment": Verb(
@@ -29,13 +27,11 @@ VERBS = {
             "recipe=paper/qwen3vl_synthjdoc benchmark.path=vjroda/",
             "table=main benchmark.path=vjroda/ hydra/launcher=slurm hydra.launcher.nodes=2",
         ),
-        "jdococr.experiment.settings:ExperimentConfig",
         "jdococr.experiment.run:experiment",
     ),
     "check": Verb(
         "Look for errors in a page set or, with no path, on this machine.",
         ("my_pages/ model=qwen3vl benchmark.path=vjroda/", ""),
-        "jdococr.check.settings:CheckConfig",
         "jdococr.check.run:check",
     ),
     "eval": Verb(
@@ -44,19 +40,16 @@ VERBS = {
             "model.path=runs/a/model benchmark=vjroda benchmark.path=vjroda/",
             "-m model=qwen3vl,internvl35 benchmark=jssoda",
         ),
-        "jdococr.eval.settings:EvalConfig",
         "jdococr.eval.run:evaluate",
     ),
     "score": Verb(
         "Score any system's predictions. Needs no model.",
         ("preds.jsonl refs=refs.jsonl", "their_txt/ refs=my_pages/ out=runs/their-system", "runs/a rule=strict"),
-        "jdococr.score.settings:ScoreConfig",
         "jdococr.score.run:score",
     ),
     "report": Verb(
         "Rank scored runs, and show why they differ.",
         ("runs/* baseline=untuned out=board",),
-        "jdococr.report.settings:ReportConfig",
         "jdococr.report.run:report",
     ),
     "ocr": Verb(
@@ -65,43 +58,36 @@ VERBS = {
             "scans/ book.pdf model.path=runs/a/model out=texts",
             "scans/ engine=server engine.url=http://localhost:8000/v1",
         ),
-        "jdococr.ocr.settings:OcrConfig",
         "jdococr.ocr.run:ocr",
     ),
     "corpus": Verb(
         "Turn PDFs and OCR results into a clean Markdown corpus.",
         ("result.json book.pdf out=corpus", "texts/ model.path=runs/refiner/model"),
-        "jdococr.corpus.settings:CorpusConfig",
         "jdococr.corpus.run:corpus",
     ),
     "crawl": Verb(
         "Fetch the Wikipedia articles of some categories as Markdown.",
         ("会計 簿記 depth=3 out=accounting",),
-        "jdococr.crawl.settings:CrawlConfig",
         "jdococr.crawl.run:crawl",
     ),
     "refiner": Verb(
         "Train the corpus's refiner on clean Markdown to which it adds noise.",
         ("accounting/ out=runs/refiner",),
-        "jdococr.refiner.settings:RefinerConfig",
         "jdococr.refiner.run:train_refiner",
     ),
     "study": Verb(
         "Measure what a corpus teaches a language model, with and without the refiner.",
         ("recipe=corpus/qwen3_14b rules=corpus_a/ refined=corpus_b/ jmmlu=JMMLU/ fin_harness=fin-harness/",),
-        "jdococr.study.settings:StudyConfig",
         "jdococr.study.run:study",
     ),
     "figures": Verb(
         "Find, classify and group the figures in scans and PDFs, and caption them if a server is named.",
         ("scans/ book.pdf out=figures", "scans/ texts=texts/ captions.url=http://localhost:8000/v1 parquet=true"),
-        "jdococr.figures.settings:FiguresConfig",
         "jdococr.figures.run:figures",
     ),
     "finder": Verb(
         "Train the detector and classifier of figures on your own labels.",
         ("labels.json out=runs/finder", "voc/ classes=図版:illustration,印:decorative", "recipe=figures/shipped"),
-        "jdococr.finder.settings:FinderConfig",
         "jdococr.finder.run:train_finder",
     ),
     "synth": Verb(
@@ -111,31 +97,26 @@ VERBS = {
             "books/ figures=photos/ splits.test=0.05 parquet=true out=my_pages",
             "nouns=nouns.txt models.url=http://localhost:8000/v1 models.model=Qwen/Qwen3-VL-8B-Instruct",
         ),
-        "jdococr.synth.settings:SynthConfig",
         "jdococr.synth.run:synthesise",
     ),
     "label": Verb(
         "Make a labelled page set from the text of born-digital PDFs, keeping only the pages that can be trusted.",
         ("report.pdf pdfs/ out=my_pages", "pdfs/ dpi=200 policy.running_heads=tagged"),
-        "jdococr.label.settings:LabelConfig",
         "jdococr.label.run:label",
     ),
     "degrade": Verb(
         "Copy a benchmark at graded strengths of damage, so that a report shows robustness.",
         ("benchmark=vjroda benchmark.path=vjroda/ out=vjroda_degraded", "benchmark.path=my_pages/ defects=jpeg"),
-        "jdococr.degrade.settings:DegradeConfig",
         "jdococr.degrade.run:degrade",
     ),
     "fonts": Verb(
         "Fetch the paper's 49 fonts for synth.",
         ("", "'only=Noto Serif JP,Klee One'"),
-        "jdococr.fonts.settings:FontsConfig",
         "jdococr.fonts.run:fetch_fonts",
     ),
     "demo": Verb(
         "Teach a tiny model to read on a CPU: a toy-sized run of train, eval and report.",
         ("seed=1",),
-        "jdococr.cli.demo_settings:DemoConfig",
         "jdococr.cli.demo:demo",
     ),
 }
