@@ -1,7 +1,7 @@
 """Reading order, by a recursive XY-cut. Each column or tier is read to its end before the next one starts."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 from jdococr.layout.lines import space_between
@@ -12,16 +12,9 @@ _MIN_GUTTER, _MIN_COLUMN = 0.8, 6
 # A gap of more than this many ems across all columns ends them.
 _MAX_ROW_GAP = 2.6
 
-
-@dataclass(eq=False)
-class _Inset:
-    """A figure or a frame, with the text inside it. It is ordered as one item."""
-
-    items: list[Item]
-
-
-# An entry is an item with its span in the page's main direction. See `Box.turned`.
-_Entry = tuple[Box, Item | _Inset]
+# An entry is an item with its span in the page's main direction. See `Box.turned`. A list of items is the text inside
+# a figure or a frame, and is ordered as one item.
+_Entry = tuple[Box, Item | list[Item]]
 
 
 def in_reading_order(items: Sequence[Item], insets: Sequence[Box] = ()) -> list[Item]:
@@ -33,7 +26,7 @@ def in_reading_order(items: Sequence[Item], insets: Sequence[Box] = ()) -> list[
     for box in insets:
         inside = [item for item in items if item.box.share_in(box) > 0.7]
         if not any(0.1 < item.box.share_in(box) <= 0.7 for item in items):
-            entries.append((box.turned(vertical), _Inset(inside)))
+            entries.append((box.turned(vertical), inside))
             items = [item for item in items if item not in inside]
     return list(_order([*entries, *((item.box.turned(vertical), item) for item in items)], vertical, size))
 
@@ -127,7 +120,7 @@ def _order_row(row: list[_Entry], frame: Box, vertical: bool) -> Iterator[Item]:
         line.indent, line.room = line.span.x0 - frame.x0, frame.x1 - line.span.x1
         yield line
     for item in others:
-        yield from in_reading_order(item.items) if isinstance(item, _Inset) else [item] * isinstance(item, Table)
+        yield from in_reading_order(item) if isinstance(item, list) else [item] * isinstance(item, Table)
     yield from in_reading_order([item for item in others if isinstance(item, Line)])
 
 

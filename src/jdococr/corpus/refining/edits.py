@@ -26,6 +26,8 @@ _FENCE = re.compile(r"^(```|~~~).*?^\1", re.MULTILINE | re.DOTALL)
 # If an answer still differs by more than this share after its edits, it is not a copy of the piece and is ignored.
 _MAX_DISTANCE = 0.25
 _Span = tuple[int, int]
+# A verdict has the accepted edits, and the model's other changes, each as the reason for rejecting it and its text.
+_Verdict = tuple[list["Edit"], list[tuple[str, str]]]
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,9 @@ class Edit:
     spans: tuple[_Span, ...]
     replacement: str = ""
 
-
-@dataclass(frozen=True)
-class Verdict:
-    edits: list[Edit]
-    # These are the model's other changes, each as the reason for rejecting it and its text.
-    rejected: list[tuple[str, str]]
+    @property
+    def extent(self) -> _Span:
+        return self.spans[0][0], self.spans[-1][1]
 
 
 def possible_edits(markdown: str) -> list[Edit]:
@@ -56,7 +55,7 @@ def possible_edits(markdown: str) -> list[Edit]:
     return edits
 
 
-def judge(markdown: str, start: int, end: int, possible: Sequence[Edit], answer: str, max_deleted: float) -> Verdict:
+def judge(markdown: str, start: int, end: int, possible: Sequence[Edit], answer: str, max_deleted: float) -> _Verdict:
     """Accept each edit that shortens the piece's edit distance to the answer by about the edit's own length."""
     piece, answer = markdown[start:end], answer.strip()
 
@@ -67,15 +66,15 @@ def judge(markdown: str, start: int, end: int, possible: Sequence[Edit], answer:
     chosen = [edit for edit in possible if distance - Levenshtein.distance(edited([edit]), answer) >= _min_gain(edit)]
     result = edited(chosen)
     if Levenshtein.distance(result, answer) > _MAX_DISTANCE * len(result):
-        return Verdict([], [("the answer strays too far from the text", answer[:200])])
+        return [], [("the answer strays too far from the text", answer[:200])]
     if _letters(piece) - _letters(result) > max_deleted * _letters(piece):
-        return Verdict([], [("it takes out too much", piece.strip()[:200])])
+        return [], [("it takes out too much", piece.strip()[:200])]
     rejected = []
     for tag, old_start, old_end, new_start, new_end in Levenshtein.opcodes(result, answer).as_list():
         if tag != "equal" and (result[old_start:old_end] + answer[new_start:new_end]).strip():
             old, new = result[max(0, old_start - 6) : old_end + 6], answer[max(0, new_start - 6) : new_end + 6]
             rejected.append(("it adds, rewrites or drops text", f"{old} → {new}"))
-    return Verdict(chosen, rejected)
+    return chosen, rejected
 
 
 def apply_edits(text: str, edits: Sequence[Edit], offset: int = 0) -> str:
@@ -120,7 +119,7 @@ def _tables(markdown: str) -> Iterator[Edit]:
 
 
 def _joins_digits(markdown: str, edit: Edit) -> bool:
-    start, end = edit.spans[0][0], edit.spans[-1][1]
+    start, end = edit.extent
     before, after = markdown[max(0, start - 2) : start], markdown[end : end + 2]
     digit = r"[\d〇一二三四五六七八九十百千万億]"
     return not edit.replacement and bool(re.search(rf"{digit}[.,]?$", before) and re.match(rf"[.,]?{digit}", after))

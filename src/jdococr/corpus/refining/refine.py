@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from jdococr.corpus.refining.edits import NOTE, Edit, apply_edits, judge, possible_edits
@@ -14,10 +14,10 @@ from jdococr.corpus.settings import CorpusConfig, RefineSettings
 from jdococr.corpus.store import Converted
 from jdococr.errors import Halt
 from jdococr.inference.load import load_system
-from jdococr.inference.settings import DecodeSettings, EngineSettings
+from jdococr.inference.settings import DecodeSettings
 from jdococr.inference.system import FREE
-from jdococr.models.settings import ModelSettings
 from jdococr.models.spec import TEXT, resolve
+from jdococr.ocr.settings import OcrConfig
 from jdococr.runtime.files import Row, read_json
 
 INSTRUCTION = "Copy this OCR text without its stray line breaks, table splits, noise characters and mixed-in notes."
@@ -25,16 +25,6 @@ INSTRUCTION = "Copy this OCR text without its stray line breaks, table splits, n
 TRAINED_ON, CHARACTERS = "refiner.json", 600
 # This function returns the model's answer to each text.
 Ask = Callable[[Sequence[str]], list[str]]
-
-
-@dataclass
-class _ReadingConfig:
-    model: ModelSettings
-    decode: DecodeSettings
-    engine: EngineSettings
-    ray: str | None
-    seed: int = 0
-    workers: int | None = None
 
 
 class Refiner:
@@ -49,7 +39,7 @@ class Refiner:
         self.limits = replace(config.refine, characters=config.refine.characters or trained or CHARACTERS)
         model = replace(config.model, prompt=config.model.prompt or (None if trained else INSTRUCTION))
         decode = DecodeSettings(max_new_tokens=9 * (self.limits.characters or 0), repetition_penalty=1.0)
-        self._system = load_system(_ReadingConfig(model, decode, config.engine, config.ray))
+        self._system = load_system(OcrConfig(model=model, decode=decode, engine=config.engine, ray=config.ray, seed=0))
         self.name, self.settings = self._system.name, self._system.settings
 
     @contextmanager
@@ -70,22 +60,19 @@ def refine(markdown: str, ask: Ask, limits: RefineSettings) -> tuple[str, list[s
     """Return the refined text, the notes that were moved out of it, and a row for each edit made or rejected."""
     possible = possible_edits(markdown)
     starts, asked = [edit.spans[0][0] for edit in possible], []
-    for start, end in pieces(
-        markdown, limits.characters or CHARACTERS, [(e.spans[0][0], e.spans[-1][1]) for e in possible]
-    ):
+    for start, end in pieces(markdown, limits.characters or CHARACTERS, [edit.extent for edit in possible]):
         # A piece in which no edit is possible is not sent to the model.
         if candidates := possible[bisect_left(starts, start) : bisect_left(starts, end)]:
             asked.append((start, end, candidates))
     edits: list[Edit] = []
     log: list[Row] = []
-    for (start, end, candidates), answer in zip(
-        asked, ask([markdown[start:end].strip() for start, end, _ in asked]), strict=True
-    ):
-        verdict = judge(markdown, start, end, candidates, answer, limits.max_deleted)
-        edits += verdict.edits
-        log += [{"page": None, "reason": f"refiner, rejected: {why}", "text": text} for why, text in verdict.rejected]
+    answers = ask([markdown[start:end].strip() for start, end, _ in asked])
+    for (start, end, candidates), answer in zip(asked, answers, strict=True):
+        accepted, rejected = judge(markdown, start, end, candidates, answer, limits.max_deleted)
+        edits += accepted
+        log += [{"page": None, "reason": f"refiner, rejected: {why}", "text": text} for why, text in rejected]
     for edit in edits:
-        start, end = edit.spans[0][0], edit.spans[-1][1]
+        start, end = edit.extent
         text = f"{markdown[max(0, start - 8) : start]}⟦{markdown[start:end]}⟧{markdown[end : end + 8]}"
         log.append({"page": None, "reason": f"refiner: {edit.kind}", "text": text})
     notes = [markdown[slice(*edit.spans[0])].strip() for edit in edits if edit.kind == NOTE]

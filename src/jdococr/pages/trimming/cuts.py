@@ -10,7 +10,7 @@ from PIL import Image
 from jdococr.pages.trimming.gaps import STRIP, Gaps
 from jdococr.pages.trimming.ink import CELL_PX, Ink
 from jdococr.pages.trimming.masks import find_runs
-from jdococr.pages.trimming.typesetting import Typesetting
+from jdococr.pages.trimming.typesetting import HORIZONTAL, VERTICAL, estimate_typesetting
 
 Size = tuple[int, int]
 # `trim_keeping_shape` enlarges characters by at most this factor, and first reduces a larger page to this area.
@@ -28,9 +28,9 @@ class Cuts:
     @classmethod
     def find(cls, page: Image.Image) -> Self:
         ink = Ink.find(page)
-        text = Typesetting.of(ink.marks)
-        columns = Gaps.find(ink, page.width, text.em_px, between_lines=text.is_vertical)
-        rows = Gaps.find(ink.transposed(), page.height, text.em_px, between_lines=text.is_horizontal)
+        direction, em_px = estimate_typesetting(ink.marks)
+        columns = Gaps.find(ink, page.width, em_px, between_lines=direction == VERTICAL)
+        rows = Gaps.find(ink.transposed(), page.height, em_px, between_lines=direction == HORIZONTAL)
         return cls(page, columns, rows)
 
     @property
@@ -38,7 +38,7 @@ class Cuts:
         return self.columns.min_length, self.rows.min_length
 
     def picture(self, size: Size) -> Image.Image:
-        """Return the page trimmed to any size from `least_size` up. A side longer than the page's is padded."""
+        """Return the page trimmed to any size from `min_size` up. A side longer than the page's is padded."""
         kept = self.apply(np.asarray(self.page), size)
         picture = Image.fromarray(kept)
         if picture.size == size:

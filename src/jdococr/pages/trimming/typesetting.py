@@ -1,13 +1,11 @@
 """Estimating the direction and size of a page's main text from its ink."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 
 from jdococr.pages.trimming.ink import CELL_PX
 from jdococr.pages.trimming.masks import any_per_strip, find_runs
 
+VERTICAL, HORIZONTAL = "vertical", "horizontal"
 # Within a strip of this many cells, a skewed line does not yet overlap the next.
 _STRIP = 40
 # A gap or a band is weighted by its width in cells, up to this, so that no gutter or picture outweighs the text.
@@ -18,22 +16,13 @@ _MIN_VOTES = 150
 _FALLBACK_EM_PX = 16, 48
 
 
-@dataclass(frozen=True)
-class Typesetting:
-    """A page with too little text to tell is neither vertical nor horizontal."""
-
-    is_vertical: bool
-    is_horizontal: bool
-    # An em is the thickness of a line.
-    em_px: int
-
-    @classmethod
-    def of(cls, marks: np.ndarray) -> Self:
-        vertical, horizontal = _vertical_votes(marks), _vertical_votes(marks.T)
-        votes, em_px = max(vertical, horizontal)
-        if votes < _MIN_VOTES:
-            return cls(False, False, int(np.clip(max(vertical[1], horizontal[1]), *_FALLBACK_EM_PX)))
-        return cls(vertical >= horizontal, vertical < horizontal, em_px)
+def estimate_typesetting(marks: np.ndarray) -> tuple[str | None, int]:
+    """Return the text's direction, or None if there is too little to tell, and the thickness of a line in pixels."""
+    vertical, horizontal = _vertical_votes(marks), _vertical_votes(marks.T)
+    votes, em_px = max(vertical, horizontal)
+    if votes < _MIN_VOTES:
+        return None, int(np.clip(max(vertical[1], horizontal[1]), *_FALLBACK_EM_PX))
+    return VERTICAL if vertical >= horizontal else HORIZONTAL, em_px
 
 
 def _vertical_votes(marks: np.ndarray) -> tuple[int, int]:
