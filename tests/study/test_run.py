@@ -6,8 +6,8 @@ import yaml
 from jdococr.cli.keys import choices_of
 from jdococr.runtime.bundled import TASKS
 from jdococr.study import run
+from jdococr.study.run import CONDITIONS, wins_table
 from jdococr.study.settings import PAPER_TASKS
-from jdococr.study.wins import CONDITIONS, wins_table
 from tests.samples import read_jsonl, saved_language_model, write_jsonl
 
 pytest.importorskip("lm_eval")

@@ -3,6 +3,8 @@
 import numpy as np
 from PIL import Image
 
+from jdococr.pages.trimming.masks import find_runs
+
 Box = tuple[int, int, int, int]
 _WORKING_PX = 1600
 # These compare the strokes in a strip one character wide with the text on either side. Below `_CLEAR` the strip
@@ -25,16 +27,14 @@ def halves(image: Image.Image) -> tuple[Box, Box] | None:
     by_row, by_column = (np.diff(horizontal, axis=axis).sum(axis=axis) for axis in (1, 0))
     if not by_row.any():
         return None
-    in_line = by_row > _BETWEEN_LINES * _usual(by_row)
-    edges = np.flatnonzero(np.diff(in_line, prepend=False, append=False))
-    thickness = int(np.median(edges[1::2] - edges[::2]))
+    in_line = by_row > _BETWEEN_LINES * np.percentile(by_row[by_row > 0], 70)
+    starts, ends = find_runs(in_line)
+    thickness = int(np.median(ends - starts))
     level, between_columns = _against_sides(by_column, thickness), None
-    if len(edges) > 4 and level.min() < _DOUBTFUL:
+    if len(starts) > 2 and level.min() < _DOUBTFUL:
         middle = int(level.argmin())
-        across = horizontal[edges[0] : edges[-1], max(0, middle - thickness // 2) : middle + thickness // 2 + 1].any(
-            axis=1
-        )
-        ruled = across[~in_line[edges[0] : edges[-1]]].mean() > 0.6
+        strip = horizontal[:, max(0, middle - thickness // 2) : middle + thickness // 2 + 1].any(axis=1)
+        ruled = strip[starts[0] : ends[-1]][~in_line[starts[0] : ends[-1]]].mean() > 0.6
         if not (between_columns := _middle_gap(by_column, level, level < _CLEAR) or (middle if ruled else None)):
             return None
     if (cut := between_columns or _middle_gap(by_row, by_row, ~in_line & _is_central(by_row))) is None:
@@ -60,8 +60,7 @@ def _against_sides(strokes: np.ndarray, width: int) -> np.ndarray:
 def _middle_gap(strokes: np.ndarray, level: np.ndarray, is_gap: np.ndarray) -> int | None:
     """Find the gap that divides the text most evenly, and return its clearest position."""
     total, positions = strokes.cumsum(), []
-    edges = np.flatnonzero(np.diff(is_gap, prepend=False, append=False))
-    for start, end in zip(edges[::2], edges[1::2], strict=True):
+    for start, end in zip(*find_runs(is_gap), strict=True):
         clearest = start + np.flatnonzero(level[start:end] == level[start:end].min())
         positions.append(int(clearest[len(clearest) // 2]))
     return min(positions, key=lambda position: abs(2 * total[position] - total[-1]), default=None)
@@ -70,10 +69,6 @@ def _middle_gap(strokes: np.ndarray, level: np.ndarray, is_gap: np.ndarray) -> i
 def _is_central(strokes: np.ndarray) -> np.ndarray:
     before = strokes.cumsum() / max(1, strokes.sum())
     return np.asarray((before > _MIN_SHARE) & (before < 1 - _MIN_SHARE))
-
-
-def _usual(strokes: np.ndarray) -> float:
-    return float(np.percentile(strokes[strokes > 0], 70))
 
 
 def _is_vertical(ink: np.ndarray) -> bool:

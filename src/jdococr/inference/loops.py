@@ -58,9 +58,10 @@ def _near_loop(text: str, min_run: int, min_copies: int) -> Loop | None:
     for period in _periods(dense):
         block = period * -(-_BLOCK // period)
         start, similarities = len(dense) - block, []
-        while start >= block and (
-            similarity := _similarity(dense[start - block : start], dense[start : start + block])
-        ):
+        while start >= block:
+            pair = dense[start - block : start], dense[start : start + block]
+            if not (similarity := Levenshtein.normalized_similarity(*pair, score_cutoff=_MIN_SIMILARITY)):
+                break
             start -= block
             similarities.append(similarity)
         if len(dense) - start >= max(min_run, min_copies * block) and _adds_little(dense[start:], block):
@@ -70,9 +71,8 @@ def _near_loop(text: str, min_run: int, min_copies: int) -> Loop | None:
     _, period, start = min(runs)
     while start > 0 and dense[start - 1] == dense[start - 1 + period]:  # It began inside the block before.
         start -= 1
-    offsets = [
-        offset for offset, character in enumerate(_FILLER.sub(lambda run: " " * len(run[0]), text)) if character != " "
-    ]
+    blanked = _FILLER.sub(lambda run: " " * len(run[0]), text)
+    offsets = [offset for offset, character in enumerate(blanked) if character != " "]
     return Loop(offsets[start + period], offsets[start + 2 * period])
 
 
@@ -97,8 +97,3 @@ def _periods(text: str) -> list[int]:
                 break
             periods.add(start - earlier)
     return sorted(periods)
-
-
-def _similarity(one: str, other: str) -> float:
-    """Return zero if the similarity is below the threshold."""
-    return Levenshtein.normalized_similarity(one, other, score_cutoff=_MIN_SIMILARITY)

@@ -59,13 +59,10 @@ def _count(text: str, truth: str) -> Counts:
 def _matches(text: str, truth: str) -> list[int]:
     """Return SacreBLEU's clipped counts. This is faster because it stores each n-gram as a number, not a tuple."""
     characters = code_points(text + truth).astype(np.int64)
-    grams, matches = np.zeros(len(characters), np.int64), []
-    for n in _ORDERS:
-        if min(len(text), len(truth)) < n:
-            matches.append(0)
-            continue
+    grams, matches = np.zeros(len(characters), np.int64), [0] * len(_ORDERS)
+    for n in _ORDERS[: min(len(text), len(truth))]:
         distinct, grams = np.unique(grams[: len(characters) - n + 1] << 21 | characters[n - 1 :], return_inverse=True)
         in_text = np.bincount(grams[: len(text) - n + 1], minlength=len(distinct))
         in_truth = np.bincount(grams[len(text) :], minlength=len(distinct))
-        matches.append(int(np.minimum(in_text, in_truth).sum()))
+        matches[n - 1] = int(np.minimum(in_text, in_truth).sum())
     return matches

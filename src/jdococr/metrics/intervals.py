@@ -17,11 +17,11 @@ _T_QUANTILES = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 
 class ClusterSample:
     """A benchmark's pages, grouped by document. If there is only one document, each page is its own group."""
 
-    def __init__(self, documents: Sequence[str], seed: int = 0) -> None:
+    def __init__(self, documents: Sequence[str]) -> None:
         _, groups = np.unique(documents, return_inverse=True)
         self._groups = groups if groups.any() else np.arange(len(groups))
         self._sizes = np.bincount(self._groups)
-        self.units, rng = len(self._sizes), np.random.default_rng(seed)
+        self.units, rng = len(self._sizes), np.random.default_rng(0)
         draws = (rng.integers(self.units, size=self.units) for _ in range(_RESAMPLES))
         self._weights = np.array([np.bincount(draw, minlength=self.units) for draw in draws], np.float32)
         self._signs = rng.choice(np.array([-1, 1], np.float32), (_RESAMPLES, self.units))

@@ -5,19 +5,10 @@ import unicodedata
 from collections.abc import Iterator
 
 from jdococr.report import tables
-from jdococr.report.board import Board
+from jdococr.report.board import METRICS, Board
 from jdococr.report.tables import ReportTable
 
-_ON_A_TERMINAL = (
-    "#",
-    "Run",
-    "CER",
-    "95 % interval",
-    "BLEU",
-    "CER, repetition removed",
-    "BLEU, repetition removed",
-    "Pages",
-)
+_ON_A_TERMINAL = ("#", "Run", "95 % interval", *METRICS.values(), "Pages")
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -54,12 +45,8 @@ def as_latex(board: Board) -> str:
     for _, table in _tables(board, with_details=False):
         heads, *rows = (" & ".join(map(escape, row)) + r" \\" for row in (table.heads, *table.rows))
         columns = "".join("r" if is_number else "l" for is_number in table.is_number)
-        lines += [
-            "",
-            r"\begin{table}",
-            r"\centering\small",
-            rf"\caption{{{escape(table.title)}. {escape(table.note)}}}",
-        ]
+        caption = rf"\caption{{{escape(table.title)}. {escape(table.note)}}}"
+        lines += ["", r"\begin{table}", r"\centering\small", caption]
         lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", heads, r"\midrule", *rows, r"\bottomrule"]
         lines += [r"\end{tabular}", r"\end{table}"]
     return "\n".join(lines) + "\n"

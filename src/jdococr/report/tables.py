@@ -47,18 +47,18 @@ def leaderboards(section: Section) -> Iterator[ReportTable]:
             title += f", decoding: {rows[0]['decode'] or 'the system’s own'}"
             note += " Runs that were decoded otherwise are ranked apart."
         columns: _Columns = {
-            "#": _text("rank"),
-            "Run": _text("run"),
-            "CER": _number("cer"),
+            "#": _cell("rank"),
+            "Run": _cell("run"),
+            "CER": _cell("cer", ".2f"),
             "95 % interval": lambda row: _interval(row["cer_low"], row["cer_high"]),
-            **{head: _number(key) for key, head in list(METRICS.items())[1:]},
-            "Median CER": _number("cer_median"),
+            **{head: _cell(key, ".2f") for key, head in list(METRICS.items())[1:]},
+            "Median CER": _cell("cer_median", ".2f"),
             "Loops, %": lambda row: "" if row["loop_rate"] is None else f"{100 * row['loop_rate']:.1f}",
-            "Pages/s": _number("pages_per_s"),
-            "Pages": _text("coverage"),
-            "Model": _text("model"),
-            "Trained on": _text("trained_on"),
-            "Decoding": _text("decode"),
+            "Pages/s": _cell("pages_per_s", ".2f"),
+            "Pages": _cell("coverage"),
+            "Model": _cell("model"),
+            "Trained on": _cell("trained_on"),
+            "Decoding": _cell("decode"),
         }
         yield _table(title, note, columns, rows)
 
@@ -74,14 +74,14 @@ def comparisons(section: Section, published: list[Row]) -> Iterator[ReportTable]
         note += f" p is corrected by Holm's method for {len(rows)} comparisons." * (len(rows) > 1)
         note += " So few documents cannot show a significant difference." * (section.units < 6)
         columns: _Columns = {
-            "Run": _text("run"),
-            "Difference": lambda row: f"{row['difference']:+.2f}",
+            "Run": _cell("run"),
+            "Difference": _cell("difference", "+.2f"),
             "95 % interval": lambda row: _interval(row["difference_low"], row["difference_high"]),
-            "p": lambda row: f"{row['p_value']:.3f}",
+            "p": _cell("p_value", ".3f"),
             "Verdict": lambda row: (
                 "not shown" if row["p_value"] >= 0.05 else "better" if row["difference"] < 0 else "worse"
             ),
-            "Decoding": _text("decode"),
+            "Decoding": _cell("decode"),
         }
         yield _table("Against the baseline", note, columns, rows)
     for group in section.groups:
@@ -99,8 +99,8 @@ def comparisons(section: Section, published: list[Row]) -> Iterator[ReportTable]
 
 def causes(section: Section) -> ReportTable | None:
     note = "The five kinds add up to the CER. The order-free CER is the CER less what was only misordered."
-    columns = {"Run": _text("run"), "CER": _number("cer")} | {kind.title(): _number(f"cer_{kind}") for kind in KINDS}
-    columns["Order-free CER"] = _number("cer_order_free")
+    keys = {"CER": "cer", **{kind.title(): f"cer_{kind}" for kind in KINDS}, "Order-free CER": "cer_order_free"}
+    columns = {"Run": _cell("run")} | {head: _cell(key, ".2f") for head, key in keys.items()}
     return _table("Why", note, columns, [run.row for run in section.detailed]) if section.detailed else None
 
 
@@ -126,14 +126,15 @@ def details(section: Section) -> Iterator[ReportTable]:
 
 def published_table(board: Board) -> Iterator[ReportTable]:
     if board.published:
-        columns = {"Model": _text("model"), "Trained on": _text("trained_on")}
-        columns |= {head: _number(key, "g") for key, head in METRICS.items()}
+        columns = {"Model": _cell("model"), "Trained on": _cell("trained_on")}
+        columns |= {head: _cell(key, "g") for key, head in METRICS.items()}
         yield _table("VJRODa: published, not measured", _PUBLISHED_NOTE, columns, board.published)
 
 
 def _by_model_and_data(variants: list[list[Row]], published: list[Row]) -> Iterator[ReportTable]:
     """Yield the paper's two tables. If a model has two variants on the same data, each gets its own row."""
-    keys = [(seeds[0]["model"], _data_name(seeds[0]["trained_on"])) for seeds in variants]
+    titles = _DATA_NAMES | _ABLATIONS
+    keys = [(row["model"], titles.get(row["trained_on"]) or row["trained_on"]) for row, *_ in variants]
     grid: dict[str, dict[str, str]] = {}
     for (model, data), seeds in zip(keys, variants, strict=True):
         name = model or seeds[0]["variant"]
@@ -153,10 +154,6 @@ def _by_model_and_data(variants: list[list[Row]], published: list[Row]) -> Itera
             yield ReportTable(title, note, ["Model", *columns], [False, *[True] * len(columns)], rows)
 
 
-def _data_name(name: str) -> str:
-    return (_DATA_NAMES | _ABLATIONS).get(name, name)
-
-
 def _table(title: str, note: str, columns: _Columns, rows: list[Row]) -> ReportTable:
     """Build a table from leaderboard rows. A column that is empty for every run is left out."""
     filled = {head: cells for head, cell in columns.items() if any(cells := [cell(row) for row in rows])}
@@ -171,11 +168,7 @@ def _shaded(title: str, note: str, heads: list[str], runs: list[Run], values: li
     return ReportTable(title, note, ["Run", *heads], [False, *[True] * len(heads)], rows, heat)
 
 
-def _text(key: str) -> Callable[[Row], str]:
-    return lambda row: str(row[key])
-
-
-def _number(key: str, form: str = ".2f") -> Callable[[Row], str]:
+def _cell(key: str, form: str = "") -> Callable[[Row], str]:
     return lambda row: "" if row[key] is None else format(row[key], form)
 
 

@@ -1,10 +1,13 @@
 """`jdococr study`: score one model as pretrained, and with LoRA adapters trained on each corpus from several seeds."""
 
 import shutil
+from collections import Counter, defaultdict
 from dataclasses import asdict, replace
 from pathlib import Path
+from statistics import fmean, stdev
 
 from jdococr.corpus.refining.pieces import pieces
+from jdococr.corpus.rules.markdown import table
 from jdococr.corpus.store import CORPUS
 from jdococr.errors import UserError, first_line, require_extra
 from jdococr.models.load import load_encoder, load_model
@@ -16,13 +19,13 @@ from jdococr.runtime.files import Row, digest, read_json, scan_log, write_json, 
 from jdococr.runtime.outputs import JobRecord
 from jdococr.study.settings import StudyConfig
 from jdococr.study.tasks import write_tasks
-from jdococr.study.wins import PRETRAINED, REFINED, RULES, wins_table
 from jdococr.train.checkpoints import CHECKPOINTS
 from jdococr.train.export import MODEL
 from jdococr.train.job import FREE
 from jdococr.train.run import train
 from jdococr.train.settings import TrainConfig
 
+PRETRAINED, RULES, REFINED = CONDITIONS = ("pretrained", "rules only", "rules and refiner")
 RESULTS, WINS = "results.json", "wins.md"
 _TASKS, _TEXTS, _TRAINING = "tasks", "texts", "train"
 
@@ -63,8 +66,8 @@ def study(config: StudyConfig) -> Path:
             if job:
                 for name in [CHECKPOINTS] if config.keep_models else [CHECKPOINTS, MODEL]:
                     shutil.rmtree(job / name, ignore_errors=True)
-    write_text(root / WINS, table := wins_table(_all_rows(root)))
-    print(f"\n{table}\nThis is in {root / WINS}")
+    write_text(root / WINS, wins := wins_table(_all_rows(root)))
+    print(f"\n{wins}\nThis is in {root / WINS}")
     return root
 
 
@@ -110,3 +113,30 @@ def _all_rows(root: Path) -> list[Row]:
     return [
         row | {"model": name} if models.count(row["model"]) > 1 else row for name, rows in found.items() for row in rows
     ]
+
+
+def wins_table(results: list[Row]) -> str:
+    """Tabulate accuracy by model, task and condition, and how often the refined corpus wins."""
+    cells: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for row in results:
+        cells[row["model"], row["task"]][row["condition"]].append(100 * row["accuracy"])
+    complete = {cell: found for cell, found in sorted(cells.items()) if len(found) == len(CONDITIONS)}
+    rows = [
+        [*cell, *(_mean_and_deviation(found[condition]) for condition in CONDITIONS)]
+        for cell, found in complete.items()
+    ]
+    tally = []
+    for other in (RULES, PRETRAINED):
+        margins = (round(fmean(found[REFINED]), 1) - round(fmean(found[other]), 1) for found in complete.values())
+        counts = Counter((margin > 0) - (margin < 0) for margin in margins)
+        tally.append([other, *(str(counts[sign]) for sign in (1, 0, -1))])
+    return (
+        f"Accuracy in percent: the mean over seeds, with the standard deviation.\n\n"
+        f"{table([['Model', 'Task', *CONDITIONS], *rows])}\n\n"
+        "Cells in which the refined corpus has the higher mean. A win may be well within the deviation.\n\n"
+        f"{table([['Against', 'Wins', 'Ties', 'Losses'], *tally])}\n"
+    )
+
+
+def _mean_and_deviation(values: list[float]) -> str:
+    return f"{fmean(values):.1f}" + (f" ± {stdev(values):.1f}" if len(values) > 1 else "")

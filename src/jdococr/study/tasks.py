@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import string
+from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
@@ -39,7 +40,7 @@ def _questions(name: str, config: StudyConfig) -> list[Row]:
     else:
         path = _find(config.fin_harness, "fin_harness", f"{name}/data.json")
     try:
-        found = (_from_csv if path.suffix.lower() == ".csv" else _from_json)(read_text(path))
+        found = list((_from_csv if path.suffix.lower() == ".csv" else _from_json)(read_text(path)))
     except (ValueError, KeyError, TypeError, csv.Error) as error:
         raise UserError(
             f"{path}: this file is not in its published format ({first_line(error)}); copy it again"
@@ -58,23 +59,19 @@ def _find(root: str | None, key: str, name: str) -> Path:
     return found[0]
 
 
-def _from_csv(text: str) -> list[Row]:
-    found = []
+def _from_csv(text: str) -> Iterator[Row]:
     for number, row in enumerate(csv.reader(io.StringIO(text)), 1):
         if any(cells := [cell.strip() for cell in row[:6]]):
             if len(cells) < 6 or not cells[0] or cells[5].upper() not in list("ABCD"):
                 raise ValueError(f"row {number} is not a question, four choices and A to D, with commas between")
-            found.append(_question(cells[0], cells[1:5], "ABCD".index(cells[5].upper())))
-    return found
+            yield _question(cells[0], cells[1:5], "ABCD".index(cells[5].upper()))
 
 
-def _from_json(text: str) -> list[Row]:
-    found = []
+def _from_json(text: str) -> Iterator[Row]:
     for row in json.loads(text)["data"]:
         answer = [choice["id"] for choice in row["choices"]].index(row["answer"])
         question = "\n".join(filter(None, [row["question"], row["context"]]))
-        found.append(_question(question, [choice["text"] for choice in row["choices"]], answer))
-    return found
+        yield _question(question, [choice["text"] for choice in row["choices"]], answer)
 
 
 def _question(question: str, choices: list[str], answer: int) -> Row:
