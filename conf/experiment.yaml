@@ -7,6 +7,8 @@ defaults:
   - decode: paper
   - recipe: null
   - table: null
+  # Pages that are made here start from the preset of their name, and typed keys then change it.
+  - optional preset@synth.preset: ${data}
   - cli
 
 synth:

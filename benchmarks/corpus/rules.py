@@ -15,8 +15,9 @@ import pypdfium2
 
 from benchmarks.corpus.measures import counts, errors
 from benchmarks.corpus.typeset import Book, printer, typeset
-from jdococr.runtime.files import read_log, read_text
+from jdococr.runtime.files import read_log
 from jdococr.runtime.host import cores
+from jdococr.runtime.text import read_text
 
 _PARAGRAPHS_PER_BOOK, _FIRST_SEED = 40, 2000
 # pymupdf4llm is under the AGPL, so it lives in an environment of its own. OCR is off: the PDFs have their text.

@@ -73,7 +73,7 @@ def test_pages_in_files_of_their_own_are_joined_and_unlabelled_furniture_goes_to
     jdococr("corpus", "月報", "by_folder=true", "out=out")
     (row,) = read_jsonl(tmp_path / "out/corpus.jsonl")
     assert row["text"] == f"{SENTENCE * 2}いる。\n\n| 品目 | 値 |\n| --- | --- |\n| 甲\\|乙 | 1 |\n| 丙 | 2 |\n"
-    assert (row["id"], row["pages"], row["source"]) == ("月報", 3, str(tmp_path / "月報"))
+    assert (row["id"], row["pages"], row["source"]) == ("月報", 3, "月報")
     assert {"page": 2, "reason": "header", "text": "特集号"}.items() <= read_jsonl(tmp_path / "out/removed.jsonl")[
         2
     ].items()

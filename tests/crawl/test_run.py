@@ -65,3 +65,8 @@ def test_it_waits_when_the_wiki_says_so(jdococr, tmp_path):
             "1 articles"
         )
     assert wiki.requests[0]["headers"]["User-Agent"].endswith("(https://example.org)")
+
+
+def test_wikimedia_is_not_crawled_without_contact_details(refusal, monkeypatch):
+    monkeypatch.setattr("jdococr.crawl.run.Wiki", None)
+    assert "add contact=" in refusal("crawl", "会計")

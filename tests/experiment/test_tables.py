@@ -135,3 +135,13 @@ def test_a_dry_run_writes_no_job(jdococr, tmp_path):
     printed = jdococr("experiment", "-m", recipes, *SMALL, "train.dry_run=true")
     assert (printed.count("Time:"), printed.count("yet to be made"), printed.count("only scored")) == (1, 1, 1)
     assert [path.name for path in (tmp_path / "exp").iterdir()] == [".sweep"]
+
+
+@pytest.mark.parametrize("data", ["data=real", "recipe=better/qwen3vl_real"])
+def test_a_typed_key_wins_over_the_preset(data, pages, jdococr, monkeypatch):
+    presets = []
+    monkeypatch.setattr("jdococr.experiment.run.synthesise", lambda config: presets.append(config.preset) or 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        jdococr("experiment", data, "benchmark.path=pages", "synth.preset.copy_share=0", "synth.preset.scan_share=0.5")
+    assert (presets[0].real, presets[0].scan_share, presets[0].augraphy_share) == (True, 0.5, 0.05)
+    assert presets[0].copy_share == 0

@@ -179,3 +179,15 @@ def test_real_models_group_and_caption(jdococr, real_server):
     assert first["duplicate_group"] == second["duplicate_group"]
     assert "cat" in first["caption"]["text"].lower()
     assert len(first["caption"]["text"].split()) <= 50
+
+
+def test_one_worker_embeds_however_many_search(jdococr, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "jdococr.figures.duplicates.WorkerPool", lambda _, config, *a, **k: asked.append(config.workers) or 1 / 0
+    )
+    for number in range(2):
+        save(f"scans/{number}.jpg", scan("chelsea"), quality=50 + number)
+    with pytest.raises(ZeroDivisionError):
+        jdococr("figures", "scans", "workers=2")
+    assert asked == [1]

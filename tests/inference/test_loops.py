@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from jdococr.inference.loops import find_loop
 from jdococr.pages.pdf import Pdf
-from jdococr.runtime.files import read_text
+from jdococr.runtime.text import read_text
 
 START = "厚生労働大臣が定める基準は、次のとおりとする。ただし、"
 SENTENCE = "当該保険医療機関において、別に定める施設基準に適合していること。"

@@ -106,7 +106,23 @@ def test_running_out_of_memory_costs_no_token(monkeypatch):
     monkeypatch.setattr(decoder.PackedDecoder, "step", small_gpu)
     encoder, failures = tiny_encoder("qwen25vl"), []
     assert_as_generated(completions(Scheduler(lively(encoder), encoder, 1.05, 7)), encoder, lively(encoder), 1.05)
-    assert failures == sorted(set(failures), reverse=True) != []
+    assert failures
+
+
+def test_the_batch_grows_again_after_a_passing_shortage_of_memory(monkeypatch):
+    sizes, step = [], decoder.PackedDecoder.step
+
+    def short_once(self, tokens, drafts):
+        sizes.append(len(tokens))
+        if sizes[-1] == 4 and sizes.count(4) == 1:
+            raise torch.OutOfMemoryError
+        return step(self, tokens, drafts)
+
+    monkeypatch.setattr(decoder.PackedDecoder, "step", short_once)
+    encoder = tiny_encoder()
+    completions(Scheduler(lively(encoder), encoder, 1.0, 4), [replace(REQUESTS[0], max_new_tokens=30)] * 24)
+    later = sizes[sizes.index(4) + 1 :]
+    assert (later[0], max(later)) == (3, 4)
 
 
 def test_a_page_that_cannot_fit_fails_alone(monkeypatch):

@@ -39,7 +39,7 @@ def test_training_and_its_evaluations_are_linked_and_read_back(pages, jdococr, t
         words = ("model.size=tiny", "data.path=pages", "train.max_steps=2", f"seed={seed}", f"out=train{seed}")
         jdococr("train", *words, "wandb.mode=offline")
         words = (f"model.path=train{seed}/model", "benchmark.path=pages", "decode.max_new_tokens=4", f"out=runs/{seed}")
-        jdococr("eval", *words, *["wandb.mode=offline"] * (seed == 1))
+        jdococr("eval", *words, *["wandb.mode=offline", "wandb.pages=true"] * (seed == 1))
     assert not list(tmp_path.glob("runs/2/wandb*"))
     (training, _, steps), (other, _, _) = read_back("train1"), read_back("train2")
     evaluation, config, (logged,) = read_back("runs/1")
@@ -58,3 +58,11 @@ def test_training_and_its_evaluations_are_linked_and_read_back(pages, jdococr, t
     assert [row[4] for row in table["data"]] == sorted(cers, reverse=True)
     jdococr("report", "runs", "out=board")
     assert f"| {training.run_group} | 2 |" in (tmp_path / "board/leaderboard.md").read_text()
+
+
+def test_no_text_or_image_of_a_page_is_uploaded_unasked(pages, jdococr, tmp_path):
+    (tmp_path / "preds.jsonl").write_text('{"id": "p1", "pred": "秘密の予測"}')
+    jdococr("score", "preds.jsonl", "refs=pages", "wandb.mode=offline", "out=run")
+    (file,) = tmp_path.glob("run/wandb/offline-run-*/files/media/table/eval/*.json")
+    assert [row[1:4] for row in json.loads(file.read_text())["data"]] == [[None] * 3] * 6
+    assert not list(tmp_path.glob("run/wandb/**/*.jpg"))

@@ -164,7 +164,7 @@ def test_a_name_as_long_as_can_be_or_in_shift_jis_is_read(served, jdococr):
         write_pdf(f"in/{name}.pdf", ["一"])
     for _ in range(2):
         jdococr("ocr", "in", *served.words)
-    assert all(Path(f"out/{name}.txt").exists() for name in names) and len(served.requests) == 2
+    assert all(Path(f"out/{name}.txt").exists() for name in (names[0], "資料")) and len(served.requests) == 2
 
 
 def test_a_new_pdf_does_not_take_the_id_of_an_image(served, jdococr):

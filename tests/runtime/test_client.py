@@ -2,7 +2,8 @@ import pytest
 
 from jdococr.errors import Halt, UserError
 from jdococr.runtime import client
-from jdococr.runtime.client import Client, Refused
+from jdococr.runtime.client import Client
+from jdococr.runtime.replies import Answer, Refused
 from tests.servers import free_port, png
 
 
@@ -75,7 +76,7 @@ def test_half_an_answer_is_asked_for_again(model_server, monkeypatch):
     half = [{"choices": [{"index": 0, "delta": {"content": "半分"}}]}]
     model_server.script = [(200, half), (200, half, {"Content-Length": 9999}), *[error(429)] * 10]
     assert Client(model_server.url).chat("m", "?", max_tokens=9, watch=str.isspace).text == "safe"
-    model_server.script = [(200, half)]
+    model_server.script = [(200, half)] * 2
     with pytest.raises(Halt, match="does not answer"):
         Client(model_server.url, patience_s=0).chat("m", "?", max_tokens=9, watch=str.isspace)
 
@@ -87,4 +88,4 @@ def test_an_answer_is_the_same_whether_or_not_the_server_streams(model_server, h
     answer = Client(model_server.url).chat(
         "m", "?", max_tokens=9, watch=str.isspace, optional_params={"logprobs": True}
     )
-    assert answer == client.Answer("safe", True, False, [-0.5] * 4, 77)
+    assert answer == Answer("safe", True, False, [-0.5] * 4, 77)

@@ -194,7 +194,7 @@ def test_the_baseline_asks_first_and_draws_the_same_pages(gemini, jdococr, refus
     for row, typeset, request in zip(*rows, gemini.requests, strict=True):
         assert row.items() <= typeset.items()
         assert Image.open(tmp_path / "a" / row["file_name"]).size == (30, 40)
-        assert request["path"] == "/v1beta/models/gemini-3-pro-image-preview:generateContent"
+        assert request["path"] == "/v1beta/models/gemini-3-pro-image:generateContent"
         assert request["headers"]["x-goog-api-key"] == "secret-key"
         prompt = request["body"]["contents"][0]["parts"][0]["text"]
         assert all(part in prompt for part in row["text"].split("\n\n"))

@@ -1,6 +1,7 @@
 """`jdococr train` in one process."""
 
 import shutil
+import signal
 
 import pytest
 import torch
@@ -165,3 +166,18 @@ def test_a_label_that_the_tokenizer_would_rewrite_is_reported(pages, jdococr, ca
     encoder.processor.save_pretrained("start")
     jdococr("train", "model.path=start", "data.path=pages", "train.dry_run=true")
     assert "cannot spell these pages' labels exactly: p5" in caplog.text
+
+
+def test_an_export_can_be_read_by_whoever_can_read_its_config(pages, jdococr, tmp_path):
+    jdococr(*TINY, "train.max_steps=1", "out=run")
+    assert {file.stat().st_mode for file in (tmp_path / "run/model").iterdir()} == {
+        (tmp_path / "run/config.yaml").stat().st_mode
+    }
+
+
+def test_a_signal_after_the_export_says_that_the_model_is_there(pages, jdococr, capsys, monkeypatch):
+    export = trainer.export
+    monkeypatch.setattr(trainer, "export", lambda *a, **k: export(*a, **k) or signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(SystemExit, match="143"):
+        jdococr(*TINY, "train.max_steps=1", "out=run")
+    assert "Stopped by SIGTERM. Training was complete, and the model is in run/model." in capsys.readouterr().out

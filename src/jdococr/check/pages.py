@@ -22,7 +22,7 @@ _PICTURES = ("smallest.png", "median.png")
 
 
 def check_pages(config: CheckConfig) -> Iterator[Finding]:
-    data = open_page_set(config.data, "train", with_metadata=True)
+    data = open_page_set(config.data, "train", with_metadata=True, strict=bool(config.data.split))
     benchmark, encoder = _benchmark(config, data), _encoder(config)
     documents = len({page.document for page in data.pages})
     split = f"the {data.split} split of " if data.split else ""

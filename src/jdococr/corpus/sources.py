@@ -3,25 +3,36 @@
 import logging
 import os
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from jdococr.errors import UserError
-from jdococr.metrics.scores import SCORES
 from jdococr.pages.documents import Document, known_documents
-from jdococr.pages.inputs import Inputs, absolute_path, examine_all
+from jdococr.pages.inputs import Inputs, absolute_path, examine_all, may_exist
 from jdococr.pages.naming import counting_order
 from jdococr.pages.page import document_of, id_key, id_of, text_of
-from jdococr.pages.predictions import ERROR, LENGTH, LOOP, PREDICTIONS, corrected_texts, text_name, with_correction
+from jdococr.pages.predictions import (
+    EMPTY,
+    ERROR,
+    LENGTH,
+    LOOP,
+    PREDICTIONS,
+    corrected_texts,
+    text_name,
+    with_correction,
+)
 from jdococr.runtime.files import Row, digest, read_rows
-from jdococr.runtime.outputs import CONFIG
 
 # A document that is not one file gets a made-up path: `FOLDER.folder`, or `predictions.jsonl/NAME.txt`. The suffix is
 # there because a document is named after its path's stem, and a name may contain a dot.
 _FOLDER = ".folder"
-_CUT_REASONS = {LOOP: "jdococr ocr cut it at a loop", LENGTH: "jdococr ocr cut it at the token limit"}
+_CUT_REASONS = {
+    LOOP: "jdococr ocr cut it at a loop",
+    LENGTH: "jdococr ocr cut it at the token limit",
+    EMPTY: "the model gave no text",
+}
 _UNREAD = {"pred": "", "finish": ERROR}
 log = logging.getLogger(__name__)
 
@@ -43,14 +54,12 @@ def find_sources(
 ) -> tuple[list[Source], Inputs]:
     named = set(map(absolute_path, typed))
     logs = [path for path in roots if path.suffix.lower() == ".jsonl" and (path.name == PREDICTIONS or path in named)]
-    # A run's text files are read together with its predictions, so they are not sources of their own.
-    runs = {path.parent for path in logs if (path.parent / CONFIG).exists() or (path.parent / SCORES).exists()}
-    files = [
-        path for path in roots if path.suffix.lower() != ".jsonl" and (path in named or runs.isdisjoint(path.parents))
-    ]
+    predicted = [source for path in logs for source in _from_predictions(path, by_folder)]
+    covered = {file for path in logs for file in _covered_by(path, predicted)}
+    files = [path for path in roots if path.suffix.lower() != ".jsonl" and (path in named or path not in covered)]
     found = examine_all(files, earlier, count_pages=False)
     sources = _by_folder(found) if by_folder else [Source(one, one.path, (Path(one.path),)) for one in found]
-    sources += [source for path in logs for source in _from_predictions(path, by_folder)]
+    sources += predicted
     if not sources:
         raise UserError(f"{typed[0]}: there are no PDFs or OCR results here; read scans with jdococr ocr first")
     paths = [Path(source.document.path) for source in sources]
@@ -59,11 +68,22 @@ def find_sources(
     return [replace(source, document=new) for source, new in zip(sources, inputs.current, strict=True)], inputs
 
 
+def _covered_by(predictions: Path, sources: Sequence[Source]) -> Iterator[Path]:
+    """Yield the files in a run's folder that its predictions stand for: its text files, and the inputs that it read."""
+    folder = predictions.parent
+    for document in known_documents(folder):
+        yield folder / text_name(document)
+        if Path(document.path).is_relative_to(folder) and not document.error:
+            yield Path(document.path)
+    paths = (Path(source.document.path) for source in sources)
+    yield from (folder / path.relative_to(predictions) for path in paths if path.is_relative_to(predictions))
+
+
 def _exists(logs_read: Collection[Path], path: str) -> bool:
     """Return whether a document that this run did not find is still there."""
-    if predictions := next((parent for parent in Path(path).parents if parent.is_file()), None):
+    if predictions := next((parent for parent in Path(path).parents if os.path.isfile(parent)), None):  # noqa: PTH113
         return predictions not in logs_read
-    return os.path.lexists(path.removesuffix(_FOLDER))
+    return may_exist(path.removesuffix(_FOLDER))
 
 
 def _by_folder(documents: list[Document]) -> list[Source]:

@@ -1,9 +1,11 @@
 """A `corpus` folder: a Markdown file for each document, `corpus.jsonl`, and a record of what was removed."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 from jdococr.corpus.duplicates import Duplicates, fingerprints
 from jdococr.corpus.sources import Source
@@ -11,11 +13,13 @@ from jdococr.errors import UserError
 from jdococr.layout.page import PAGE_NUMBER, RUBY
 from jdococr.pages.documents import Document
 from jdococr.pages.naming import counting_order
+from jdococr.pages.predictions import PREDICTIONS
 from jdococr.runtime.bulk import ERRORS
 from jdococr.runtime.corrections import OutputFiles
-from jdococr.runtime.files import FORMAT, Row, read_text, row_line, to_utf8, write_rows
+from jdococr.runtime.files import FORMAT, Row, readable_name, row_line, to_utf8, write_rows
 from jdococr.runtime.html import INDEX, write_page
 from jdococr.runtime.resume import ResumeLog
+from jdococr.runtime.text import read_text
 
 CORPUS, REMOVED, _LOG = "corpus.jsonl", "removed.jsonl", ".converted.jsonl"
 PRODUCTS = (CORPUS, REMOVED, INDEX, ERRORS, _LOG)
@@ -65,13 +69,16 @@ class CorpusStore:
         def lines() -> Iterator[bytes]:
             for name, row in zip(self._log, self._log.rows(), strict=True):
                 text = read_text(self.folder / f"{name}.md")
-                entry = {"format": FORMAT, "id": name, "source": row["source"], "pages": row["pages"]}
+                entry = {"format": FORMAT, "id": name, "source": _public(row["source"]), "pages": row["pages"]}
                 entry |= {"unread_pages": sorted(map(int, row["unread"])), **duplicates.of(name, fingerprints(text))}
                 shown = _grouped(row["removed"])[: min(_MAX_LINES, _MAX_LINES_IN_ALL - counts["shown"])]
                 counts.update(documents=1, pages=row["pages"], characters=len(text), unread=len(row["unread"]))
                 counts.update(duplicates=bool(entry["duplicate"]), shown=len(shown))
                 reasons = Counter(removal["reason"] for removal in row["removed"])
-                summaries.append(entry | {"unread": row["unread"], "lines": shown, "reasons": reasons})
+                summaries.append(
+                    entry
+                    | {"link": quote(os.fsencode(name)), "unread": row["unread"], "lines": shown, "reasons": reasons}
+                )
                 yield row_line(entry | {"characters": len(text), "text": text})
 
         self.files.adopt(CORPUS)
@@ -80,6 +87,12 @@ class CorpusStore:
         write_rows(self.folder / REMOVED, ({"format": FORMAT, "id": name, **removal} for name, removal in removals))
         write_page(self.folder, "corpus/view.html", documents=summaries, counts=counts)
         return counts
+
+
+def _public(source: str) -> str:
+    """A corpus is made to be published, so it names its sources without the user's folders."""
+    path = Path(source)
+    return readable_name(f"{path.parent.name}/{path.name}" if path.name == PREDICTIONS else path.name)
 
 
 def _grouped(removed: list[Row]) -> list[tuple[str, str, list[int]]]:

@@ -1,10 +1,10 @@
 """`jdococr crawl`: a Markdown file for each article, and `articles.jsonl` with the source of each."""
 
-import logging
 import re
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from jdococr.crawl.settings import CrawlConfig
 from jdococr.crawl.wiki import Wiki
@@ -17,21 +17,20 @@ from jdococr.runtime.progress import progress
 from jdococr.runtime.resume import ResumeLog
 
 ARTICLES = "articles.jsonl"
-logger = logging.getLogger(__name__)
+_WIKIMEDIA = re.compile(r"(^|\.)(wik(ipedia|isource|ibooks|inews|iquote|iversity|ivoyage|imedia|tionary))\.org$")
 
 
 def crawl(config: CrawlConfig) -> Path:
     """Fetch the articles that are not there yet."""
     if not config.paths:
         raise UserError("no category was named; give one or more, as in jdococr crawl 会計 簿記")
+    if not (config.contact or "").strip() and _WIKIMEDIA.search(str(urlsplit(config.url).hostname)):
+        raise UserError("Wikimedia allows only 10 requests a minute without contact details; add contact=YOUR_EMAIL")
     require_extra("crawl", "bs4", "jdococr crawl")
     from jdococr.crawl.article import as_markdown
 
     record = JobRecord("crawl", f"crawl-{config.paths[0]}", {"categories": sorted(config.paths), "url": config.url})
     folder, wiki, failures = record.folder(config), Wiki(config.url, config.contact), Failures()
-
-    if not config.contact and "wikipedia.org" in config.url:
-        logger.warning("Wikimedia slows down those it cannot reach; give contact= an address or a page of yours.")
 
     with wiki.client, record.resume(folder, (ARTICLES, ERRORS)):
         log, files = ResumeLog(folder / ARTICLES, "id"), OutputFiles(folder)

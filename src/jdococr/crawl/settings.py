@@ -16,5 +16,5 @@ class CrawlConfig(JobConfig):
     max_articles: Count = 20_000
     # The address of the wiki's API.
     url: Url = "https://ja.wikipedia.org/w/api.php"
-    # An address or a page where the wiki's operators can reach you. Wikimedia asks for one, and may refuse without.
+    # An address or a page where the wiki's operators can reach you. Wikimedia's sites need one.
     contact: str | None = None

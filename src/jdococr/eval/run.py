@@ -13,13 +13,14 @@ from jdococr.inference.system import FREE, System
 from jdococr.metrics.scores import PAGES, REFERENCES, SCORES, save_scores, score_predictions
 from jdococr.metrics.tracking import log_scores
 from jdococr.pages.inputs import gone_note
-from jdococr.pages.inspection import inspect_images
+from jdococr.pages.inspection import inspect_image
 from jdococr.pages.page import Page, id_key
 from jdococr.pages.pairs import PAIRS
-from jdococr.pages.predictions import ERROR, PREDICTIONS
+from jdococr.pages.predictions import ERROR, PREDICTIONS, error_row
 from jdococr.pages.sets import VJRODA, PageSet, open_page_set
 from jdococr.runtime.bulk import ERRORS, Failures
 from jdococr.runtime.files import Row, digest, read_json
+from jdococr.runtime.host import cores
 from jdococr.runtime.outputs import JobRecord
 from jdococr.runtime.progress import progress
 from jdococr.runtime.resume import ResumeLog
@@ -41,8 +42,10 @@ def evaluate(config: EvalConfig) -> Path:
             f"{benchmark.source.path} is a benchmark, and pairs from it would train on it; "
             "add benchmark.split=train, or give other pages"
         )
-    pages = _available(benchmark)
-    checksums = _checksums(pages, system)
+    print(f"Evaluating on {benchmark.describe()}.")
+    failures = Failures()
+    checksums = _checksums(_available(benchmark), system, failures)
+    pages = [page for page in benchmark.pages if id_key(page.id) in checksums]
 
     record = _record(config, system, benchmark)
     folder = record.folder(config)
@@ -64,6 +67,7 @@ def evaluate(config: EvalConfig) -> Path:
                     bar.update()
             # The time includes loading the model, so the last few pages of a resumed run would give a false speed.
             speed = len(waiting) / (time.monotonic() - started) if 2 * len(waiting) >= len(pages) else speed
+        log.add(*(error_row(row["id"], row["error"]) for row in failures.rows if id_key(row["id"]) not in log))
         log.keep(keys)
         rows = list(log.rows())
         scored = score_predictions(rows, benchmark, config.rule)
@@ -71,9 +75,8 @@ def evaluate(config: EvalConfig) -> Path:
         if config.pairs:
             print(f"{write_pairs(folder / PAIRS, scored.pages, rows):,} pairs are in {folder / PAIRS}")
         log_scores(config.wandb, folder, scored)
-        failures = Failures()
         for row in rows:
-            if row["finish"] == ERROR:
+            if row["finish"] == ERROR and id_key(row["id"]) in checksums:
                 failures.add(row["id"], row["error"])
         failures.raise_if_any(folder, len(rows) - len(failures.rows))
     return folder
@@ -108,13 +111,15 @@ def _warn_of_absent(benchmark: PageSet, log: ResumeLog) -> None:
         print(note)
 
 
-def _checksums(pages: list[Page], system: System) -> dict[str, int]:
-    """Return each image's checksum. This also checks, before the weights load, that the model can take it."""
-    checksums = {}
-    for page, info in zip(pages, inspect_images(pages), strict=True):
-        system.check_image_size(page, info)
-        checksums[id_key(page.id)] = info.checksum
-    return checksums
+def _checksums(pages: list[Page], system: System, failures: Failures) -> dict[str, int]:
+    """Return each image's checksum. One that is damaged, or that the model cannot take, goes to `failures`."""
+
+    def checksum(page: Page) -> int:
+        system.check_image_size(page, info := inspect_image(page))
+        return info.checksum
+
+    checked = failures.run(checksum, pages, cores(), progress("checking", len(pages), delay_s=2))
+    return {id_key(page.id): crc for page, crc in checked}
 
 
 def _is_valid(row: Row, checksums: dict[str, int], prune: bool) -> bool:

@@ -19,6 +19,7 @@ from jdococr.report.run import report
 from jdococr.report.settings import ReportConfig
 from jdococr.runtime.bundled import CONF
 from jdococr.synth.run import synthesise
+from jdococr.synth.settings import Preset
 from jdococr.train.checkpoints import CHECKPOINTS
 from jdococr.train.data.sets import needs_hub, open_pages, require_apart
 from jdococr.train.distributed.ranks import Ranks, launched
@@ -53,8 +54,11 @@ def experiment(config: ExperimentConfig) -> Path:
 
 
 def _make_pages(config: ExperimentConfig, root: Path) -> Path:
-    preset = yaml.safe_load((CONF / "preset" / f"{config.data.name}.yaml").read_bytes())
-    settings = replace(config.synth, preset=replace(config.synth.preset, **preset), confirm=config.confirm)
+    settings = replace(config.synth, confirm=config.confirm)
+    if settings.preset.name != config.data.name:  # Hydra has not loaded the preset, as in a call from Python.
+        preset, default = yaml.safe_load((CONF / "preset" / f"{config.data.name}.yaml").read_bytes()), Preset()
+        changed = {key: value for key, value in vars(settings.preset).items() if value != getattr(default, key)}
+        settings = replace(settings, preset=Preset(**preset | changed))
     with _lock(root, config.data.name):
         return synthesise(replace(settings, out=str(root / PAGES), sweep=""))
 

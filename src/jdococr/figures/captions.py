@@ -40,14 +40,20 @@ class Captioner:
     def caption(
         self, figures: Sequence[Row], texts: PageTexts, folder: Path, log: ResumeLog, failures: Failures
     ) -> None:
-        """Caption each group that has no caption from this model, language and page text yet."""
+        """Caption each group that has no caption from this server, model, language and page text yet."""
 
         def ask(figure: Row) -> Row | None:
             prompt = self._prompt(texts.of(figure["page"]), texts.sample(figure["book"]))
             asked = digest([self._model, prompt])[:16]
-            if log.get(figure["digest"], {}).get("asked") == asked:
+            earlier, url = log.get(figure["digest"], {}), self._client.url
+            if earlier.get("asked") == asked and earlier.get("url", url) == url:
                 return None
-            return {"digest": figure["digest"], "asked": asked, **self._answer(prompt, folder / figure["crop"])}
+            return {
+                "digest": figure["digest"],
+                "asked": asked,
+                "url": url,
+                **self._answer(prompt, folder / figure["crop"]),
+            }
 
         chosen = _representatives(figures).values()
         bar = progress("captioning", len(chosen), unit="figures")

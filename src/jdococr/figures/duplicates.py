@@ -16,6 +16,7 @@ from jdococr.runtime.bulk import each
 from jdococr.runtime.files import Row
 from jdococr.runtime.progress import progress
 from jdococr.runtime.resume import ResumeLog
+from jdococr.runtime.settings import BulkConfig
 from jdococr.runtime.workers.pool import WorkerPool
 from jdococr.runtime.workers.process import WorkerNeeds
 
@@ -51,7 +52,12 @@ def _embeddings(figures: Sequence[Row], config: FiguresConfig, folder: Path) -> 
         return known
     batches = (waiting[start : start + _BATCH] for start in range(0, len(waiting), _BATCH))
     # One worker is enough, and takes the first GPU if there is one. Counting them here would mean importing torch.
-    workers = WorkerPool(partial(_embedder, model), config, WorkerNeeds(timeout_s=900, at_once=2, device=True), gpus=0)
+    workers = WorkerPool(
+        partial(_embedder, model),
+        BulkConfig(workers=1, ray=config.ray),
+        WorkerNeeds(timeout_s=900, at_once=2, device=True),
+        gpus=0,
+    )
 
     def embed(batch: list[Row]) -> np.ndarray:
         return workers([folder.absolute() / figure["crop"] for figure in batch])

@@ -24,7 +24,7 @@ from jdococr.pages.page_log import PAGE_LOG, PageLog, history
 from jdococr.runtime.bulk import ERRORS, Failures
 from jdococr.runtime.bundled import FINDER
 from jdococr.runtime.corrections import OutputFiles
-from jdococr.runtime.files import Row, read_rows, scan_log
+from jdococr.runtime.files import Row, fit_name, read_rows, readable_name, scan_log
 from jdococr.runtime.html import INDEX
 from jdococr.runtime.listing import Listing
 from jdococr.runtime.outputs import JobRecord
@@ -52,8 +52,6 @@ def figures(config: FiguresConfig) -> Path:
     record = JobRecord("figures", f"{Path(config.paths[0]).absolute().stem}-figures", settings)
     record = record.for_inputs(config, config.paths)
     folder, failures = record.folder(config), Failures()
-    # The folder may lie among the scans, and its crops are not pages.
-    files = {file: root for file, root in files.items() if not file.is_relative_to(folder.absolute() / CROPS)}
     with record.resume(folder, _PRODUCTS):
         captions = ResumeLog(folder / CAPTIONS, "digest")
         listing = Listing(OutputFiles(folder), FIGURES, "crop", _history(folder, config.min_confidence))
@@ -84,11 +82,13 @@ def _search(log: PageLog, config: FiguresConfig, weights: Path, failures: Failur
         for page, extracted in log.run("searching", workers, workers.capacity + 2, config.dpi, failures):
             rows, crops = [], {}
             for number, (metadata, data) in enumerate(extracted, 1):
-                rows.append({"id": f"{page.id}-{number}", "crop": f"{CROPS}/{page.id}-{number}.{suffix}", **metadata})
-                crops[rows[-1]["crop"]] = data
+                crop = fit_name(f"{CROPS}/{page.id}", f"-{number}.{suffix}")
+                rows.append({"id": f"{page.id}-{number}", "crop": crop, **metadata})
+                crops[crop] = data
             log.add(page.id, {"figures": rows}, crops)
     for document, page_id, row in log.rows():
-        yield from ({"page": page_id, "book": document.book, "source": document.path, **one} for one in row["figures"])
+        origin = {"page": page_id, "book": readable_name(document.book), "source": readable_name(document.path)}
+        yield from (origin | figure for figure in row["figures"])
 
 
 def _history(folder: Path, min_confidence: float) -> Iterator[Row]:

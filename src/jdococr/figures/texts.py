@@ -1,5 +1,6 @@
 """The text of the page that a figure is on."""
 
+import os
 from collections.abc import Sequence
 from functools import cache
 from itertools import islice
@@ -13,7 +14,7 @@ from jdococr.pages.documents import Document
 from jdococr.pages.page import TEXT_KEYS, id_key, id_of, text_of
 from jdococr.pages.pdf import Pdf
 from jdococr.pages.predictions import PREDICTIONS, read_corrected
-from jdococr.runtime.files import read_text
+from jdococr.runtime.text import read_text
 
 _ENOUGH_CHARACTERS, _PAGES_SAMPLED = 20, 30
 
@@ -49,7 +50,7 @@ class PageTexts:
             items = in_reading_order(read_layout(Pdf(path, 72), number).items)
             return "\n".join(item.text for item in items if isinstance(item, Line) and item.role != RUBY)
         sidecar = path.with_suffix(".txt")
-        return "".join(read_text(sidecar).split("\f")[number - 1 : number]) if sidecar.is_file() else ""
+        return "".join(read_text(sidecar).split("\f")[number - 1 : number]) if os.path.isfile(sidecar) else ""  # noqa: PTH113
 
     def _sample(self, book: str) -> str:
         """Return enough of a book's text to tell its language, for a plate that has no text of its own."""

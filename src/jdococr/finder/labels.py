@@ -15,7 +15,8 @@ from jdococr.pages.folders import Folder
 from jdococr.pages.images import picture_at
 from jdococr.pages.page import Page, loose_key
 from jdococr.pages.writer import METADATA
-from jdococr.runtime.files import read_log, read_rows, read_text
+from jdococr.runtime.files import read_log, read_rows
+from jdococr.runtime.text import read_text
 from jdococr.synth.output.store import BOXES
 
 _Annotation = tuple[str, Sequence[float]]

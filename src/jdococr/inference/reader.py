@@ -4,13 +4,18 @@ import math
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from jdococr.errors import UserError
 from jdococr.inference.engine import Engine, Request
 from jdococr.inference.guard import read_guarded
 from jdococr.inference.settings import DecodeSettings
-from jdococr.pages.images import content_of, read_image
+from jdococr.pages.images import content_of, read_image, reduced
 from jdococr.pages.page import Page, TextInput
+from jdococr.pages.predictions import EMPTY, STOP
 from jdococr.runtime.files import Row
+
+_INK_CONTRAST, _MAX_DUST = 48, 1e-4
 
 
 @dataclass
@@ -29,11 +34,22 @@ class PageReader:
             completion = self.engine.complete(Request(partial(content_of, page), limit))
         if (confidence := completion.confidence) is not None and math.isnan(confidence):
             raise UserError("the model's output is not a number; check its weights, or try engine.precision=fp32")
+        finish = completion.finish
+        if finish == STOP and not completion.text.strip() and not isinstance(page, str) and _has_ink(page):
+            finish = EMPTY
         return {
             "id": None if isinstance(page, str) else page.id,
             "pred": completion.text,
-            "finish": completion.finish,
+            "finish": finish,
             "confidence": confidence and round(confidence, 4),
             "recovery": recovery,
             "prompt_tokens": completion.prompt_tokens,
         }
+
+
+def _has_ink(page: Page) -> bool:
+    """Return whether more of the page differs from its paper than dust would explain. A text input counts as ink."""
+    if isinstance(page.image, TextInput):
+        return True
+    grey = np.asarray(reduced(page, 1_000_000), np.int16)
+    return bool((abs(grey - np.median(grey)) > _INK_CONTRAST).mean() > _MAX_DUST)

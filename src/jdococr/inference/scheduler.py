@@ -46,6 +46,8 @@ class Scheduler:
         rows = self._decoder.row_limit or rows
         self.capacity = capacity_for(rows, model.device.type == "cuda")
         self._max_rows = self.capacity - _READ_AHEAD
+        # After running out of memory the batch is held to `_row_cap`, which rises again as pages finish.
+        self._row_cap, self._finished_at_cap = self._max_rows, 0
         self._cache_tokens = None if rows else int(_CACHE_SHARE * _free_bytes(model.device) / kv_bytes_per_token(model))
         # Every thread that decodes images keeps memory of its own, so there are only a few such threads.
         self._loaders = ThreadPoolExecutor(min(_LOADERS, cores()))
@@ -107,13 +109,15 @@ class Scheduler:
             self._recover()  # This runs outside the handler, whose traceback keeps the tensors alive.
 
     def _admit(self) -> None:
-        while self._waiting and len(self._rows) < self._max_rows and not (self._closed and self._rows):
+        while (
+            self._waiting and len(self._rows) < min(self._max_rows, self._row_cap) and not (self._closed and self._rows)
+        ):
             if self._cache_tokens:
                 # Every row of the KV cache is as long as the longest, so the longest possible page sets the limit.
                 self._max_rows = max(1, min(self._max_rows, self._cache_tokens // self._waiting[0].max_tokens))
                 if len(self._rows) >= self._max_rows:
                     return
-            self._decoder.max_rows = self._max_rows
+            self._decoder.max_rows = min(self._max_rows, self._row_cap)
             self._rows.append(self._waiting.popleft())
             self._decoder.prefill(self._rows[-1].example_so_far())
 
@@ -138,6 +142,13 @@ class Scheduler:
                 rows[row] = rows[-1]
                 rows.pop()
                 sequence.done.set_result(sequence.completion())
+                self._grow()
+
+    def _grow(self) -> None:
+        """Try a larger batch after two batches' worth of pages, because a shortage of memory may have passed."""
+        self._finished_at_cap += 1
+        if self._finished_at_cap >= 2 * self._row_cap:
+            self._row_cap, self._finished_at_cap = min(self._max_rows, self._row_cap * 4 // 3 + 1), 0
 
     def _scores(self, logits: Tensor, logit_rows: list[int]) -> Tensor:
         """Apply the repetition penalty and sampling to the logits. The next token is the argmax of the result."""
@@ -160,7 +171,7 @@ class Scheduler:
         torch.cuda.empty_cache()
         rows, self._rows = self._rows, []
         if len(rows) > 1:
-            self._max_rows = len(rows) * 3 // 4
+            self._row_cap, self._finished_at_cap = len(rows) * 3 // 4, 0
             self._waiting.extendleft(reversed(rows))
             return
         for sequence in rows:

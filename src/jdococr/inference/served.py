@@ -1,20 +1,29 @@
 """Reading through a server, with `engine=server`."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from functools import partial
+from pathlib import Path
 
 from jdococr.inference.reader import PageReader
-from jdococr.inference.server import ServerEngine, Trim, capacity_for, served_name
+from jdococr.inference.server import (
+    ServerEngine,
+    Trim,
+    capacity_for,
+    require_penalty_is_applied,
+    served_name,
+    server_identity,
+)
 from jdococr.inference.settings import DecodeSettings, EngineSettings
 from jdococr.inference.system import ReadingConfig, Started, System, with_penalty
-from jdococr.models.settings import PROMPT
-from jdococr.models.spec import ModelSpec, family_defaults, resolve, with_trim
+from jdococr.models.settings import PROMPT, ModelSettings
+from jdococr.models.spec import EXPORT_FILE, ModelSpec, family_defaults, resolve, with_trim
 from jdococr.pages.images import content_of
 from jdococr.pages.page import Page
-from jdococr.runtime.files import Row
+from jdococr.runtime.files import Row, read_json
 from jdococr.runtime.settings import BulkConfig
 from jdococr.runtime.workers.pool import WorkerPool
 from jdococr.runtime.workers.process import WorkerNeeds
@@ -29,7 +38,9 @@ class ServedSystem(System):
     """
 
     def __init__(self, config: ReadingConfig) -> None:
-        model = config.model
+        self._engine = replace(config.engine, model=served_name(config.engine))
+        served, identity = str(self._engine.model), server_identity(self._engine)
+        model = _with_served_export(config.model, identity.get("root", served))
         self._workers = BulkConfig(workers=config.workers or 1, ray=config.ray)
         self._spec = resolve(model) if model.path else None
         scaling = self._spec or (resolve(model) if model.trim and model.family else None)
@@ -37,13 +48,11 @@ class ServedSystem(System):
         family = self._spec.family if self._spec else model.family
         self._prompt = self._spec.prompt if self._spec else PROMPT if model.prompt is None else model.prompt
         self._decode = with_penalty(config.decode, family_defaults(family).repetition_penalty if family else 1.0)
-        self._engine = replace(config.engine, model=served_name(config.engine))
-        served = str(self._engine.model)
         self.name = self._spec.short_name if self._spec else served.strip("/").rpartition("/")[2]
         self.settings = {
             "model": scaling.record() if scaling else {"prompt": self._prompt},
             "decode": asdict(self._decode),
-            "engine": with_trim({"name": "server", "model": served}, "model", bool(self._trim)),
+            "engine": with_trim({"name": "server", "model": served}, "model", bool(self._trim)) | identity,
         }
         origin = self._spec.description() if self._spec else {"model": served}
         self.description = origin | {"decode": self.settings["decode"]}
@@ -52,6 +61,8 @@ class ServedSystem(System):
     def started(self) -> Iterator[Started]:
         count, unchecked = self._workers.workers or 1, iter([self._spec])
         per_worker = replace(self._engine, concurrency=max(1, self._engine.concurrency // count))
+        if self._decode.repetition_penalty != 1:
+            require_penalty_is_applied(self._engine)
         build = partial(_served_reader, per_worker, self._prompt, self._decode, self._trim)
         with ExitStack() as stack:
             reader: Callable[[Page | str], Row]
@@ -83,6 +94,14 @@ class ServedSystem(System):
                 "and may read worse. Serve that folder itself.",
                 *(theirs, page[:20] if isinstance(page, str) else page.id, self._spec.path, ours),
             )
+
+
+def _with_served_export(model: ModelSettings, served_path: object) -> ModelSettings:
+    """If the server runs an export on this disk that was trained with its own prompt or with trimming, follow it."""
+    if model.path or not os.path.isfile(file := Path(str(served_path), EXPORT_FILE)):  # noqa: PTH113
+        return model
+    export = read_json(file)
+    return replace(model, path=str(file.parent)) if export.get("trim") or export["prompt"] != PROMPT else model
 
 
 def _trim_for(spec: ModelSpec | None) -> Trim:

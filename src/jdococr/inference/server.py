@@ -1,18 +1,20 @@
 """`engine=server`: any OpenAI-compatible server."""
 
 import io
-import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from PIL import Image
 
+from jdococr.errors import Halt
 from jdococr.inference.engine import TEMPERATURE, Completion, Request
 from jdococr.inference.settings import EngineSettings
 from jdococr.pages.predictions import LENGTH, LOOP, STOP
 from jdococr.runtime.client import Client
+from jdococr.runtime.files import Row
 from jdococr.runtime.host import cores
 
 # No model family keeps more pixels than this, even at its published default, so larger images are scaled down.
@@ -20,11 +22,28 @@ _MAX_PIXELS = 12_845_056
 _WHOLE_CONTEXT = 32_768
 _READ_AHEAD, _LOADERS = 4, 4
 Trim = Callable[[Image.Image], Image.Image]
-log = logging.getLogger(__name__)
+_NO_PENALTY = "{url} applies no repetition penalty; use a server that does, or set decode.repetition_penalty=1"
 
 
 def served_name(settings: EngineSettings) -> str:
     return settings.model or Client(str(settings.url), settings.key_env).only_model("engine.model")
+
+
+def server_identity(settings: EngineSettings) -> Row:
+    """Return what tells these weights from others with the same name. vLLM and SGLang give their path as `root`."""
+    client = Client(str(settings.url), settings.key_env)
+    root = client.model_card(str(settings.model)).get("root")
+    identity = {"revision": settings.revision} if settings.revision else {"server": client.url}
+    return identity | ({"root": root} if root else {})
+
+
+def require_penalty_is_applied(settings: EngineSettings) -> None:
+    """Some releases of SGLang accept the penalty and ignore it. A strong one has to change an answer that repeats."""
+    client = Client(str(settings.url), settings.key_env, settings.patience_s)
+    if client.model_card(str(settings.model)).get("owned_by") == "sglang":
+        ask = partial(client.chat, str(settings.model), f"Copy this exactly: {'one two three ' * 8}", max_tokens=48)
+        if len({ask(optional_params={"temperature": 0.0, "repetition_penalty": p}).text for p in (1.0, 2.0)}) == 1:
+            raise Halt(_NO_PENALTY.format(url=client.url))
 
 
 def capacity_for(settings: EngineSettings) -> int:
@@ -40,7 +59,6 @@ class ServerEngine:
         self._requests = threading.Semaphore(settings.concurrency)
         self._loaders = ThreadPoolExecutor(min(_LOADERS, cores()))
         self.capacity = capacity_for(settings)
-        self._warned = False
 
     def complete(self, request: Request) -> Completion:
         prompt, png = self._loaders.submit(self._message, request).result()
@@ -60,9 +78,8 @@ class ServerEngine:
                 watch=request.watch,
                 optional_params={"logprobs": True, **penalties, **window, **sampling},
             )
-        if self._penalty != 1 and penalties.keys() <= self._client.unknown and not self._warned:
-            self._warned = True
-            log.warning("%s takes no repetition penalty, so it decodes without %s", self._client.url, self._penalty)
+        if self._penalty != 1 and penalties.keys() <= self._client.unknown:
+            raise Halt(_NO_PENALTY.format(url=self._client.url))
         finish = LOOP if answer.halted else STOP if answer.whole else LENGTH
         return Completion(answer.text, finish, answer.log_probabilities, answer.prompt_tokens)
 

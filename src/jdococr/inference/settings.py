@@ -31,6 +31,8 @@ class EngineSettings(Checked, section="engine"):
     url: Url | None = None
     # The model's name on that server. None is the only one that it serves.
     model: str | None = None
+    # Your name for the weights on that server. Results then belong to this name, so the server may change its address.
+    revision: str | None = None
     # The environment variable that holds its key, if it wants one.
     key_env: str | None = None
     # The number of requests in flight at once.

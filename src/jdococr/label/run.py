@@ -34,7 +34,7 @@ def label(config: LabelConfig) -> Path:
     if not config.paths:
         raise UserError("no PDFs were named; give files or folders, as in jdococr label report.pdf")
     files = find_files(config.paths, {".pdf"}, "PDFs")
-    if other := next((file for file in files if file.suffix.lower() != ".pdf"), None):
+    if other := next((file for file in files if file.suffix.lower() != ".pdf" and file.is_file()), None):
         raise UserError(f"{other}: only a PDF has text of its own; read a scan with jdococr ocr")
     settings = {"dpi": config.dpi, "policy": asdict(config.policy)}
     record = JobRecord("label", f"{Path(config.paths[0]).absolute().stem}-pages", settings)

@@ -31,9 +31,10 @@ def log_scores(settings: WandbSettings, folder: Path, scored: Scored) -> None:
         pages = {id_key(page.id): page for page in scored.benchmark.pages}
         table = wandb.Table(["id", "image", "reference", "prediction", "cer", *KINDS])
         for rank, row in enumerate(sorted(scored.pages, key=lambda row: -row["cer"])[:_MAX_ROWS]):
-            image = _image(pages[id_key(row["id"])]) if rank < _MAX_IMAGES else None
+            image = _image(pages[id_key(row["id"])]) if settings.pages and rank < _MAX_IMAGES else None
             shown = image and wandb.Image(image, file_type="jpg")
-            table.add_data(row["id"], shown, row["reference"], row["pred"], row["cer"], *row["kinds"].values())
+            texts = (row["reference"], row["pred"]) if settings.pages else (None, None)
+            table.add_data(row["id"], shown, *texts, row["cer"], *row["kinds"].values())
         run.log({f"eval/{key}": value for key, value in values.items() if value is not None} | {"eval/table": table})
 
 

@@ -10,7 +10,7 @@ from jdococr.models.settings import ModelSettings
 from jdococr.ocr.results import PRODUCTS, PROOFREAD, Results
 from jdococr.ocr.settings import OcrConfig
 from jdococr.pages.inputs import find_files
-from jdococr.pages.predictions import ERROR, LENGTH, LOOP, PREDICTIONS
+from jdococr.pages.predictions import EMPTY, ERROR, LENGTH, LOOP, PREDICTIONS
 from jdococr.runtime.bulk import Failures
 from jdococr.runtime.files import Row, read_log
 from jdococr.runtime.outputs import JobRecord
@@ -57,7 +57,8 @@ def _report(folder: Path, results: Results) -> None:
     done = results.pages - counts[ERROR]
     summary = (
         f"{done:,} pages are in {folder}: {counts['recovered']:,} were finished after a loop, {counts[LOOP]:,} were "
-        f"cut at one and {counts[LENGTH]:,} met the token limit. {folder / PROOFREAD} lists those to check first."
+        f"cut at one, {counts[LENGTH]:,} met the token limit and {counts[EMPTY]:,} gave no text for their ink. "
+        f"{folder / PROOFREAD} lists those to check first."
     )
     print(summary, *results.inputs.notes(), *results.files.notes(), sep="\n")
     failures.raise_if_any(folder, done)

@@ -1,55 +1,72 @@
-"""Page sets kept as image files: listed in JSON Lines, or each beside a text file."""
+"""Listing the user's files under a folder, and finding one by a name that was typed on another system."""
 
 import logging
 import os
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import deque
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from jdococr.errors import UserError, and_more
-from jdococr.pages.page import (
-    FILE_KEYS,
-    TEXT_KEYS,
-    Page,
-    TextInput,
-    clean_label,
-    id_key,
-    id_of,
-    loose_key,
-    metadata_of,
-    text_of,
-)
-from jdococr.pages.predictions import read_corrected
-from jdococr.runtime.files import Row, read_text
+from jdococr.pages.page import id_key, loose_key
+from jdococr.runtime.outputs import CONFIG, generated_names
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".jp2", ".j2k", ".webp", ".bmp", ".gif", ".ppm", ".pgm"}
+IMAGE_SUFFIXES |= {".heic", ".heif"}
+# Operating systems and NAS drives keep these folders for themselves.
+_SYSTEM_FOLDERS = {"__MACOSX", "lost+found", "System Volume Information", "$RECYCLE.BIN", "@eaDir"}
 log = logging.getLogger(__name__)
 
 
 class Folder:
-    """Finds files under a folder by names that were typed on another system."""
-
     def __init__(self, root: Path) -> None:
         self.root = root
+        # Reading `names` fills this with the subfolders that could not be listed, and the reason for each.
+        self.unreadable: dict[Path, str] = {}
 
     @cached_property
     def names(self) -> list[PurePosixPath]:
-        """List every file that is not hidden, relative to the root, in an order that is the same on every system."""
+        """List every file that is not hidden, relative to the root, in an order that is the same on every system.
+
+        A folder that links lead to is listed once, however many links there are.
+        """
         names: list[PurePosixPath] = []
-        for parent, folders, files in os.walk(self.root, followlinks=True):
-            folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
-            base = PurePosixPath(Path(parent).relative_to(self.root).as_posix())
-            names += [base / name for name in files if not name.startswith(".")]
+        root = self.root.resolve()
+        waiting, seen = deque([PurePosixPath()]), set(root.parents)
+        while waiting:
+            folder = waiting.popleft()
+            if (target := (root / folder).resolve()) in seen:
+                continue
+            seen.add(target)
+            for entry in self._entries(folder):
+                if not entry.is_dir():
+                    names.append(folder / entry.name)
+                elif entry.is_symlink():  # Links come last, so that a folder is listed under its own name.
+                    waiting.append(folder / entry.name)
+                else:
+                    waiting.appendleft(folder / entry.name)
         return sorted(names, key=lambda name: id_key(str(name)))
 
     @cached_property
     def images(self) -> list[PurePosixPath]:
-        return [name for name in self.names if name.suffix.lower() in IMAGE_SUFFIXES]
+        return self.with_suffix(IMAGE_SUFFIXES)
+
+    def with_suffix(self, suffixes: Collection[str]) -> list[PurePosixPath]:
+        return [name for name in self.names if name.suffix.lower() in suffixes]
+
+    def is_generated(self, name: PurePosixPath) -> bool:
+        return bool(self._generated) and not self._generated.isdisjoint((name, *name.parents))
+
+    def without_generated(self, names: list[PurePosixPath]) -> list[PurePosixPath]:
+        """Leave out what jdococr's own jobs wrote. If there is nothing else, the user must mean those files."""
+        theirs = [name for name in names if not self.is_generated(name)]
+        if 0 < len(theirs) < len(names):
+            skipped = self._generated & {part for name in names for part in (name, *name.parents)}
+            log.warning("%s: not read, because jdococr wrote them: %s", self.root, and_more(sorted(map(str, skipped))))
+        return theirs or names
 
     def find(self, name: PurePosixPath) -> Path | None:
-        if (path := self.root / name).is_file():
+        if os.path.isfile(path := self.root / name):  # noqa: PTH113  # `Path.is_file` raises if the name is too long.
             return path
         return self._only(self._by_name.get(loose_key(name), []))
 
@@ -57,6 +74,23 @@ class Folder:
         """Return the image whose stem is `page_id`, with or without its folder."""
         names = self._by_stem.get(loose_key(page_id), [])
         return self._only([name for name in names if name.stem == page_id] or names)
+
+    def _entries(self, folder: PurePosixPath) -> list[os.DirEntry[str]]:
+        try:
+            with os.scandir(self.root / folder) as entries:
+                visible = (entry for entry in entries if entry.name[0] != "." and entry.name not in _SYSTEM_FOLDERS)
+                return sorted(visible, key=lambda entry: entry.name)
+        except OSError as error:
+            if not folder.parts:
+                raise
+            self.unreadable[self.root / folder] = reason = f"this folder cannot be read ({error.strerror})"
+            log.warning("%s: %s", self.root / folder, reason)
+            return []
+
+    @cached_property
+    def _generated(self) -> set[PurePosixPath]:
+        folders = (name.parent for name in self.names if name.name == CONFIG)
+        return {folder / name for folder in folders for name in generated_names(self.root / folder)}
 
     @cached_property
     def _by_name(self) -> dict[str, list[PurePosixPath]]:
@@ -77,66 +111,3 @@ class Folder:
         if len(names) > 1:
             raise UserError(f"{self.root}: {names[0]} and {names[1]} could be the same page; rename or remove one")
         return self.root / names[0] if names else None
-
-
-def read_listed(listing: Path, *, with_images: bool = True, with_metadata: bool = False) -> list[Page]:
-    """Read the pages of a JSON Lines file. A row with no file name gets the image that is named after its id.
-
-    Predictions can be read as pages too, so that one engine can be scored against another.
-    """
-    folder = Folder(listing.parent)
-    rows = list(read_corrected(listing))
-    names = [_file_name(row) for _, row in rows]
-    stem_ids = _stem_ids([name for name in names if name])
-    pages = []
-    for (place, row), name in zip(rows, names, strict=True):
-        frame = _frame(row, place)
-        page_id = id_of(row, place)
-        if name is None and isinstance(row.get("input"), str):
-            pages.append(
-                Page(page_id or place.rpartition(":")[2], text_of(row, place), place, TextInput(row["input"], place))
-            )
-            continue
-        if page_id is None:
-            if name is None:
-                raise UserError(f"{place}: this row has neither 'file_name' nor 'id'; add one")
-            page_id = stem_ids[name] + (f"/{frame}" if frame else "")
-        image = (folder.find(name) if name else folder.find_image(page_id)) if with_images else None
-        page = Page(page_id, clean_label(text_of(row, place, (*TEXT_KEYS, "pred"))), place, image, frame)
-        pages.append(replace(page, metadata=metadata_of(row)) if with_metadata else page)
-    return pages
-
-
-def read_paired(folder: Folder) -> list[Page]:
-    """Read the pages of a folder where `name.png` lies beside `name.gt.txt` or `name.txt`."""
-    stem_ids = _stem_ids(folder.images)
-    pages, used = [], set()
-    for name in folder.images:
-        image = folder.root / name
-        label = folder.find(name.with_suffix(".gt.txt")) or folder.find(name.with_suffix(".txt"))
-        if label is None:
-            raise UserError(f"{image}: this image has no text; put {name.stem}.txt beside it, or add a metadata.jsonl")
-        used.add(loose_key(label))
-        pages.append(Page(stem_ids[name], clean_label(read_text(label).rstrip("\n")), str(image), image))
-    texts = [name for name in folder.names if name.suffix.lower() == ".txt"]
-    if pages and (spare := [str(name) for name in texts if loose_key(folder.root / name) not in used]):
-        log.warning("%s: not read, because no image goes with them: %s", folder.root, and_more(spare))
-    return pages
-
-
-def _stem_ids(names: Sequence[PurePosixPath]) -> dict[PurePosixPath, str]:
-    """An image's id is its stem, with its folder where two clash."""
-    counts = Counter(id_key(name.stem) for name in set(names))
-    return {name: name.stem if counts[id_key(name.stem)] == 1 else str(name.with_suffix("")) for name in names}
-
-
-def _file_name(row: Row) -> PurePosixPath | None:
-    name = next((row[key].strip() for key in FILE_KEYS if isinstance(row.get(key), str)), "")
-    return PurePosixPath(name.replace("\\", "/")) if name else None
-
-
-def _frame(row: Row, place: str) -> int | None:
-    frame = row.get("frame")
-    if frame is not None and not (isinstance(frame, int) and frame >= 1):
-        raise UserError(f"{place}: 'frame' is {frame!r}; give a whole number, counting from 1")
-    return frame

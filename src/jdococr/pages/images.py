@@ -13,6 +13,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, Jpeg2KImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
 from jdococr.errors import UserError, first_line
+from jdococr.internals.pillow import has_16_bit_colour, use_low_bytes
 from jdococr.pages.page import Page, TextInput
 from jdococr.pages.pdf import Pdf
 
@@ -22,6 +23,7 @@ _PREVIEW_PX = 1600
 _SIDEWAYS = (5, 6, 7, 8)
 # These are the markers of a baseline, an extended and a progressive frame, and the byte that may pad any marker.
 _JPEG_FRAMES = (0xC0, 0xC1, 0xC2, 0xFF)
+_NEW_SUBFILE_TYPE, _SUBFILE_TYPE, _THUMBNAIL_OR_MASK = 254, 255, 0b101
 FORMATS = ("PNG", "JPEG", "TIFF", "JPEG2000", "WEBP", "BMP", "GIF", "PPM")
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # We have a limit of our own, MAX_PIXELS.
@@ -36,8 +38,11 @@ def read_image(page: Page) -> Image.Image:
     if isinstance(page.image, Pdf):
         return page.image.render(page.frame or 1)
     with opened(page) as (image, _):
+        is_deep, size = _has_deep_colour(image), _upright_size(image)
+        image = _deep_colour(page, image) if is_deep else image
         ImageOps.exif_transpose(image, in_place=True)
-        return _to_rgb(image)
+        rgb = _to_rgb(image)
+        return rgb if rgb.size == size else rgb.resize(size, Image.Resampling.BICUBIC)
 
 
 def upright_size(page: Page) -> tuple[int, int]:
@@ -45,9 +50,28 @@ def upright_size(page: Page) -> tuple[int, int]:
     if isinstance(page.image, Pdf):
         return page.image.size(page.frame or 1)
     with opened(page) as (image, _):
-        # Pillow reports a TIFF's size as it will be once turned.
-        sideways = image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS and image.format != "TIFF"
-        return (image.height, image.width) if sideways else image.size
+        return _upright_size(image)
+
+
+def square_size(image: Image.Image) -> tuple[int, int]:
+    """Return the size with square pixels. A fax has twice as many dots across as down, and must be stretched."""
+    across, down = map(float, image.info.get("dpi") or image.info.get("resolution") or (1, 1))
+    # A larger ratio than any fax has is a mistake in the file's header.
+    if not (min(across, down) > 0 and 1.05 < max(across, down) / min(across, down) < 4.5):
+        return image.size
+    if image.format == "TIFF" and _is_sideways(image):
+        across, down = down, across
+    return round(image.width * max(1, down / across)), round(image.height * max(1, across / down))
+
+
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    # Pillow reports a TIFF's size as it will be once turned.
+    width, height = square_size(image)
+    return (height, width) if _is_sideways(image) and image.format != "TIFF" else (width, height)
+
+
+def _is_sideways(image: Image.Image) -> bool:
+    return image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
 
 
 def reduced(page: Page, pixels: int, mode: str = "L") -> Image.Image:
@@ -56,6 +80,9 @@ def reduced(page: Page, pixels: int, mode: str = "L") -> Image.Image:
         return page.image.render(page.frame or 1, pixels).convert(mode)
     for halving in (True, False):
         with opened(page) as (image, _):
+            if square_size(image) != image.size or _has_deep_colour(image):
+                small = read_image(page).convert(mode)
+                break
             shrink = max(1, math.sqrt(image.width * image.height / pixels))
             image.draft(mode, (math.ceil(image.width / shrink), math.ceil(image.height / shrink)))
             if halving and isinstance(image, Jpeg2KImagePlugin.Jpeg2KImageFile):
@@ -75,7 +102,8 @@ def top_of(page: Page, rows: int) -> Image.Image:
     """Read at least the first `rows` rows of the image. In an upright JPEG, the rest is not decoded."""
     if not isinstance(page.image, Pdf):
         with opened(page) as (image, file):
-            if image.format == "JPEG" and image.getexif().get(ExifTags.Base.Orientation, 1) == 1:
+            is_plain_jpeg = image.format == "JPEG" and square_size(image) == image.size
+            if is_plain_jpeg and image.getexif().get(ExifTags.Base.Orientation, 1) == 1:
                 file.seek(0)
                 data, offset = bytearray(file.read()), 2
                 while data[offset] == 0xFF and data[offset + 1] not in _JPEG_FRAMES:
@@ -109,7 +137,7 @@ def preview(page: Page) -> Image.Image:
 def frame_count(page: Page) -> int:
     """Only a TIFF's frames are pages. Those of other formats are animation or thumbnails."""
     with opened(page) as (image, _):
-        return image.n_frames if isinstance(image, TiffImagePlugin.TiffImageFile) else 1
+        return len(_page_frames(image)) if isinstance(image, TiffImagePlugin.TiffImageFile) else 1
 
 
 @contextmanager
@@ -120,7 +148,7 @@ def opened(page: Page) -> Iterator[tuple[Image.Image, IO[bytes]]]:
     too_large = UserError(f"{page.image}: the image has over {MAX_PIXELS:,} pixels; scale it down")
     try:
         with page.image.open("rb") as file:
-            image = Image.open(file, formats=FORMATS)
+            image = Image.open(file, formats=_formats_for(file))
             if isinstance(image, TiffImagePlugin.TiffImageFile):
                 _seek_frame(image, page)
             if image.width * image.height > MAX_PIXELS:
@@ -136,15 +164,50 @@ def opened(page: Page) -> Iterator[tuple[Image.Image, IO[bytes]]]:
         ) from None
 
 
+def _formats_for(file: IO[bytes]) -> tuple[str, ...]:
+    """The decoder for HEIC, which phones write, is loaded only when a file needs it."""
+    is_heif = file.read(8)[4:] == b"ftyp"
+    file.seek(0)
+    if is_heif:
+        import pi_heif
+
+        pi_heif.register_heif_opener()
+    return ("HEIF",) if is_heif else FORMATS
+
+
+def _page_frames(image: TiffImagePlugin.TiffImageFile) -> list[int]:
+    """Return the frames that are pages. Scanners also store thumbnails and masks as frames, and mark them so."""
+    frames = []
+    for frame in range(image.n_frames):
+        image.seek(frame)
+        if not image.tag_v2.get(_NEW_SUBFILE_TYPE, 0) & _THUMBNAIL_OR_MASK and image.tag_v2.get(_SUBFILE_TYPE) != 2:
+            frames.append(frame)
+    return frames or [0]
+
+
 def _seek_frame(image: TiffImagePlugin.TiffImageFile, page: Page) -> None:
-    if page.frame is None and image.n_frames == 1:
-        return
-    if page.frame is None or page.frame > image.n_frames:
+    frames = _page_frames(image)
+    if (page.frame is None and len(frames) > 1) or (page.frame or 1) > len(frames):
         raise UserError(
-            f"{page.image}: this file holds {image.n_frames} pages; "
-            f'give each a row in metadata.jsonl with a "frame" from 1 to {image.n_frames}'
+            f"{page.image}: this file holds {len(frames)} pages; "
+            f'give each a row in metadata.jsonl with a "frame" from 1 to {len(frames)}'
         )
-    image.seek(page.frame - 1)
+    image.seek(frames[(page.frame or 1) - 1])
+
+
+def _has_deep_colour(image: Image.Image) -> bool:
+    return image.mode in ("RGB", "RGBA") and has_16_bit_colour(image)
+
+
+def _deep_colour(page: Page, image: Image.Image) -> Image.Image:
+    """Pillow keeps only the high byte of 16-bit colour. With 12 bits in use that is nearly black."""
+    if (high := np.asarray(image)[..., :3]).max() >= 128:
+        return image
+    with opened(page) as (low, _):
+        use_low_bytes(low)
+        levels = high.astype(np.float32) * 256 + np.asarray(low)[..., :3]
+    image.paste(Image.fromarray(_to_levels(levels)).convert(image.mode))
+    return image
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
@@ -158,9 +221,12 @@ def _to_rgb(image: Image.Image) -> Image.Image:
 def _to_8_bits(image: Image.Image) -> Image.Image:
     """Pillow's own conversion clips at 255, which turns a deep scan white."""
     levels = np.asarray(image, dtype=np.float32)
-    brightest = float(levels.max())
-    # Scanners put 10 or 12 bits in a 16-bit file, so white is the top of the depth in use.
-    white = 1 if image.mode == "F" and brightest <= 1 else 2 ** max(8, int(brightest).bit_length()) - 1
-    grey = Image.fromarray((levels.clip(0) * (255 / white)).round().astype(np.uint8))
+    grey = Image.fromarray(_to_levels(levels, white=1 if image.mode == "F" and levels.max() <= 1 else None))
     zero_is_white = image.getexif().get(ExifTags.Base.PhotometricInterpretation) == 0
     return ImageOps.invert(grey) if zero_is_white else grey
+
+
+def _to_levels(levels: np.ndarray, white: int | None = None) -> np.ndarray:
+    """Scale to 8 bits. Scanners put 10 or 12 bits in a 16-bit file, so white is the top of the depth in use."""
+    white = white or 2 ** max(8, int(levels.max()).bit_length()) - 1
+    return (levels.clip(0) * (255 / white)).round().astype(np.uint8)

@@ -35,8 +35,9 @@ class Inputs:
         found: Sequence[Document],
         roots: dict[Path, Path],
         earlier: Sequence[Document],
-        exists: Callable[[str], bool] = os.path.lexists,
+        exists: Callable[[str], bool] | None = None,
     ) -> None:
+        exists = exists or may_exist
         paths = {document.path for document in found}
         missing = [document for document in earlier if document.path not in paths and not exists(document.path)]
         self.earlier = {document.name: document for document in earlier}
@@ -75,16 +76,22 @@ def gone_note(names: Sequence[str]) -> list[str]:
 def find_files(
     typed: Sequence[str], suffixes: Collection[str] = SUFFIXES, kinds: str = "PDFs or images"
 ) -> dict[Path, Path]:
-    """Return each file once, however often it is named, with the folder in which it was found."""
+    """Return each file once, however often it is named, with the folder in which it was found.
+
+    A subfolder that cannot be read is returned too, so that it fails as an input and is counted.
+    """
     files: dict[Path, Path] = {}
-    expected = {*suffixes, *SUFFIXES, *_SIDECARS}
     for word in typed:
         path = absolute_path(word)
         if path.is_dir():
-            names = Folder(path).names
-            files |= {path / name: files.get(path / name, path) for name in names if name.suffix.lower() in suffixes}
-            if others := [str(name) for name in names if name.suffix.lower() not in expected]:
-                log.warning("%s: not read, because they are not %s: %s", word, kinds, and_more(others))
+            folder = Folder(path)
+            found = [path / name for name in folder.without_generated(folder.with_suffix(suffixes))]
+            files |= {file: files.get(file, path) for file in (*found, *folder.unreadable)}
+            skipped = [name for name in folder.names if name.suffix.lower() not in {*suffixes, *_SIDECARS}]
+            if others := [str(name) for name in skipped if not folder.is_generated(name)]:
+                log.warning(
+                    "%s: %d files are not read, because they are not %s: %s", word, len(others), kinds, and_more(others)
+                )
         elif path.exists():
             files.setdefault(path, path.parent)
         else:
@@ -92,6 +99,15 @@ def find_files(
     if not files:
         raise UserError(f"{typed[0]}: there are no {kinds} here; check the path")
     return files
+
+
+def may_exist(path: str) -> bool:
+    """A file in a folder that cannot be read today is not gone."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError | NotADirectoryError)
+    return True
 
 
 def absolute_path(typed: str) -> Path:
@@ -113,6 +129,8 @@ def examine_all(files: Collection[Path], earlier: Sequence[Document], count_page
 def _examine(path: Path, known: Document | None, count_pages: bool) -> Document:
     """A file with the same size and modification time as before is not read again."""
     try:
+        if path.is_dir():
+            raise UserError(f"{path}: this folder cannot be read; check its permissions")
         status = path.stat()
         if known and not known.error and (known.size, known.modified_ns) == (status.st_size, status.st_mtime_ns):
             return known

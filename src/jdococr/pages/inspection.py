@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
-from jdococr.pages.images import opened
+from jdococr.pages.images import opened, square_size
 from jdococr.pages.page import Page, TextInput
 from jdococr.runtime.progress import progress
 
@@ -22,7 +22,7 @@ _PAGES_PER_TASK = 32
 
 @dataclass(frozen=True, slots=True)
 class ImageInfo:
-    """An image's size as it is stored, before any EXIF rotation."""
+    """An image's size with square pixels, before any EXIF rotation."""
 
     width: int
     height: int
@@ -37,6 +37,11 @@ def inspect_images(pages: Sequence[Page], show_progress: bool = True, verify_s: 
         if time.monotonic() > deadline:
             break
     return infos
+
+
+def inspect_image(page: Page) -> ImageInfo:
+    _verify(page)
+    return _read_header(page)
 
 
 def same_pages(pages: Sequence[Page], others: Sequence[Page]) -> list[tuple[Page, Page]]:
@@ -59,7 +64,7 @@ def _read_header(page: Page) -> ImageInfo:
         start = file.read(_END_BYTES if end_mark else size)
         file.seek(max(0, size - _END_BYTES))
         end = file.read()
-        info = ImageInfo(image.width, image.height, zlib.crc32(end, zlib.crc32(start, size % 2**32)))
+        info = ImageInfo(*square_size(image), zlib.crc32(end, zlib.crc32(start, size % 2**32)))
     if end_mark and end_mark not in end:
         _verify(page)
     return info

@@ -11,6 +11,7 @@ from pathlib import Path
 from jdococr.pages.documents import Document
 from jdococr.pages.folders import IMAGE_SUFFIXES
 from jdococr.pages.page import loose_key
+from jdococr.runtime.files import fit_name, readable_name
 
 
 def name_documents(
@@ -33,7 +34,7 @@ def name_documents(
     taken = {loose_key(name) for name in names.values()}
     pending = {d.path: _candidates(Path(d.path), roots[Path(d.path)]) for d in found if d.path not in names}
     while pending:
-        proposals = {path: next(candidates) for path, candidates in pending.items()}
+        proposals = {path: _storable(next(candidates)) for path, candidates in pending.items()}
         counts = Counter(map(loose_key, proposals.values()))
         # `book/3.png` and the third page of `book.pdf` must not share an id, whichever came first.
         in_use, parents = taken | counts.keys(), set(map(_parent, taken))
@@ -49,6 +50,11 @@ def name_documents(
 def counting_order(name: str) -> list[tuple[int, str]]:
     """Return a sort key that puts p2 before p10."""
     return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d+)", name)]
+
+
+def _storable(name: str) -> str:
+    """A name in Shift_JIS grows by half when it is decoded, and may become too long for a file's name."""
+    return "/".join(fit_name(part, ".md").removesuffix(".md") for part in readable_name(name).split("/"))
 
 
 def _parent(name: str) -> str | None:
@@ -70,4 +76,4 @@ def _candidates(path: Path, root: Path) -> Iterator[str]:
 
 def _shares_its_stem(path: Path) -> bool:
     suffixes = {form for suffix in (*IMAGE_SUFFIXES, ".pdf", ".json", ".xml") for form in (suffix, suffix.upper())}
-    return any(path.with_suffix(suffix).exists() for suffix in suffixes - {path.suffix})
+    return any(os.path.lexists(path.with_suffix(suffix)) for suffix in suffixes - {path.suffix})

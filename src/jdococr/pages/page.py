@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import IO, Literal, Protocol
 
 from jdococr.errors import UserError
-from jdococr.runtime.files import Row
+from jdococr.runtime.files import Row, readable_name
 
 # JSSODa's test set calls the text `passage`.
 TEXT_KEYS = ("text", "passage")
@@ -62,8 +62,8 @@ def document_of(page_id: str, metadata: Mapping[str, object]) -> str:
 
 
 def id_key(page_id: str) -> str:
-    """Normalise an id for matching, because macOS stores Japanese file names in decomposed form."""
-    return unicodedata.normalize("NFC", page_id)
+    """Normalise an id for matching. Japanese file names are decomposed on macOS, and may be in Shift_JIS."""
+    return unicodedata.normalize("NFC", readable_name(page_id))
 
 
 def loose_key(name: object) -> str:

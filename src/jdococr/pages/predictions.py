@@ -9,11 +9,13 @@ from pathlib import Path
 from jdococr.errors import UserError
 from jdococr.pages.documents import Document, known_documents
 from jdococr.runtime.corrections import OutputFiles
-from jdococr.runtime.files import Row, read_rows, read_text
+from jdococr.runtime.files import Row, fit_name, read_rows
+from jdococr.runtime.text import read_text
 
 PREDICTIONS = "predictions.jsonl"
-# A row's `finish` says that the model ended its turn, met the token limit, was cut at a loop, or failed.
-STOP, LENGTH, LOOP, ERROR = "stop", "length", "loop", "error"
+# A row's `finish` says that the model ended its turn, met the token limit, was cut at a loop, gave no text for a page
+# with ink, or failed.
+STOP, LENGTH, LOOP, EMPTY, ERROR = "stop", "length", "loop", "empty", "error"
 # pdftotext and Tesseract separate pages in the same way.
 PAGE_BREAK = "\f"
 
@@ -24,7 +26,7 @@ def error_row(page_id: str, error: object) -> Row:
 
 
 def text_name(document: Document) -> str:
-    return f"{document.name}.txt"
+    return fit_name(document.name, ".txt")
 
 
 def join_pages(texts: Iterable[str]) -> str:

@@ -1,13 +1,14 @@
 """Opening a page set, in whichever form the user has it."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from jdococr.errors import UserError
-from jdococr.pages.folders import Folder, read_listed, read_paired
+from jdococr.pages.folders import Folder
+from jdococr.pages.listed import label_of, read_listed, read_paired, splits_in, with_books
 from jdococr.pages.page import Page, require_unique
-from jdococr.pages.splits import choose_split, split_of
+from jdococr.pages.splits import choose_split, folder_split, split_of
 from jdococr.runtime.checked import Checked, Count
 
 VJRODA = "vjroda"
@@ -56,6 +57,10 @@ class PageSet:
     def is_benchmark(self) -> bool:
         return self.name == VJRODA or self.split == "test"
 
+    def describe(self) -> str:
+        split = f"the {self.split} split" if self.split else "no split"
+        return f"{len(self.pages):,} pages of {self.name} ({split})"
+
 
 def is_hub_id(path: str) -> bool:
     """`runs/typo` has the shape of a hub id, but where `runs/` exists it is a mistyped folder."""
@@ -64,65 +69,102 @@ def is_hub_id(path: str) -> bool:
 
 
 def open_page_set(
-    settings: PageSetSettings, usual_split: str, *, with_images: bool = True, with_metadata: bool = False
+    settings: PageSetSettings,
+    usual_split: str,
+    *,
+    with_images: bool = True,
+    with_metadata: bool = False,
+    strict: bool = True,
 ) -> PageSet:
-    path = Path(str(settings.path)).expanduser()
+    """Open the split that `settings` names, or else `usual_split`. Without `strict`, an only split is always taken."""
+    path, failed = Path(str(settings.path)).expanduser(), 0
     # Reports slice a benchmark by its other columns. In a training set they would only take memory.
     name, with_metadata = settings.name, with_metadata or usual_split != "train"
     if settings.on_hub:
         from jdococr.pages.tables import read_hub
 
-        pages, split = read_hub(str(settings.path), settings.revision, settings.split, usual_split, with_metadata)
+        pages, split = read_hub(
+            str(settings.path), settings.revision, settings.split, usual_split, strict, with_metadata
+        )
     else:
-        files = _index_files(path, settings.split, usual_split)
-        if files and files[0].name.lower() == _VJRODA_TEXTS:
+        parts = _find_splits(path)
+        if path.is_file() or (parts.keys() == {None} and path.name.isalpha()):
+            # A path such as `my_pages/test` or `test.jsonl` chooses its split itself.
+            parts, strict = {split_of(PurePosixPath(path.name)): parts[None]}, strict and bool(settings.split)
+        files = parts[split := choose_split(path, parts, settings.split, usual_split, strict)]
+        if any(file.name.lower() == _VJRODA_TEXTS for file in files.listings):
             name = VJRODA
         elif name == VJRODA:
             raise UserError(f"{path} has no {_VJRODA_TEXTS}; give the folder of your copy of VJRODa")
-        pages, split = _read_local(path, files, settings.split, usual_split, with_images, with_metadata)
-        # `my_pages/test` is a split too.
-        split = split or (split_of(PurePosixPath(path.name)) if path.name.isalpha() else None)
+        pages, failed = files.read(path, with_images, with_metadata)
     if not pages:
         raise UserError(
             f"{path}: no pages found; a page set is images with a metadata.jsonl, images beside .txt files, or Parquet"
         )
     require_unique((page.id, page.place) for page in pages)
-    total_pages = max(len(pages), VJRODA_PAGES if name == VJRODA else 0)
+    pages = with_books(pages) if with_metadata else pages
+    total_pages = max(len(pages) + failed, VJRODA_PAGES if name == VJRODA else 0)
     own_name = path.absolute().name if path.is_dir() else path.stem
     source = settings if settings.on_hub else replace(settings, path=str(path.absolute()))
     return PageSet(own_name if name == "folder" else name, pages[: settings.max_pages], total_pages, source, split)
 
 
-def _index_files(path: Path, asked: str | None, usual: str) -> list[Path]:
-    """Return the JSON Lines or Parquet files that list the split's pages. A set of paired files has none."""
+@dataclass
+class _SplitFiles:
+    """One split is either JSON Lines or Parquet listings, or images that lie beside their texts."""
+
+    listings: list[Path] = field(default_factory=list)
+    # If the listings name the pages of several splits, this is the one to read. An empty string reads all.
+    rows_of: str | None = ""
+    paired: tuple[Folder, list[PurePosixPath]] | None = None
+
+    def read(self, source: Path, with_images: bool, with_metadata: bool) -> tuple[list[Page], int]:
+        if self.paired:
+            return read_paired(*self.paired), 0
+        if self.listings[0].suffix.lower() == ".parquet":
+            from jdococr.pages.tables import read_parquet  # `datasets` takes a second to import.
+
+            return read_parquet(source, self.listings, with_metadata), 0
+        results = [read_listed(file, self.rows_of, with_images, with_metadata) for file in self.listings]
+        return [page for pages, _ in results for page in pages], sum(failed for _, failed in results)
+
+
+def _find_splits(path: Path) -> dict[str | None, _SplitFiles]:
     if not path.exists():
         raise UserError(f"{path}: there is no such folder or file; check the path")
     if path.is_file():
-        return [path]
-    names = [PurePosixPath(file.name) for file in sorted(path.iterdir()) if _LISTING.fullmatch(file.name)]
-    if not names:
-        below = Folder(path).names
-        names = [name for name in below if _LISTING.fullmatch(name.name)]
-        names = names or [name for name in below if name.suffix.lower() == ".parquet"]
-    if not names:
-        return []
-    split = choose_split(path, {split_of(name) for name in names}, asked, usual)
-    return [path / name for name in names if split_of(name) == split]
+        return {None: _SplitFiles([path])}
+    children = sorted(path.iterdir())
+    top = [child for child in children if _LISTING.fullmatch(child.name)]
+    # A large set is not searched unless it has to be.
+    if top and not any(folder_split(PurePosixPath(child.name, "any")) for child in children):
+        return _by_split(path, top)
+    folder = Folder(path)
+    listings = [name for name in folder.names if _LISTING.fullmatch(name.name)]
+    if top:
+        listings = [name for name in listings if len(name.parts) == 1 or folder_split(name)]
+    listings = listings or folder.with_suffix({".parquet"})
+    listed = {name.parent for name in listings}
+    loose = [name for name in folder.images if listed.isdisjoint(name.parents)]
+    kept = set(folder.without_generated(listings + [name for name in loose if label_of(folder, name)]))
+    parts = _by_split(path, [path / name for name in listings if name in kept])
+    if top and None in parts and (splits := splits_in(top[0])) != {None}:
+        parts = {split: _SplitFiles(top, split) for split in splits} | {k: v for k, v in parts.items() if k}
+    for split in {folder_split(name) for name in kept.intersection(loose)} or (() if parts else [None]):
+        if split in parts:
+            raise UserError(
+                f"{path} has images beside .txt files, and also {parts[split].listings[0]}; name one folder"
+            )
+        names = [
+            name for name in loose if folder_split(name) == split and (name in kept or not folder.is_generated(name))
+        ]
+        root = PurePosixPath(names[0].parts[0] if split else "")
+        parts[split] = _SplitFiles(paired=(Folder(path / root), [name.relative_to(root) for name in names]))
+    return parts
 
 
-def _read_local(
-    path: Path, files: list[Path], asked: str | None, usual: str, with_images: bool, with_metadata: bool
-) -> tuple[list[Page], str | None]:
-    if not files:
-        folders = {split_of(PurePosixPath(child.name)): child for child in path.iterdir() if child.is_dir()}
-        # Only `train/`, `test/` and the like divide such a set: a page's own name may hold any word.
-        splits = {split: child for split, child in folders.items() if split and child.name.isalpha()}
-        split = choose_split(path, splits, asked, usual) if splits else None
-        return read_paired(Folder(splits[split] if split else path)), split
-    split = split_of(files[0].relative_to(path if path.is_dir() else path.parent))
-    if files[0].suffix.lower() == ".parquet":
-        from jdococr.pages.tables import read_parquet  # `datasets` takes a second to import.
-
-        return read_parquet(path, files, with_metadata), split
-    listed = (read_listed(file, with_images=with_images, with_metadata=with_metadata) for file in files)
-    return [page for pages in listed for page in pages], split
+def _by_split(root: Path, listings: list[Path]) -> dict[str | None, _SplitFiles]:
+    parts: dict[str | None, _SplitFiles] = {}
+    for listing in listings:
+        parts.setdefault(split_of(listing.relative_to(root)), _SplitFiles()).listings.append(listing)
+    return parts

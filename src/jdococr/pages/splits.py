@@ -1,5 +1,6 @@
 """Recognising splits by their paths, choosing one, and holding out a validation split."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -10,6 +11,8 @@ from jdococr.pages.page import Page
 from jdococr.runtime.files import digest
 
 _WORDS = {"train": "train", "test": "test"} | dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
+_KEYS = {"train": "data.split", "test": "benchmark.split", "validation": "validation.split"}
+log = logging.getLogger(__name__)
 
 
 def split_of(name: PurePath) -> str | None:
@@ -18,16 +21,32 @@ def split_of(name: PurePath) -> str | None:
     return next((_WORDS[word] for word in reversed(words) if word in _WORDS), None)
 
 
-def choose_split(source: object, found: Collection[str | None], asked: str | None, usual: str) -> str | None:
-    """Return the split that was asked for, or else the only one, or else the usual one for the job."""
-    if set(found) == {None} or (asked is None and len(found) == 1):
-        return next(iter(found))
+def folder_split(name: PurePath | None) -> str | None:
+    """Return the split whose folder a file is in. Only the top folder counts, as a page's name may hold any word."""
+    return _WORDS.get(name.parts[0].lower()) if name and len(name.parts) > 1 else None
+
+
+def choose_split(
+    source: object, found: Collection[str | None], asked: str | None, usual: str, strict: bool
+) -> str | None:
+    """Return the split that was asked for, or else the usual one for the job. None is the pages outside any split.
+
+    Any other split is refused, so that no job trains on test pages unasked. Without `strict`, an only split is taken.
+    """
     wanted = asked or usual
-    for name in (wanted, _WORDS.get(wanted)):
-        if name and name in found:
-            return name
-    splits = ", ".join(sorted(split for split in found if split))
-    raise UserError(f"{source} has no '{wanted}' split; set its split key to one of: {splits}")
+    if split := next((name for name in (wanted, _WORDS.get(wanted)) if name and name in found), None):
+        if None in found:
+            log.warning("%s: only its %s split is used, and the pages outside any split are not", source, split)
+        return split
+    if None in found and asked in (None, "train"):
+        return None
+    if len(found) == 1 and not strict:
+        return next(iter(found))
+    if not (splits := sorted(split for split in found if split)):
+        raise UserError(f"{source} has no splits, so it has no '{wanted}' split; leave split= out to use all its pages")
+    raise UserError(
+        f"{source} has no '{wanted}' split, only {', '.join(splits)}; choose one, as in {_KEYS[usual]}={splits[0]}"
+    )
 
 
 def hold_out(pages: Sequence[Page], share: float, name: str) -> tuple[list[Page], list[Page]]:

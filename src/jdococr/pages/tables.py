@@ -8,7 +8,7 @@ import glob
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO, Literal, cast
 
 import datasets
@@ -17,7 +17,7 @@ from datasets.exceptions import DatasetGenerationError, DatasetsError
 
 from jdococr.errors import UserError, first_line
 from jdococr.pages.page import TEXT_KEYS, Page, clean_label, id_of, metadata_of, text_of
-from jdococr.pages.splits import choose_split
+from jdococr.pages.splits import choose_split, split_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,14 +52,16 @@ def read_parquet(source: Path, files: Sequence[Path], with_metadata: bool) -> li
 
 
 def read_hub(
-    name: str, revision: str | None, asked: str | None, usual: str, with_metadata: bool
+    name: str, revision: str | None, asked: str | None, usual: str, strict: bool, with_metadata: bool
 ) -> tuple[list[Page], str | None]:
     # `datasets` downloads every split unless it is told of only one. A cache for each lets it be found offline.
     cache = Path(datasets.config.HF_DATASETS_CACHE, "jdococr", re.sub(r"\W", "_", f"{asked or usual}-{revision}"))
     try:
         builder = datasets.load_dataset_builder(name, revision=revision, cache_dir=str(cache))
         if files := builder.config.data_files:
-            split = choose_split(name, [str(split) for split in files], asked, usual)
+            # The hub calls an only split "train", even in a set whose name says that it is for testing.
+            strict = strict and (asked is not None or split_of(PurePosixPath(name)) != usual)
+            split = choose_split(name, [str(split) for split in files], asked, usual, strict)
             builder.config.data_files = type(files)({split: files[split]})
         builder.download_and_prepare(verification_mode="no_checks")
         ((found, table),) = builder.as_dataset().items()

@@ -12,7 +12,8 @@ from jdococr.errors import UserError
 from jdococr.pages.inputs import find_files
 from jdococr.pages.page import text_of
 from jdococr.refiner.noises import add_noise
-from jdococr.runtime.files import Row, digest, read_rows, read_text
+from jdococr.runtime.files import Row, digest, read_rows
+from jdococr.runtime.text import read_text
 
 CLEAN = "none"
 _TABLE_START = re.compile(r"^\|.*\|\n\|(?: ?:?-+:? ?\|)+\n(?:\|.*\|\n){2,3}", re.MULTILINE)

@@ -27,7 +27,7 @@ async function start(viewer) {
     if (page !== +one(".page").value) return;
     const link = one(".spread > a");
     link.hidden = !card.image;
-    if (card.image) link.href = link.firstChild.src = card.image.startsWith("file:") ? card.image : folder + card.image;
+    if (card.image) link.href = link.firstChild.src = folder + card.image;
     const panel = (title, children) => [element("h4", {textContent: title}), element("p", {}, children)];
     const shown = [focus, ...runs.keys()].filter((run, place) => place === 0 || (run !== focus && ticks[run].checked));
     const readings = shown.flatMap(run => {

@@ -2,7 +2,9 @@
 
 import json
 import logging
+import os
 from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -72,7 +74,9 @@ def _images(runs: list[Run], worst: list[int], folder: Path) -> dict[int, str]:
     found = _pages_with_images(runs) if worst else {}
     pages = {index: page for index, row in enumerate(runs[0].pages) if (page := found.get(id_key(row["id"])))}
     files = {index: page.image for index, page in pages.items() if isinstance(page.image, Path)}
-    images = {index: file.absolute().as_uri() for index, file in files.items() if file.suffix.lower() in _SHOWN}
+    # The links are relative, so that a report that is shared does not show the user's folders.
+    links = {index: os.path.relpath(file.resolve(), folder.resolve()) for index, file in files.items()}
+    images = {index: quote(os.fsencode(link)) for index, link in links.items() if link.lower().endswith(_SHOWN)}
 
     def copy(index: int) -> None:
         preview(pages[index]).save(folder / f"{index}.jpg", quality=85)
@@ -87,7 +91,9 @@ def _pages_with_images(runs: list[Run]) -> dict[str, Page]:
     for source in {json.dumps(source): source for source in map(read_json, files)}.values():
         try:
             settings = PageSetSettings(path=source["path"], split=source["split"], revision=source["revision"])
-            if pages := {id_key(page.id): page for page in open_page_set(settings, "test").pages if page.image}:
+            if pages := {
+                id_key(page.id): page for page in open_page_set(settings, "test", strict=False).pages if page.image
+            }:
                 return pages
         except UserError as error:
             log.warning("The viewer has no images from there: %s", error)

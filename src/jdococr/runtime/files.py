@@ -1,6 +1,7 @@
 """Reading text as users save it, and writing files atomically."""
 
 import csv
+import errno
 import hashlib
 import io
 import json
@@ -14,27 +15,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
 import platformdirs
 
 from jdococr.errors import UserError
+from jdococr.runtime.text import read_text
 
 FORMAT = 1
 Row = dict[str, Any]
 _FORMULA = re.compile(r"^(?=\s*[=+@＝＋＠－-])")
-_ENCODINGS = ["utf_8", "utf_16", "cp932"]
-
-
-def read_text(path: Path) -> str:
-    """Return the text of a UTF-8, Shift_JIS or UTF-16 file, with LF line ends and no BOM."""
-    # A short label or a looping prediction misleads any guess from how the text looks, so the order decides.
-    matches = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
-    )
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None:
-        raise UserError(f"{path}: this is not UTF-8, Shift_JIS or UTF-16 text; save it as UTF-8")
-    return str(match).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_MAX_NAME_BYTES = 255
 
 
 def read_lines(path: Path) -> Iterator[tuple[str, str]]:
@@ -83,7 +73,7 @@ def scan_log(path: Path) -> Iterator[tuple[int, Row]]:
 
 
 def append_rows(path: Path, rows: Iterable[Row]) -> None:
-    with path.open("ab") as log:
+    with naming(path), path.open("ab") as log:
         log.write(b"".join(map(row_line, rows)))
 
 
@@ -138,7 +128,7 @@ def atomic_file(path: Path, *, sync: bool = True, shared: bool = False) -> Itera
     partial = partial_name(path.with_name(f"{path.name}.{uuid.uuid4().hex}") if shared else path)
     partial.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with partial.open("wb") as file:
+        with naming(path), partial.open("wb") as file:
             yield file
             if sync:
                 file.flush()
@@ -154,8 +144,40 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     partial = partial_name(path)
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
-    yield partial
+    with naming(path):
+        yield partial
+    # safetensors writes its files for their owner alone. They get the permissions of any other new file.
+    for file in filter(Path.is_file, partial.rglob("*")):
+        file.chmod(partial.stat().st_mode & 0o666)
     partial.rename(path)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Add the file's name to an error from writing it. A full disk's error has none."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            error.filename = str(path)
+        raise
+
+
+def readable_name(name: str) -> str:
+    """Decode each part of a path that is in Shift_JIS, as unpacking a ZIP from Windows leaves it."""
+    if not _UNDECODED.search(name):
+        return name
+    return "/".join(
+        os.fsencode(part).decode("cp932", "replace") if _UNDECODED.search(part) else part for part in name.split("/")
+    )
+
+
+def fit_name(stem: str, suffix: str) -> str:
+    """Join a relative path and a suffix. A file name that would be too long is cut, and ends in a hash instead."""
+    folder, slash, name = stem.rpartition("/")
+    if len(os.fsencode(name + suffix)) > _MAX_NAME_BYTES:
+        name = f"{name[:50]}-{digest(name)[:8]}"
+    return f"{folder}{slash}{name}{suffix}"
 
 
 def partial_name(path: Path) -> Path:

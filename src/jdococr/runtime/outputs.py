@@ -14,6 +14,18 @@ from jdococr.runtime.checked import Checked
 from jdococr.runtime.files import FORMAT, Row, digest, require_format, write_text
 
 CONFIG = "config.yaml"
+# What each verb writes that another could take for the user's own scans, texts or labels.
+_GENERATED = {
+    "synth": ("images", "train", "validation", "test", "metadata.jsonl", "boxes.jsonl", "excluded.txt", "parquet"),
+    "label": ("images", "metadata.jsonl", "declined.jsonl"),
+    "degrade": ("test",),
+    "train": ("model", "checkpoints", "wandb"),
+    "finder": ("model", "books"),
+    **dict.fromkeys(("eval", "score"), ("scores.json", "references.json", "page_scores.jsonl", "pairs.jsonl")),
+    "figures": ("crops", "figures.jsonl", "figures.parquet"),
+    "report": ("pages", "leaderboard.md", "leaderboard.json"),
+    "check": ("smallest.png", "median.png"),
+}
 
 
 @dataclass
@@ -56,6 +68,13 @@ class JobRecord:
     def folder(self, job: JobConfig) -> Path:
         if not job.names_its_own_folder:
             return Path(str(job.out)).expanduser()
+        # Release 0.1.0 named a server's folders without the server's identity. They stay in use for one server.
+        older = replace(self, free=(*self.free, "engine.server", "engine.root", "engine.revision")).default_folder(job)
+        if older != (folder := self.default_folder(job)) and (earlier := read_record(older)):
+            return folder if self._changes(earlier) else older
+        return folder
+
+    def default_folder(self, job: JobConfig) -> Path:
         name = re.sub(r"[^\w.+-]+", "-", f"{self.name}-{job.sweep or ''}")[:70].strip("-.")
         identity = digest([self.verb, self._fixed_settings(self.settings), job.sweep])
         return Path(job.out or "runs").expanduser() / f"{name}-{identity[:8]}"
@@ -65,8 +84,9 @@ class JobRecord:
         """Lock `folder` for this job, unless it has another job's work. `products` are the names the job writes."""
         with hold(folder):
             earlier = self.earlier(folder, products)
-            if earlier and any((folder / product).exists() for product in products):
-                self._require_same(folder, earlier)
+            has_work = any((folder / product).exists() for product in products)
+            if earlier and has_work and (changes := self._changes(earlier)):
+                raise UserError(f"{folder} was started with other settings ({and_more(changes)}); choose another out=")
             self.save(folder)
             yield
 
@@ -85,13 +105,9 @@ class JobRecord:
         record = {"format": FORMAT, "verb": self.verb, **self.settings}
         write_text(folder / CONFIG, yaml.safe_dump(record, allow_unicode=True, sort_keys=False))
 
-    def _require_same(self, folder: Path, earlier: Row) -> None:
+    def _changes(self, earlier: Row) -> list[str]:
         before, now = self._fixed_settings(earlier), self._fixed_settings(self.settings)
-        changes = [
-            f"{key} was {before[key]}, now {now[key]}" for key in now if key in before and before[key] != now[key]
-        ]
-        if changes:
-            raise UserError(f"{folder} was started with other settings ({and_more(changes)}); choose another out=")
+        return [f"{key} was {before[key]}, now {now[key]}" for key in now if key in before and before[key] != now[key]]
 
     def _fixed_settings(self, settings: Row) -> Row:
         free = tuple(f"{key}." for key in self.free)
@@ -106,6 +122,14 @@ def read_record(folder: Path) -> Row | None:
         return require_format(path, yaml.safe_load(path.read_bytes()))
     except yaml.YAMLError:
         raise UserError(f"{path}: this is not valid YAML; repair it or choose another folder") from None
+
+
+def generated_names(folder: Path) -> tuple[str, ...]:
+    """If `folder` is the output of one of our jobs, return the names in it that are never the user's inputs."""
+    try:
+        return _GENERATED.get((read_record(folder) or {}).get("verb", ""), ())
+    except (UserError, OSError):  # Many other programs also write a config.yaml.
+        return ()
 
 
 @contextmanager

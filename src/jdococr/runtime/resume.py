@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jdococr.errors import UserError
-from jdococr.runtime.files import Row, atomic_file, row_line, scan_log
+from jdococr.runtime.files import Row, atomic_file, naming, row_line, scan_log
 
 
 class ResumeLog(Mapping[Any, Row]):
@@ -48,7 +48,7 @@ class ResumeLog(Mapping[Any, Row]):
     def add(self, *rows: Row) -> None:
         if not self._is_repaired:
             self._repair()
-        with self.path.open("ab") as file:
+        with naming(self.path), self.path.open("ab") as file:
             for row in rows:
                 self._index(row, file.tell())
                 file.write(row_line(row))

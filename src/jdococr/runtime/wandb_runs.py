@@ -24,6 +24,8 @@ class WandbSettings(Checked, section="wandb"):
     mode: Annotated[str, one_of(("online", "offline", "disabled"))] | None = None
     # None is one group for a training job, its other seeds and their evaluations.
     group: str | None = None
+    # Also upload the text of the scored pages, and the images of the worst 200.
+    pages: bool = False
 
     @property
     def wanted(self) -> bool:

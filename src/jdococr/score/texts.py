@@ -5,7 +5,8 @@ from pathlib import Path, PurePosixPath
 from jdococr.pages.folders import IMAGE_SUFFIXES, Folder
 from jdococr.pages.page import id_key, loose_key
 from jdococr.pages.sets import PageSet
-from jdococr.runtime.files import Row, read_text
+from jdococr.runtime.files import Row
+from jdococr.runtime.text import read_text
 
 
 def read_text_files(root: Path, benchmark: PageSet) -> list[tuple[str, Row]]:

@@ -12,7 +12,8 @@ import yaml
 from jdococr.errors import UserError, first_line, require_choice
 from jdococr.pages.folders import Folder
 from jdococr.runtime.bundled import TASKS
-from jdococr.runtime.files import Row, digest, read_text, write_rows, write_text
+from jdococr.runtime.files import Row, digest, write_rows, write_text
+from jdococr.runtime.text import read_text
 from jdococr.study.settings import PAPER_TASKS, StudyConfig
 
 _JMMLU = "jmmlu_"

@@ -14,7 +14,7 @@ from google.genai import errors, types
 from PIL import Image
 
 from jdococr.errors import Halt, UserError, first_line
-from jdococr.runtime.client import Refused
+from jdococr.runtime.replies import Refused, redact
 from jdococr.synth.elements.page import Elements
 from jdococr.synth.elements.roles import cache_path, cached, require_picture
 from jdococr.synth.output.store import EncodedPage
@@ -73,6 +73,7 @@ class Baseline:
             return retrying(self._client.models.generate_content, **request)
         except (errors.APIError, httpx.TransportError) as error:
             message = f"{error.code} {error.message}" if isinstance(error, errors.APIError) else first_line(error)
+            message = redact(message, os.environ.get("GEMINI_API_KEY", "").strip())
             if isinstance(error, errors.APIError) and error.code not in _TRANSIENT_STATUSES:
                 fatal = error.code in (401, 403, 404) or "API key" in message
                 raise (Halt if fatal else UserError)(f"Gemini: {message}; check the key and gemini.model") from None
@@ -100,7 +101,7 @@ class Baseline:
 
     @cached_property
     def _client(self) -> genai.Client:
-        if not (key := os.environ.get("GEMINI_API_KEY")):
+        if not (key := os.environ.get("GEMINI_API_KEY", "").strip()):
             raise Halt("preset=nanobanana needs a key for the Gemini API; export it as GEMINI_API_KEY")
         # The SDK's own client may come from httpx2, whose errors `_is_transient` would not recognise.
         options = types.HttpOptions(

@@ -11,12 +11,12 @@ from pathlib import Path
 from jdococr.errors import UserError, require_extra
 from jdococr.fonts.library import find_fonts
 from jdococr.runtime.bulk import ERRORS, Failures, each
-from jdococr.runtime.client import Refused
 from jdococr.runtime.corrections import OutputFiles
 from jdococr.runtime.files import Row, digest
 from jdococr.runtime.html import INDEX
 from jdococr.runtime.outputs import JobRecord
 from jdococr.runtime.progress import progress
+from jdococr.runtime.replies import Refused
 from jdococr.runtime.workers.pool import WorkerPool
 from jdococr.runtime.workers.process import WorkerNeeds
 from jdococr.synth.elements.composer import Composer

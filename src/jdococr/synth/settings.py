@@ -111,7 +111,7 @@ class ModelRoles(Checked, section="models"):
 class GeminiSettings(Checked, section="gemini"):
     """The settings for preset=nanobanana. The key is in GEMINI_API_KEY."""
 
-    model: str = "gemini-3-pro-image-preview"
+    model: str = "gemini-3-pro-image"
     # 1K, 2K or 4K.
     size: Annotated[str, one_of(("1K", "2K", "4K"))] = "1K"
     # None is Google's own address.

@@ -39,6 +39,7 @@ def train(config: TrainConfig) -> Path:
     if len(set(ranks.gather(repr((config, local_count))))) > 1:
         raise UserError("the machines of this job differ in their command or their number of GPUs; make them alike")
     job = prepare(config, machine, ranks, ranks.count if launched() else ranks.count * local_count, local_count)
+    ranks.say(f"Training on {' and '.join(pages.describe() for pages in job.data.sets)}.")
     if config.train.dry_run:
         ranks.say(forecast(job))
         return job.folder
@@ -67,7 +68,10 @@ def _run(job: TrainJob, ranks: Ranks) -> None:
 
 def _stop(job: TrainJob, ranks: Ranks, preemption: Preemption, number: signal.Signals) -> NoReturn:
     """Exit with the signal's status, so that no further job of a sweep starts."""
-    ranks.say(f"Stopped by {number.name}. {job.checkpoints.describe_latest()}; the same command resumes.")
+    state = f"{job.checkpoints.describe_latest()}; the same command resumes"
+    if (job.folder / MODEL).exists():
+        state = f"Training was complete, and the model is in {job.folder / MODEL}"
+    ranks.say(f"Stopped by {number.name}. {state}.")
     try:
         preemption.forward(number)
     finally:

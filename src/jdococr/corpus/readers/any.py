@@ -16,7 +16,7 @@ from jdococr.errors import UserError, first_line
 from jdococr.layout.page import PageLayout
 from jdococr.layout.pdf import read_layout
 from jdococr.pages.pdf import Pdf
-from jdococr.runtime.files import read_text
+from jdococr.runtime.text import read_text
 
 SUFFIXES = {".pdf", ".json", ".xml", ".txt"}
 # A file is read into memory at once, so its size is limited.

@@ -7,7 +7,8 @@ from jdococr.errors import UserError
 from jdococr.pages.figures import FIGURES, PICTORIAL
 from jdococr.pages.folders import Folder
 from jdococr.pages.images import picture_at, upright_size
-from jdococr.runtime.files import digest, read_rows, read_text
+from jdococr.runtime.files import digest, read_rows
+from jdococr.runtime.text import read_text
 from jdococr.synth.elements.page import MAX_CAPTION_CHARACTERS
 from jdococr.synth.texts.text import one_line
 
@@ -20,7 +21,11 @@ class PictureFolder:
             raise UserError(f"{root}: there is no such folder; give figures= a folder of pictures")
         self._folder = Folder(root.absolute())
         self._captions: dict[Path | None, str] = {}
-        self._names = self._extracted_figures() if (root / FIGURES).is_file() else self._folder.images
+        self._names = (
+            self._extracted_figures()
+            if (root / FIGURES).is_file()
+            else self._folder.without_generated(self._folder.images)
+        )
         if not self._names:
             raise UserError(f"{root}: there are no pictures here; give figures= a folder of PNG or JPEG files")
         if listing := self._folder.find(PurePosixPath("metadata.jsonl")):

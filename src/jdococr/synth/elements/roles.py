@@ -12,8 +12,9 @@ from PIL import Image
 
 from jdococr.errors import Halt, UserError, and_more
 from jdococr.pages.images import picture_at, read_image
-from jdococr.runtime.client import Answer, Client, Refused
+from jdococr.runtime.client import Client
 from jdococr.runtime.files import atomic_file, cache_folder, digest
+from jdococr.runtime.replies import Answer, Refused
 from jdococr.synth.settings import ModelRoles, Served
 
 PAPER_MODELS = {
@@ -32,6 +33,8 @@ class ServedModel:
     def __init__(self, role: str, served: Served) -> None:
         self.role, self._served = role, served
         self.name = served.model or PAPER_MODELS[role]
+        # Only the paper's names are checked against the server. Any other name may mean other weights elsewhere.
+        self._cache_key = f"{self.name} at {served.url}" if served.model and served.url else self.name
 
     def chat(self, prompt: str, picture: Path | None = None, *, max_tokens: int, seed: int | None = None) -> Answer:
         """Return the model's answer. It is sampled with `seed`, or greedy if there is no seed."""
@@ -44,10 +47,12 @@ class ServedModel:
             return json.dumps({"text": answer.text, "whole": answer.whole}).encode()
 
         picture_hash = hashlib.sha256(picture.read_bytes()).hexdigest() if picture else None
-        return Answer(**json.loads(cached([self.name, prompt, picture_hash, max_tokens, options], ask).read_bytes()))
+        return Answer(
+            **json.loads(cached([self._cache_key, prompt, picture_hash, max_tokens, options], ask).read_bytes())
+        )
 
     def paint(self, prompt: str, width: int, height: int, seed: int) -> Path:
-        request = [self.name, prompt, width, height, seed, PAINTER_OPTIONS]
+        request = [self._cache_key, prompt, width, height, seed, PAINTER_OPTIONS]
         return cached(request, lambda: require_picture(self._paint(prompt, width, height, seed), self.name))
 
     def _paint(self, prompt: str, width: int, height: int, seed: int) -> bytes:

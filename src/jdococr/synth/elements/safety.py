@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from jdococr.errors import UserError
-from jdococr.runtime.client import Refused
 from jdococr.runtime.files import digest, read_lines
+from jdococr.runtime.replies import Refused
 from jdococr.synth.elements.roles import ServedModel, served_model
 from jdococr.synth.plan import PagePlan
 from jdococr.synth.settings import ModelRoles

@@ -13,7 +13,8 @@ from jdococr.pages.folders import Folder
 from jdococr.pages.page import id_key, id_of
 from jdococr.pages.sets import is_hub_id
 from jdococr.runtime.bulk import Failures
-from jdococr.runtime.files import Row, parse_row, read_lines, read_rows, read_text
+from jdococr.runtime.files import Row, parse_row, read_lines, read_rows
+from jdococr.runtime.text import read_text
 from jdococr.synth.settings import SynthConfig
 from jdococr.synth.texts.aozora import is_aozora, read_aozora
 from jdococr.synth.texts.markdown import read_markdown
@@ -66,9 +67,9 @@ def _sources(argument: str) -> list[tuple[str, Path | str]]:
         if path.suffix.lower() not in _SUFFIXES:
             raise UserError(f"{path}: texts are .txt, .md, .jsonl or .parquet files; save it as one of those")
         return [(id_key(path.stem), path)]
-    names = Folder(path).names
-    files = [name for name in names if name.suffix.lower() in _SUFFIXES and not _is_index(path / name)]
-    if others := sorted(map(str, set(names) - set(files))):
+    folder = Folder(path)
+    files = [name for name in folder.without_generated(folder.with_suffix(_SUFFIXES)) if not _is_index(path / name)]
+    if others := sorted(str(name) for name in set(folder.names) - set(files) if not folder.is_generated(name)):
         log.warning("%s: not read, because they do not hold texts: %s", path, and_more(others))
     return [(id_key(str(name.with_suffix(""))), path / name) for name in files]
 
