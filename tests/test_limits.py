@@ -42,7 +42,7 @@ def too_large():
     [
         (("synth", "huge.txt"), "huge.txt: this is over 1 GiB"),
         (("synth", "titled.jsonl"), "the title has over 200 characters"),
-        (("synth", "titled.jsonl", "max_characters=3001"), "give 20 to 3000"),
+        (("synth", "titled.jsonl", "max_characters=3001"), "from 20 to 3000"),
         (("corpus", "huge.json"), "huge.json: the file is over 1 GiB"),
         (("figures", "huge.png"), "huge.png: the image has over 150,000,000 pixels"),
         (("degrade", "benchmark.path=metadata.jsonl"), "huge.png: the image has over 150,000,000 pixels"),

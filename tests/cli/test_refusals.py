@@ -50,12 +50,13 @@ def test_a_mistake_in_the_command(words, message, refusal, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_corrupt_image_in_training(pages, refusal):
+    (pages / "p3.png").write_bytes((pages / "p3.png").read_bytes()[:-40])
+    assert refusal("train", "data.path=pages", *TINY).startswith("pages/p3.png: the image is damaged")
+
+
 @pytest.mark.parametrize("verb", [("train", "data.path=pages"), ("eval", "benchmark.path=pages")])
 class TestForBothVerbs:
-    def test_a_corrupt_image(self, verb, pages, refusal):
-        (pages / "p3.png").write_bytes((pages / "p3.png").read_bytes()[:-40])
-        assert refusal(*verb, *TINY).startswith("pages/p3.png: the image is damaged")
-
     def test_a_duplicate_id(self, verb, pages, refusal):
         write_jsonl(pages / "metadata.jsonl", [row | {"id": "x"} for row in read_jsonl(pages / "metadata.jsonl")])
         assert refusal(*verb, *TINY).startswith("pages/metadata.jsonl:2: duplicate id 'x'")

@@ -166,7 +166,7 @@ def test_the_batch_sizes_itself_to_memory(steps, monkeypatch):
     engine = Scheduler(model, encoder, 1.0, None, speculate=False)
     completions(engine, [request] * 8)
     assert max(steps) == 3
-    assert sum(layer.nbytes for layer in engine._decoder._layers) < 5 * page_bytes
+    assert sum(layer.nbytes for layer in engine._decoder._cache.layers) < 5 * page_bytes
 
 
 def test_a_detour_keeps_the_start_and_a_sample_depends_on_its_seed_alone():

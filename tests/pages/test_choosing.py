@@ -91,6 +91,12 @@ def test_degraded_copies_inside_a_set_are_not_the_set(form, out, jdococr):
     assert texts("test", f"{out}/test") == ["a", "a", "b", "b"]
 
 
+def test_a_generated_set_is_not_displaced_by_pictures_that_are_kept_in_it():
+    write_set("mixed", ["logo", "train/a", "test/b"])
+    Path("set/config.yaml").write_text("format: 1\nverb: synth\n")
+    assert (texts("train"), texts("test")) == (["train/a"], ["test/b"])
+
+
 def test_our_outputs_are_not_inputs_unless_they_are_named(jdococr, server):  # noqa: F811
     need_chromium()
     texts_file(Path("tx/t.jsonl"), 2)

@@ -153,7 +153,7 @@ def test_a_model_is_never_chosen_on_a_benchmark_or_on_its_own_pages(pages, refus
         assert "is a benchmark" in refusal(*TINY, "train.export=best", *choice)
     shutil.copytree(pages, "copy")
     assert "also trained on" in refusal(*TINY, "validation.path=copy")
-    assert "also trained on" in refusal(*TINY, "validation.split=validation")
+    assert "has no splits" in refusal(*TINY, "validation.split=validation")
     assert "needs pages to choose on" in refusal(*TINY, "train.export=best")
 
 

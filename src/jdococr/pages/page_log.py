@@ -82,9 +82,7 @@ class PageLog:
         return ((self._owners[entry["page"]], entry["page"], entry["row"]) for entry in entries)
 
     def notes(self) -> list[str]:
-        outdated = (
-            f"These pages keep your edits and old images, though their input changed: {and_more(self._outdated)}."
-        )
+        outdated = f"These pages stay as you edited them, though their input changed: {and_more(self._outdated)}."
         return self.inputs.notes() + self._listing.notes() + [outdated] * bool(self._outdated)
 
     def _drop(self, document: Document) -> bool:

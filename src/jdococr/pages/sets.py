@@ -9,7 +9,9 @@ from jdococr.pages.folders import Folder
 from jdococr.pages.listed import label_of, read_listed, read_paired, splits_in, with_books
 from jdococr.pages.page import Page, require_unique
 from jdococr.pages.splits import choose_split, folder_split, split_of
+from jdococr.pages.writer import METADATA
 from jdococr.runtime.checked import Checked, Count
+from jdococr.runtime.outputs import generated_names
 
 VJRODA = "vjroda"
 VJRODA_PAGES = 100
@@ -141,12 +143,15 @@ def _find_splits(path: Path) -> dict[str | None, _SplitFiles]:
         return _by_split(path, top)
     folder = Folder(path)
     listings = [name for name in folder.names if _LISTING.fullmatch(name.name)]
-    if top:
+    # If `synth` or `label` wrote this very folder, their pages are the set, whatever else the user keeps there.
+    is_ours = METADATA in generated_names(path)
+    if top or is_ours:
         listings = [name for name in listings if len(name.parts) == 1 or folder_split(name)]
     listings = listings or folder.with_suffix({".parquet"})
     listed = {name.parent for name in listings}
     loose = [name for name in folder.images if listed.isdisjoint(name.parents)]
-    kept = set(folder.without_generated(listings + [name for name in loose if label_of(folder, name)]))
+    labelled = [name for name in loose if label_of(folder, name)]
+    kept = set(listings if is_ours else folder.without_generated(listings + labelled))
     parts = _by_split(path, [path / name for name in listings if name in kept])
     if top and None in parts and (splits := splits_in(top[0])) != {None}:
         parts = {split: _SplitFiles(top, split) for split in splits} | {k: v for k, v in parts.items() if k}

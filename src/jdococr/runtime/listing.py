@@ -52,7 +52,7 @@ class Listing:
 
     def publish(self, rows: Iterable[Row], excluded: Collection[str] = ()) -> int:
         """Write the listing, and return its number of rows. `excluded` ids are left out, but keep their corrections."""
-        self._read_edits()  # the user may have edited the file while the job ran
+        self._read_edits()  # The user may have edited the file while the job ran.
         only_theirs, count = dict(self._corrected), 0
         with atomic_file(self._base) as base, atomic_file(self.path) as listing:
             for row in rows:
