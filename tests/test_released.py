@@ -122,10 +122,12 @@ def test_a_folder_resumes_with_nothing_done_twice(verb, state, resume, monkeypat
     run, added, add = resume(verb, state), [], ResumeLog.add
     times = {name: file.stat().st_mtime_ns for name, file in work_files(verb).items()}
     logs = {file: read_log(file) for file in Path(verb).rglob("*.jsonl")}
-    monkeypatch.setattr(ResumeLog, "add", lambda log, *rows: added.append((log.path, rows)) or add(log, *rows))
+    monkeypatch.setattr(
+        ResumeLog, "add", lambda log, *rows: added.extend((log.path, row) for row in rows) or add(log, *rows)
+    )
     printed = run()
-    for path, rows in added:
-        assert not [row for row in rows if row in logs.get(Path(os.path.relpath(path)), [])]
+    for path, row in added:
+        assert row not in logs.get(Path(os.path.relpath(path)), [])
         # The release kept neither of these logs. A killed run may have written one file that it had not logged.
         assert state == "killed" or path.name == ".written.jsonl" or verb == "degrade"
     now, whole = work_files(verb), work_files(f"{verb}.whole")
@@ -137,7 +139,11 @@ def test_a_folder_resumes_with_nothing_done_twice(verb, state, resume, monkeypat
     for name in ("metadata.jsonl", "figures.jsonl", "corpus.jsonl", "articles.jsonl", "predictions.jsonl"):
         for file in Path(f"{verb}.whole").rglob(name):
             if verb not in ("experiment", "demo") or name != "predictions.jsonl":
-                assert read_jsonl(verb / file.relative_to(f"{verb}.whole")) == read_jsonl(file)
+                # A corpus names its sources without their folders.
+                expected = [
+                    row | {"source": Path(row["source"]).name} if verb == "corpus" else row for row in read_jsonl(file)
+                ]
+                assert read_jsonl(verb / file.relative_to(f"{verb}.whole")) == expected
     for path, rows in logs.items():
         if path.name == "metrics.jsonl" and verb != "finder":
             # Each row has its step's speed, which would differ if the step were done again.

@@ -18,7 +18,10 @@ def counts(family, setting, depth=1):
     return {name: float(value.replace(",", "").rstrip("%")) for name, value in row.items()}
 
 
-@pytest.mark.parametrize("family", [f if f == "qwen3vl" else pytest.param(f, marks=pytest.mark.slow) for f in FAMILIES])
+@pytest.mark.parametrize(
+    "family",
+    [f if f == "qwen3vl" else pytest.param(f, marks=[pytest.mark.slow, pytest.mark.exhaustive]) for f in FAMILIES],
+)
 def test_a_step_fits_waits_rarely_and_sends_each_gradient_and_weight_once(family):
     """The trace also fails if any layer hands attention a mask."""
     step = counts(family, "bf16")
@@ -33,6 +36,7 @@ def test_a_step_fits_waits_rarely_and_sends_each_gradient_and_weight_once(family
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_fp8_halves_the_products_and_the_papers_method_waits_and_moves_far_more():
     paper, bf16, fp8 = (counts("qwen3vl", setting, depth=9) for setting in ("paper", "bf16", "fp8"))
     assert fp8["Products, s"] < 0.7 * bf16["Products, s"]

@@ -5,6 +5,7 @@ from benchmarks.shapes import Scale
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_with_no_network_ours_and_the_papers_method_are_still_measured(tmp_path, monkeypatch):
     monkeypatch.setattr(training, "python_of", lambda peer: None)
     rows = training.measure("qwen3vl", Scale(8, 18), ["short"], ["ours", "reference", "trl"], 1, 2, tmp_path)

@@ -23,6 +23,7 @@ def test_the_demo_runs_and_says_that_it_is_a_toy(jdococr, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_model_learns_to_read(jdococr, tmp_path):
     jdococr("demo", "out=demo")
     scores = cers(tmp_path / "demo")

@@ -88,6 +88,7 @@ def test_smolvlm_transcribes_an_english_page(jdococr, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_smolvlms_loss_on_japanese_pages_falls(real_data, jdococr, tmp_path):
     rows = sorted(read_jsonl(real_data / "pages/metadata.jsonl"), key=lambda row: len(row["text"]))[:2]
     write_jsonl(

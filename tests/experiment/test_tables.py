@@ -86,6 +86,7 @@ def test_our_candidates_share_the_papers_rows(jdococr, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_both_of_the_papers_tables(jdococr, capsys, gemini, tmp_path):
     if not shutil.which("chromium"):
         pytest.skip("needs Chromium")

@@ -310,6 +310,7 @@ def test_all_real_pdfs_and_scans_run(real_data, jdococr):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_real_server_reads_as_we_do_and_may_be_restarted(real_server, jdococr, caplog):
     from PIL import ImageDraw, ImageFont
 

@@ -148,6 +148,7 @@ def test_z_image_paints_through_diffusers(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_stages_run_on_a_real_server(real_server, model_server, synth, refusal, tmp_path):
     """These two models can write, but cannot judge. No image generator is small enough, so the mock server paints."""
     Path("nouns.txt").write_text("猫\n")

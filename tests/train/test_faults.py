@@ -36,7 +36,12 @@ def saved_steps(run):
 
 
 @pytest.mark.parametrize(
-    ("ranks", "stage"), [(1, 2), pytest.param(2, 2, marks=pytest.mark.slow), pytest.param(2, 3, marks=pytest.mark.slow)]
+    ("ranks", "stage"),
+    [
+        (1, 2),
+        pytest.param(2, 2, marks=[pytest.mark.slow, pytest.mark.exhaustive]),
+        pytest.param(2, 3, marks=[pytest.mark.slow, pytest.mark.exhaustive]),
+    ],
 )
 def test_twenty_kills_change_nothing(ranks, stage, tmp_path):
     words = (*TINY, "train.max_steps=70", "train.save_steps=2", "train.workers=1", f"train.zero_stage={stage}")

@@ -40,7 +40,7 @@ def as_markdown(title: str, html: str) -> str:
 
 
 def _blocks(parent: Tag) -> Iterator[tuple[int, str]]:
-    """Each with its level as a heading, or 0."""
+    """Yield each block with its heading level, which is 0 if it is not a heading."""
     for part in parent.find_all(recursive=False):
         if part.name in ("h2", "h3", "h4", "h5", "h6"):
             yield int(part.name[1]), _text(part)

@@ -22,7 +22,7 @@ DPI = 150
 _MAX_BYTES = 2**30
 # These are shares of the characters that a page's text layer has in common with its reference, in any order.
 _SAME_PAGE, _CLEARLY_BETTER = 0.6, 0.1
-# With fewer Japanese letters, a page has no text layer to go by.
+# A page with fewer Japanese letters has no usable text layer.
 _MIN_LETTERS = 20
 
 
