@@ -1,7 +1,7 @@
 """Reading Japanese text in the encodings that editors save it in.
 
 The same few bytes are often valid in several encodings. General detectors then guess: charset-normalizer misreads
-one four-character label in three in UTF-16, and some whole sentences in Shift_JIS. So we take the reading that is
+one four-character label in three in UTF-16-LE, and some whole sentences in Shift_JIS. So we take the reading that is
 ordinary Japanese, and refuse a file that has two.
 """
 
