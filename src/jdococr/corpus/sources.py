@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from jdococr.errors import UserError
@@ -54,12 +55,12 @@ def find_sources(
 ) -> tuple[list[Source], Inputs]:
     named = set(map(absolute_path, typed))
     logs = [path for path in roots if path.suffix.lower() == ".jsonl" and (path.name == PREDICTIONS or path in named)]
-    predicted = [source for path in logs for source in _from_predictions(path, by_folder)]
-    covered = {file for path in logs for file in _covered_by(path, predicted)}
+    predicted = {path: _from_predictions(path, by_folder) for path in logs}
+    covered = {file for path, sources in predicted.items() for file in _covered_by(path, sources)}
     files = [path for path in roots if path.suffix.lower() != ".jsonl" and (path in named or path not in covered)]
     found = examine_all(files, earlier, count_pages=False)
     sources = _by_folder(found) if by_folder else [Source(one, one.path, (Path(one.path),)) for one in found]
-    sources += predicted
+    sources += chain.from_iterable(predicted.values())
     if not sources:
         raise UserError(f"{typed[0]}: there are no PDFs or OCR results here; read scans with jdococr ocr first")
     paths = [Path(source.document.path) for source in sources]
@@ -75,8 +76,8 @@ def _covered_by(predictions: Path, sources: Sequence[Source]) -> Iterator[Path]:
         yield folder / text_name(document)
         if Path(document.path).is_relative_to(folder) and not document.error:
             yield Path(document.path)
-    paths = (Path(source.document.path) for source in sources)
-    yield from (folder / path.relative_to(predictions) for path in paths if path.is_relative_to(predictions))
+    for source in sources:
+        yield folder / Path(source.document.path).relative_to(predictions)
 
 
 def _exists(logs_read: Collection[Path], path: str) -> bool:

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from jdococr.inference.loops import find_loop
 from jdococr.pages.page import id_key
+from jdococr.pages.predictions import LENGTH
 from jdococr.runtime.files import FORMAT, Row, write_rows
 
 
 def write_pairs(path: Path, scored_pages: Sequence[Row], rows: Sequence[Row]) -> int:
     """Write the pairs, and return their number. A loop is cut after its second copy, which holds the mistake."""
-    unfinished = {id_key(row["id"]) for row in rows if row["finish"] == "length"}
+    unfinished = {id_key(row["id"]) for row in rows if row["finish"] == LENGTH}
     pairs = []
     for page in scored_pages:
         # The score counts only ten exact copies as a loop, but many loops change as they repeat.

@@ -14,6 +14,7 @@ from jdococr.metrics.kinds import KINDS, diagnose
 from jdococr.metrics.rules import RULES, Rule
 from jdococr.metrics.scripts import count_scripts
 from jdococr.pages.page import Page, id_key
+from jdococr.pages.predictions import ERROR, LOOP
 from jdococr.pages.sets import PageSet, PageSetSettings
 from jdococr.runtime.files import FORMAT, Row, digest, read_json, read_log, write_json, write_rows
 
@@ -38,7 +39,7 @@ def score_predictions(
     A page without a prediction scores as empty, unless it has no image either: then no system could have read it,
     and it is left out. `needs_images=False` is for references that come without images.
     """
-    predicted = {id_key(row["id"]): row["pred"] for row in rows if row.get("finish") != "error"}
+    predicted = {id_key(row["id"]): row["pred"] for row in rows if row.get("finish") != ERROR}
     pages = {id_key(page.id): page for page in benchmark.pages}
     unmatched = [row["id"] for row in rows if id_key(row["id"]) not in pages]
     if len(unmatched) == len(rows):
@@ -50,7 +51,7 @@ def score_predictions(
         log.warning("Predictions for pages that are not in %s are not scored: %s", benchmark.name, and_more(unmatched))
     scored = sorted(key for key, page in pages.items() if not needs_images or page.image or key in predicted)
     references = [pages[key].text for key in scored]
-    looping = {id_key(row["id"]) for row in rows if row.get("finish") == "loop"}
+    looping = {id_key(row["id"]) for row in rows if row.get("finish") == LOOP}
     values, details = _measure([(pages[key], predicted.get(key, ""), key in looping) for key in scored], RULES[rule])
     missing = [pages[key].id for key in scored if key not in predicted]
     unavailable = [pages[key].id for key in sorted(pages.keys() - scored)]

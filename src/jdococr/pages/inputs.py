@@ -23,6 +23,15 @@ _FILES_AT_ONCE = 8
 log = logging.getLogger(__name__)
 
 
+def may_exist(path: str) -> bool:
+    """A file in a folder that cannot be read today is not gone."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError | NotADirectoryError)
+    return True
+
+
 class Inputs:
     """This run's documents and those that the output folder already knows.
 
@@ -35,9 +44,8 @@ class Inputs:
         found: Sequence[Document],
         roots: dict[Path, Path],
         earlier: Sequence[Document],
-        exists: Callable[[str], bool] | None = None,
+        exists: Callable[[str], bool] = may_exist,
     ) -> None:
-        exists = exists or may_exist
         paths = {document.path for document in found}
         missing = [document for document in earlier if document.path not in paths and not exists(document.path)]
         self.earlier = {document.name: document for document in earlier}
@@ -99,15 +107,6 @@ def find_files(
     if not files:
         raise UserError(f"{typed[0]}: there are no {kinds} here; check the path")
     return files
-
-
-def may_exist(path: str) -> bool:
-    """A file in a folder that cannot be read today is not gone."""
-    try:
-        os.lstat(path)
-    except OSError as error:
-        return not isinstance(error, FileNotFoundError | NotADirectoryError)
-    return True
 
 
 def absolute_path(typed: str) -> Path:

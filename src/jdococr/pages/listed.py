@@ -43,7 +43,7 @@ def read_listed(listing: Path, split: str | None, with_images: bool, with_metada
         if name is None and isinstance(row.get("input"), str):
             page = Page(page_id or place.rpartition(":")[2], text_of(row, place), place, TextInput(row["input"], place))
         elif page_id:
-            image = _image_of(row, page_id, folder) if with_images else None
+            image = _image_of(row, name, page_id, folder) if with_images else None
             page = Page(page_id, clean_label(text_of(row, place, (*TEXT_KEYS, "pred"))), place, image, frame)
             page = replace(page, metadata=metadata_of(row)) if with_metadata else page
         else:
@@ -106,9 +106,9 @@ def _file_name(row: Row) -> PurePosixPath | None:
     return PurePosixPath(name.replace("\\", "/")) if (name := _typed_name(row)) else None
 
 
-def _image_of(row: Row, page_id: str, folder: Folder) -> Path | None:
+def _image_of(row: Row, name: PurePosixPath | None, page_id: str, folder: Folder) -> Path | None:
     """A backslash usually is Windows' separator, but it may also be part of a name, such as 表 in Shift_JIS."""
-    if name := _file_name(row):
+    if name:
         return folder.find(name) or folder.find(PurePosixPath(_typed_name(row)))
     return folder.find_image(page_id)
 

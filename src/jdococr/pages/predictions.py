@@ -35,12 +35,13 @@ def join_pages(texts: Iterable[str]) -> str:
 
 def corrected_texts(path: Path) -> dict[Document, list[str]]:
     """If `path` is the `predictions.jsonl` of an `ocr` folder, return the pages of each corrected text file."""
-    documents = known_documents(path.parent) if path.name == PREDICTIONS else []
-    files = OutputFiles(path.parent) if documents else None
+    if path.name != PREDICTIONS:
+        return {}
+    files = OutputFiles(path.parent)
     return {
         document: [page.removesuffix("\n") for page in read_text(path.parent / text_name(document)).split(PAGE_BREAK)]
-        for document in documents
-        if files and files.is_corrected(text_name(document))
+        for document in known_documents(path.parent)
+        if files.is_corrected(text_name(document))
     }
 
 

@@ -14,7 +14,7 @@ from jdococr.metrics.rules import RULES
 from jdococr.metrics.scores import REFERENCES
 from jdococr.pages.images import preview
 from jdococr.pages.page import Page, id_key
-from jdococr.pages.predictions import PREDICTIONS
+from jdococr.pages.predictions import ERROR, PREDICTIONS
 from jdococr.pages.sets import PageSetSettings, open_page_set
 from jdococr.report.board import Run, Section
 from jdococr.runtime.bulk import each
@@ -66,7 +66,7 @@ def _marked(truth: str, text: str) -> list[object]:
 
 def _predictions(run: Run) -> dict[str, str]:
     rows = (row for _, row in read_rows(run.folder / PREDICTIONS))
-    return {id_key(str(row["id"])): row["pred"] for row in rows if row.get("finish") != "error"}
+    return {id_key(str(row["id"])): row["pred"] for row in rows if row.get("finish") != ERROR}
 
 
 def _images(runs: list[Run], worst: list[int], folder: Path) -> dict[int, str]:

@@ -6,7 +6,7 @@ from jdococr.errors import UserError
 from jdococr.metrics.scores import PAGES, REFERENCES, SCORES, references_of, save_scores, score_predictions
 from jdococr.metrics.tracking import log_scores
 from jdococr.pages.page import id_of, require_unique, text_of
-from jdococr.pages.predictions import PREDICTIONS, read_corrected
+from jdococr.pages.predictions import ERROR, PREDICTIONS, read_corrected
 from jdococr.pages.sets import PageSet, PageSetSettings, open_page_set
 from jdococr.runtime.files import Row, read_json, read_rows, write_rows
 from jdococr.runtime.outputs import JobRecord, hold, read_record
@@ -71,7 +71,7 @@ def read_predictions(files: list[Path], named: list[Path], benchmark: PageSet) -
             if page_id is None:
                 raise UserError(f"{place}: this row has no 'id'; each row needs 'id' and 'pred'")
             finish = {"finish": str(row["finish"])} if row.get("finish") else {}
-            pred = "" if row.get("finish") == "error" else text_of(row, place, ("pred",))
+            pred = "" if row.get("finish") == ERROR else text_of(row, place, ("pred",))
             rows.append({"id": page_id, "pred": pred, **finish})
             places.append((page_id, place))
     if not rows and files[0].is_dir():

@@ -7,6 +7,7 @@ from jdococr.errors import UserError
 from jdococr.pages.figures import FIGURES, PICTORIAL
 from jdococr.pages.folders import Folder
 from jdococr.pages.images import picture_at, upright_size
+from jdococr.pages.writer import METADATA
 from jdococr.runtime.files import digest, read_rows
 from jdococr.runtime.text import read_text
 from jdococr.synth.elements.page import MAX_CAPTION_CHARACTERS
@@ -28,7 +29,7 @@ class PictureFolder:
         )
         if not self._names:
             raise UserError(f"{root}: there are no pictures here; give figures= a folder of PNG or JPEG files")
-        if listing := self._folder.find(PurePosixPath("metadata.jsonl")):
+        if listing := self._folder.find(PurePosixPath(METADATA)):
             for _, row in read_rows(listing):
                 name = PurePosixPath(str(row.get("file_name", "")).replace("\\", "/"))
                 self._captions[self._folder.find(name)] = str(row.get("caption") or row.get("text") or "")
