@@ -20,3 +20,5 @@ class Glyph(NamedTuple):
     vertical_font: bool
     # This is the white space that the source has before the glyph, or "".
     space_before: str
+    # This is the probability that the text is right. It is below 1 only for a character that was read from an image.
+    confidence: float = 1.0

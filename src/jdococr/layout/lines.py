@@ -178,6 +178,7 @@ def _build_line(runs: list[GlyphRun]) -> Line:
     whole, band = Box.around(run.box for run in runs), Box.around(run.box for run in main)
     box = Box(band.x0, whole.y0, band.x1, whole.y1) if vertical else Box(whole.x0, band.y0, whole.x1, band.y1)
     line = Line("".join(parts).replace(SUP_END + SUP_START, ""), box, size, vertical, weight)
+    line.glyphs = [glyph for run in runs for glyph in run.glyphs]
     if runs[0].glyphs[0].rotation == SKEWED:
         line.role = WATERMARK
     return line

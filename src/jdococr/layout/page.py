@@ -2,9 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from jdococr.layout.glyphs import Glyph
 
 # These are the roles that a line can have.
 BODY, HEADING, CAPTION, NOTE = "body", "heading", "caption", "note"
@@ -79,6 +82,8 @@ class Line:
     # These are the free space before and after the line in its column. `in_reading_order` sets them.
     indent: float = 0
     room: float = 0
+    # These are in reading order. A line from another engine's output has none.
+    glyphs: Sequence["Glyph"] = ()
 
     @property
     def span(self) -> Box:

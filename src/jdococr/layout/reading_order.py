@@ -132,4 +132,5 @@ def _merge_pieces(pieces: list[Line]) -> Line:
         text += space_between(text[-1], piece.text[0], gap) + piece.text
     longest = max(pieces, key=lambda piece: piece.span.width)
     weight = min(piece.weight for piece in pieces if piece.span.width > 0.3 * longest.span.width or piece is longest)
-    return replace(longest, text=text, box=Box.around(piece.box for piece in pieces), weight=weight)
+    glyphs = [glyph for piece in pieces for glyph in piece.glyphs]
+    return replace(longest, text=text, box=Box.around(piece.box for piece in pieces), weight=weight, glyphs=glyphs)
