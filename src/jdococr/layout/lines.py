@@ -167,7 +167,7 @@ def _build_line(runs: list[GlyphRun]) -> Line:
         rise = middle - run.box.turned(vertical).centre[1]
         is_superscript = run not in main and (rise > 0.15 * size or run.glyphs[0].text in "*∗†‡")
         texts = []
-        for text, (x0, y0, x1, y1), glyph_size, _, rotation, _, space in run.glyphs:
+        for text, (x0, y0, x1, y1), glyph_size, _, rotation, _, space, *_ in run.glyphs:
             start, stop = (-y1, -y0) if rotation == UPWARDS else (y0, y1) if vertical else (x0, x1)
             texts += [space_between(last, text, (start - end) / glyph_size, space) if last else "", text]
             last, end = text, stop
