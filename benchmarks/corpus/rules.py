@@ -81,7 +81,7 @@ def against_others(sets: dict[str, list[Book]], peer: str | None, folder: Path) 
     """Each is one command on all cores, its start included. `peer` is a Python that has pymupdf4llm."""
     for number, (name, books) in enumerate(sets.items()):
         paths, size = [book.path for book in books], sum(errors(book, "") for book in books)
-        for converter, out, seconds in _timed(paths, peer, folder / str(number)):
+        for converter, out, seconds in timed_conversions(paths, peer, folder / str(number)):
             wrong = sum(
                 errors(book, read_text(out / f"{book.path.stem}.md"), converter != "pdftotext") for book in books
             )
@@ -96,7 +96,7 @@ def against_others(sets: dict[str, list[Book]], peer: str | None, folder: Path) 
 def on_real_pdfs(paths: list[Path], peer: str | None, folder: Path) -> Iterator[dict[str, str]]:
     """Other people's PDFs have no known text, so this compares only the time and the amount of text."""
     pages, ours = sum(len(pypdfium2.PdfDocument(path)) for path in paths), None
-    for converter, out, seconds in _timed(paths, peer, folder / "real"):
+    for converter, out, seconds in timed_conversions(paths, peer, folder / "real"):
         texts, ours = ["".join(read_text(file).split()) for file in out.glob("*.md")], ours or seconds
         yield {
             "Converter": converter,
@@ -106,7 +106,7 @@ def on_real_pdfs(paths: list[Path], peer: str | None, folder: Path) -> Iterator[
         }
 
 
-def _timed(paths: list[Path], peer: str | None, folder: Path) -> Iterator[tuple[str, Path, float]]:
+def timed_conversions(paths: list[Path], peer: str | None, folder: Path) -> Iterator[tuple[str, Path, float]]:
     converters = {"jdococr": _ours, "pdftotext": _pdftotext}
     if peer:
         converters["pymupdf4llm"] = lambda paths, out: subprocess.run(
