@@ -1,5 +1,6 @@
 """Small PDFs, written by hand so that the tests know what is in them."""
 
+import re
 from pathlib import Path
 
 _FONT = (
@@ -17,6 +18,16 @@ def lines_at(text, x=12, y=180, vertical=False, size=12):
     return f"BT /F {size} Tf {x} {y} Td " + "".join(f"<{line}> Tj {step} Td " for line in lines) + "ET "
 
 
+def text_at(text, x, y, size=12, font="F", turn=(1, 0, 0, 1), spacing=0):
+    """What draws it as one line. The font V is vertical, and L and M are Latin."""
+    code = text.encode("latin-1" if font in "LM" else "utf-16-be").hex()
+    return f"q BT {spacing} Tc /{font} {size} Tf {' '.join(map(str, turn))} {x:.2f} {y:.2f} Tm <{code}> Tj ET Q "
+
+
+def stream_object(content, entries=""):
+    return f"<</Length {len(content)}{entries}>>\nstream\n{content}\nendstream"
+
+
 def write_pdf(path, texts, vertical=False, **options):
     """A page for each text, in a font that is not embedded."""
     streams = [lines_at(text, 120 if vertical else 12, vertical=vertical) for text in texts]
@@ -24,18 +35,37 @@ def write_pdf(path, texts, vertical=False, **options):
 
 
 def write_streams(
-    path, streams, size=(144, 200), rotate=0, font="Ryumin-Light", vertical=False, encrypted=False, more=""
+    path,
+    streams,
+    size=(144, 200),
+    rotate=0,
+    font="Ryumin-Light",
+    vertical=False,
+    encrypted=False,
+    more="",
+    fonts="",
+    resources="",
+    catalog="",
+    objects=(),
 ):
-    """The pages inherit their size, as those of TeX do. `more` goes into each page's dictionary."""
+    """The pages inherit their size, as those of TeX do.
+
+    `more` goes into each page's dictionary, and `fonts`, `resources` and `catalog` into those dictionaries. They may
+    refer to the further `objects` as @0, @1 and so on.
+    """
     pages = " ".join(f"{4 + 2 * number} 0 R" for number in range(len(streams)))
     tree = f"<</Type/Pages/Count {len(streams)}/Kids[{pages}]/MediaBox[0 0 {size[0]} {size[1]}]>>"
-    bodies = ["<</Type/Catalog/Pages 2 0 R>>", tree, _FONT.format(name=font, way="V" if vertical else "H")]
+    fonts += f"/V{_FONT.format(name=font, way='V')}/G{_FONT.format(name='GothicBBB-Medium', way='H')}"
+    fonts += "/L<</Type/Font/Subtype/Type1/BaseFont/Times-Roman>>/M<</Type/Font/Subtype/Type1/BaseFont/Courier>>"
+    bodies = [f"<</Type/Catalog/Pages 2 0 R{catalog}>>", tree, _FONT.format(name=font, way="V" if vertical else "H")]
     for stream in streams:
         bodies.append(
             f"<</Type/Page/Parent 2 0 R/Rotate {rotate}{more}"
-            f"/Resources<</Font<</F 3 0 R>>>>/Contents {len(bodies) + 2} 0 R>>"
+            f"/Resources<</Font<</F 3 0 R{fonts}>>{resources}>>/Contents {len(bodies) + 2} 0 R>>"
         )
-        bodies.append(f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream")
+        bodies.append(stream_object(stream))
+    first = len(bodies) + 1
+    bodies = [re.sub(r"@(\d+)", lambda number: f" {first + int(number[1])} 0 R", body) for body in (*bodies, *objects)]
     data, offsets = "%PDF-1.4\n", []
     for number, body in enumerate(bodies, 1):
         offsets.append(len(data))

@@ -17,6 +17,8 @@ class ParsedDocument:
     # A PDF is EXACT but unordered. An OCR engine's output is MEASURED and ordered. Plain text is GUESSED.
     geometry: str
     removed: list[Row] = field(default_factory=list)
+    # Each has a page number and a title.
+    bookmarks: list[tuple[int, str]] = field(default_factory=list)
 
     @property
     def tolerance(self) -> float:
@@ -34,7 +36,7 @@ class ParsedDocument:
 
 @dataclass(eq=False)
 class Block:
-    """A paragraph, heading, caption, note or table."""
+    """A paragraph, heading, caption, note, table or piece of code."""
 
     role: str
     page: int
@@ -48,5 +50,5 @@ class Block:
         return fmean([line.size for line in self.lines], [len(line.text) for line in self.lines])
 
     @property
-    def weight(self) -> int:
+    def weight(self) -> float:
         return min(line.weight for line in self.lines)

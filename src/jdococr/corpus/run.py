@@ -1,6 +1,8 @@
 """`jdococr corpus`: each document goes through the rules in a worker, and then through the refiner if there is one."""
 
+import gc
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -11,6 +13,7 @@ from jdococr.corpus.settings import CorpusConfig
 from jdococr.corpus.sources import Source, find_sources
 from jdococr.corpus.store import CORPUS, PRODUCTS, Converted, CorpusStore
 from jdococr.errors import UserError
+from jdococr.layout.characters import GETA
 from jdococr.pages.inputs import find_files
 from jdococr.runtime.bulk import Failures
 from jdococr.runtime.files import Row
@@ -48,7 +51,7 @@ def corpus(config: CorpusConfig) -> Path:
             inputs.prune(lambda document: store.files.remove(f"{document.name}.md"))
         # The largest documents go first, so that none is left to finish alone.
         if waiting := sorted(store.waiting(sources), key=lambda source: -source.document.size):
-            workers = stack.enter_context(WorkerPool(lambda: by_rules, config, _WORKER))
+            workers = stack.enter_context(WorkerPool(_build, config, _WORKER))
             ask = stack.enter_context(refiner.started()) if refiner else None
 
             def work(source: Source) -> Converted:
@@ -63,12 +66,18 @@ def corpus(config: CorpusConfig) -> Path:
     return folder
 
 
+def _build() -> Callable[[Source], Converted]:
+    # Reading makes millions of small tuples and no cycles. Looking for cycles that often would take a fifth of the time.
+    gc.set_threshold(50_000)
+    return by_rules
+
+
 def by_rules(source: Source) -> Converted:
     if source.document.error:
         raise UserError(source.document.error)
     document = read_files(source.files) if source.files else read_page_texts(source.pages)
     unread = {layout.number: layout.error for layout in document.layouts if layout.error}
-    if len(unread) > sum(bool(layout.items) for layout in document.layouts):
+    if unread and not any(layout.items and not layout.error for layout in document.layouts):
         cause = Counter(unread.values()).most_common(1)[0][0]
         raise UserError(
             f"{source.document.path}: {len(unread):,} of {len(document.layouts):,} pages give no text, since {cause}; "
@@ -80,8 +89,9 @@ def by_rules(source: Source) -> Converted:
 
 
 def _summary(folder: Path, counts: Counter[str]) -> str:
-    return (
+    summary = (
         f"{folder / CORPUS}: documents {counts['documents']:,}, of which duplicates {counts['duplicates']:,}; "
         f"pages {counts['pages']:,}; characters {counts['characters']:,}. {folder / INDEX} shows what was removed"
         + (f", and the {counts['unread']:,} pages that gave no text or were cut short." if counts["unread"] else ".")
     )
+    return summary + f" {GETA} stands for {counts['unnamed']:,} characters that are not known." * bool(counts["unnamed"])

@@ -10,6 +10,7 @@ from urllib.parse import quote
 from jdococr.corpus.duplicates import Duplicates, fingerprints
 from jdococr.corpus.sources import Source
 from jdococr.errors import UserError
+from jdococr.layout.characters import GETA
 from jdococr.layout.page import PAGE_NUMBER, RUBY
 from jdococr.pages.documents import Document
 from jdococr.pages.naming import counting_order
@@ -73,13 +74,13 @@ class CorpusStore:
                 entry |= {"unread_pages": sorted(map(int, row["unread"])), **duplicates.of(name, fingerprints(text))}
                 shown = _grouped(row["removed"])[: min(_MAX_LINES, _MAX_LINES_IN_ALL - counts["shown"])]
                 counts.update(documents=1, pages=row["pages"], characters=len(text), unread=len(row["unread"]))
-                counts.update(duplicates=bool(entry["duplicate"]), shown=len(shown))
+                counts.update(duplicates=bool(entry["duplicate"]), shown=len(shown), unnamed=text.count(GETA))
                 reasons = Counter(removal["reason"] for removal in row["removed"])
                 summaries.append(
                     entry
                     | {"link": quote(os.fsencode(name)), "unread": row["unread"], "lines": shown, "reasons": reasons}
                 )
-                yield row_line(entry | {"characters": len(text), "text": text})
+                yield row_line(entry | {"characters": len(text), "unknown_characters": text.count(GETA), "text": text})
 
         self.files.adopt(CORPUS)
         self.files.write(CORPUS, lines())

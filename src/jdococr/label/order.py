@@ -2,31 +2,32 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
-
-import numpy as np
 
 from jdococr.label.reasons import Declined
 from jdococr.layout.margins import BOTTOM, LEFT, MARGIN, RIGHT, TOP, find_margin_lines, group_zones
-from jdococr.layout.page import Item, Line, PageLayout, median_size
+from jdococr.layout.page import Item, Line, PageLayout, median_size, mostly_vertical
 from jdococr.layout.reading_order import in_reading_order
-from jdococr.layout.tables import indices_in
 
 _NUMBER = re.compile(r"\W*(\d+|[ivx]+)\W*")
 # A gap of more than this many ems within a line may be a gutter.
 _WIDE_GAP = 0.8
 # A shorter piece, such as a price or a page number, is not a column.
 _MIN_COLUMN_CHARACTERS = 5
+# In the file, a character is fewer than this many places after the one before it. Ruby may come between them.
+_MAX_STEP = 10
 
 
-def find_furniture(layout: PageLayout, vertical: bool) -> tuple[list[Line], list[Line]]:
-    """Return the running heads, tabs and page numbers that come before the text, and those that come after it.
+def find_furniture(layout: PageLayout, vertical: bool) -> tuple[list[Line], list[Line], list[Item]]:
+    """Return the running heads, tabs and page numbers that come before the text, those after it, and the text.
 
     On a single page, a running head looks like a first line that stands apart. The order is the same either way, so a
     line counts only if it is smaller than the text, runs in the other direction or is just a number.
     """
-    size, sides = median_size(layout.lines), defaultdict[int, list[Line]](list)
+    size, sides, reached = median_size(layout.lines), defaultdict[int, list[Line]](list), set[int]()
+    # The zones of each side come from its edge inwards. Nothing further in than a line of the text is furniture.
     for zone in group_zones(list(find_margin_lines(layout, size)), size):
         lines, side = [entry.line for entry in zone], zone[0].side
         text = "".join(line.text for line in lines)
@@ -36,49 +37,77 @@ def find_furniture(layout: PageLayout, vertical: bool) -> tuple[list[Line], list
         if (side in (LEFT, RIGHT)) != vertical:
             is_furniture = is_number or (is_small and len(text) == 1) or any(x.vertical != vertical for x in lines)
         else:
-            is_furniture = "。" not in text and (is_small or (is_number and not vertical))
+            is_furniture = "。" not in text and (is_small or (is_number and not vertical)) and side not in reached
         sides[side] += lines if is_furniture else []
+        reached |= set() if is_furniture else {side}
     middle, is_landscape = layout.width / 2, layout.width > layout.height
     has_centre_gap = is_landscape and not any(item.box.x0 < middle < item.box.x1 for item in layout.items)
     if has_centre_gap and any(sides.values()) and len({item.box.x0 < middle for item in layout.items}) > 1:
         raise Declined("order", "it may be two pages side by side")
-    if any(len({line.vertical for line in lines}) > 1 for lines in sides.values()):
+    if any(len({line.vertical for line in lines if len(line.text) > 1}) > 1 for lines in sides.values()):
         raise Declined("order", "what stands at its edge runs both ways")
     first, last = (RIGHT, LEFT) if vertical else (LEFT, RIGHT)
-    return [*sides[TOP], *sides[first]], [*sides[last], *sides[BOTTOM]]
+    before, after = ([x for side in pair for x in _in_order(sides[side])] for pair in ((TOP, first), (last, BOTTOM)))
+    return before, after, [item for item in layout.items if not any(item in lines for lines in sides.values())]
 
 
-def in_certain_order(body: Sequence[Item], vertical: bool, centres: np.ndarray) -> list[Item]:
-    """Order the items, or decline the page. `centres` has the centre of each glyph, in the file's order."""
-    ordered = in_reading_order(body)
-    if not _is_one_column(ordered, body, vertical):
-        _require_file_order(ordered, body, centres)
+def _in_order(lines: list[Line]) -> list[Line]:
+    """Order what stands at one edge. A single character has the direction of the others."""
+    vertical = mostly_vertical([line for line in lines if len(line.text) > 1] or lines)
+    return [item for item in in_reading_order([replace(x, vertical=vertical) for x in lines]) if isinstance(item, Line)]
+
+
+def in_certain_order(body: Sequence[Item], layout: PageLayout, vertical: bool) -> list[Item]:
+    """Order the items, or decline the page."""
+    ordered = in_reading_order(body, rules=layout.rules)
+    orders = [glyph.order or 0 for item in ordered if isinstance(item, Line) for glyph in item.glyphs]
+    # Text that is read across its lines would jump about in the file.
+    if sum(not 0 < later - earlier < _MAX_STEP for earlier, later in pairwise(orders)) > 0.3 * len(orders) + 2:
+        raise Declined("order", "the file draws its characters in another direction")
+    if any(_has_lines_between(item) for item in ordered if isinstance(item, Line)):
+        raise Declined("order", "the file draws a line in separate parts")
+    for start, end in _doubtful_bands(ordered, body, vertical):
+        spans = ((item, item.box.turned(vertical)) for item in ordered)
+        _require_file_order([item for item, span in spans if span.y1 > start and span.y0 < end], body)
     return ordered
 
 
-def _is_one_column(ordered: Sequence[Item], pieces: Sequence[Item], vertical: bool) -> bool:
-    """Return whether each line follows the last and few have wide gaps, so that only one order is possible."""
+def _has_lines_between(line: Line) -> bool:
+    """Return whether the file has other lines between two long parts of this one. They may be two columns' lines."""
+    orders, part = [glyph.order or 0 for glyph in line.glyphs], _MIN_COLUMN_CHARACTERS
+    windows = (orders[start : start + 2 * part] for start in range(len(orders) - 2 * part + 1))
+    jumps = (w for w in windows if abs(w[part] - w[part - 1]) > 4 * _MAX_STEP)
+    return any(all(abs(b - a) < _MAX_STEP for half in (w[:part], w[part:]) for a, b in pairwise(half)) for w in jumps)
+
+
+def _doubtful_bands(ordered: Sequence[Item], pieces: Sequence[Item], vertical: bool) -> Iterator[tuple[float, float]]:
+    """Yield the start and end of each strip across the page in which more than one order is possible.
+
+    These have text side by side, text of the other direction, or lines that follow each other with wide gaps.
+    """
     spans = [item.box.turned(vertical) for item in ordered]
-    if any(item.vertical != vertical for item in ordered):
-        return False
-    if any(a.overlap(b)[1] > 0.3 * min(a.height, b.height) or b.y0 < a.y0 for a, b in pairwise(spans)):
-        return False
-    lines_with_gaps = 0
-    for line in (item for item in ordered if isinstance(item, Line)):
-        parts = (piece for piece in pieces if isinstance(piece, Line) and line.box.contains(*piece.box.centre))
-        long = sorted((part for part in parts if len(part.text) >= _MIN_COLUMN_CHARACTERS), key=lambda p: p.span.x0)
-        lines_with_gaps += any(b.span.x0 - a.span.x1 > _WIDE_GAP * line.size for a, b in pairwise(long))
-    return lines_with_gaps < 2
+    has_gap = [isinstance(item, Line) and _has_wide_gap(item, pieces) for item in ordered]
+    for index, (last, span) in enumerate(pairwise(spans), 1):
+        is_beside = last.overlap(span)[1] > 0.3 * min(last.height, span.height) or span.y0 < last.y0
+        if is_beside or (has_gap[index] and any(has_gap[max(0, index - 3) : index])):
+            yield min(span.y0, last.y0), max(other.y1 for other in spans[: index + 1])
+    yield from ((span.y0, span.y1) for item, span in zip(ordered, spans, strict=True) if item.vertical != vertical)
 
 
-def _require_file_order(ordered: Sequence[Item], pieces: Sequence[Item], centres: np.ndarray) -> None:
+def _has_wide_gap(line: Line, pieces: Sequence[Item]) -> bool:
+    parts = (piece for piece in pieces if isinstance(piece, Line) and line.box.contains(*piece.box.centre))
+    long = sorted((part for part in parts if len(part.text) >= _MIN_COLUMN_CHARACTERS), key=lambda part: part.span.x0)
+    return any(b.span.x0 - a.span.x1 > _WIDE_GAP * line.size for a, b in pairwise(long))
+
+
+def _require_file_order(ordered: Sequence[Item], pieces: Sequence[Item]) -> None:
     """Decline the page unless the file draws its text in the same order. A list's numbers may be drawn at any time."""
     positions = []
     for item in ordered:
         parts = [p for p in pieces if item.box.contains(*p.box.centre)] if isinstance(item, Line) else [item]
         for index, piece in enumerate(sorted(parts, key=lambda piece: piece.box.turned(item.vertical).x0)):
             is_label = not index and len(parts) > 1 and isinstance(piece, Line) and _NUMBER.fullmatch(piece.text)
-            if len(inside := indices_in(centres, piece.box)) and not is_label:
-                positions.append(float(np.median(inside)))
+            if piece.order is not None and not is_label:
+                positions.append(piece.order)
     if any(later < earlier for earlier, later in pairwise(positions)):
         raise Declined("order", "the file's order and the layout's differ")

@@ -1,15 +1,17 @@
 """A worker's job for one page: render it, and label it if its text layer passes every check."""
 
 import io
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from jdococr.label.pictures import plan_painting
 from jdococr.label.reasons import Declined
 from jdococr.label.shapes import require_matching_shapes
 from jdococr.label.text import transcribe
-from jdococr.label.visibility import render_layers, require_no_other_writing, require_visible
-from jdococr.layout.drawings import read_drawings
-from jdococr.layout.pdf import NO_CHARACTER, NO_LAYER, build_layout
-from jdococr.layout.pdf_text import read_glyphs
+from jdococr.label.visibility import render_layers, require_visible
+from jdococr.layout.characters import UNNAMED
+from jdococr.layout.pdf import NO_LAYER, build_layout, layout_of
+from jdococr.layout.pdf_content import open_content
+from jdococr.layout.scans import picture_share
 from jdococr.pages.images import grey_if_it_is
 from jdococr.pages.pdf import Pdf
 from jdococr.pages.transcription import Policy
@@ -21,7 +23,7 @@ _CHECKING_DPI = 150
 
 @dataclass(frozen=True)
 class Outcome:
-    # The row has `text` and `is_vertical`, or `reason` and `why` if the page was declined.
+    # The row has `text`, `is_vertical` and perhaps `painted_out`, or `reason` and `why` if the page was declined.
     row: Row
     image: bytes = field(default=b"", repr=False)
 
@@ -29,18 +31,27 @@ class Outcome:
 def label_page(pdf: Pdf, number: int, policy: Policy) -> Outcome:
     """Return the page's label and its image as PNG, or the reason why the page is declined."""
     try:
-        with pdf.page(number) as page:
-            glyphs, to_box, page_box = read_glyphs(page)
-            layout = build_layout(number, glyphs, drawings := read_drawings(page, to_box), page_box)
-            if layout.error or any(NO_CHARACTER.search(glyph.text) for glyph in glyphs):
+        with open_content(pdf, number) as content:
+            page, page_box = content.canvas.page, content.canvas.text.page_box
+            if (layout := layout_of(number, content)).error:
                 raise Declined("no_layer" if layout.error == NO_LAYER else "unmapped")
-            layers = render_layers(page, to_box, Pdf(pdf.path, max(pdf.dpi, _CHECKING_DPI)).scale(page))
-            require_visible(glyphs, layers)
-            require_no_other_writing(page, drawings, layers)
-            width, height = (round(side * pdf.scale(page) / layers.scale) for side in layers.page.size)
+            if content.ocr_layer and picture_share(content.objects.drawings.pictures, page_box) > 0.5:
+                raise Declined("hidden")
+            glyphs = (painting := plan_painting(content, layout)).glyphs
+            if any(UNNAMED in glyph.text for glyph in glyphs):
+                raise Declined("unmapped")
+            canvas = replace(content.canvas, scale=Pdf(pdf.path, max(pdf.dpi, _CHECKING_DPI)).scale(page))
+            layers, scale = render_layers(canvas, content.objects, painting), pdf.scale(page)
+        require_visible(glyphs, layers)
         require_matching_shapes(glyphs, layers)
+        if painting.areas or content.ocr_layer:
+            layout = build_layout(number, glyphs, painting.drawings, page_box)
         text, vertical = transcribe(layout, glyphs, policy)
     except Declined as declined:
         return Outcome({"reason": declined.reason, "why": str(declined)})
+    width, height = (round(side * scale / canvas.scale) for side in layers.page.size)
     grey_if_it_is(layers.page.resize((width, height))).save(file := io.BytesIO(), "PNG", compress_level=3)
-    return Outcome({"text": text, "is_vertical": vertical}, file.getvalue())
+    row: Row = {"text": text, "is_vertical": vertical}
+    if painting.areas or painting.backgrounds:
+        row["painted_out"] = len(painting.areas) + len(painting.backgrounds)
+    return Outcome(row, file.getvalue())

@@ -3,9 +3,9 @@
 REASONS = {
     "no_layer": "it is a picture with no text layer",
     "unmapped": "its fonts do not say which characters they draw",
-    "hidden": "it has text that does not show, as an earlier OCR's layer does not",
+    "hidden": "its text is only partly visible, or is an earlier OCR's layer",
     "wrong_shapes": "its glyphs do not look like the characters that they claim to be",
-    "unlabelled": "it has a picture, a drawing or an annotation, in which there may be text",
+    "unlabelled": "it is mostly pictures or charts, in which there may be text",
     "order": "its reading order is not certain",
 }
 

@@ -14,6 +14,7 @@ from PIL import Image, ImageDraw, ImageFont
 from jdococr.fonts.jis import jis_characters
 from jdococr.label.reasons import Declined
 from jdococr.label.visibility import Layers
+from jdococr.layout.characters import RARE_SIGNS
 from jdococr.layout.glyphs import UPRIGHT, Glyph
 from jdococr.runtime.bundled import bundled_font
 
@@ -28,11 +29,12 @@ _SURE_SIMILARITY = 0.8
 
 
 def require_matching_shapes(glyphs: Sequence[Glyph], layers: Layers) -> None:
-    chosen = [g for g in glyphs if g.rotation == UPRIGHT and g.size * layers.scale >= _MIN_PX and _is_in_font(g.text)]
+    scale = layers.canvas.scale
+    chosen = [g for g in glyphs if g.rotation == UPRIGHT and g.size * scale >= _MIN_PX and _is_in_font(g.text)]
     if not chosen:
         return
-    areas = layers.areas([glyph.box for glyph in chosen], -0.5 / layers.scale)
-    features = _features([layers.text[y0:y1, x0:x1] for x0, y0, x1, y1 in areas])
+    areas = layers.canvas.areas([glyph.box for glyph in chosen], -0.5 / scale)
+    features = _features([layers.text[area] for area in areas])
     similarity = (features * np.stack([_expected_features(glyph.text) for glyph in chosen])).sum(axis=1)
     doubts, unsure = np.zeros(len(similarity)), similarity < _SURE_SIMILARITY
     doubts[unsure] = (features[unsure] @ _common_features().T).max(axis=1) - similarity[unsure]
@@ -52,7 +54,7 @@ def _is_in_font(text: str) -> bool:
 def _has_stable_shape(text: str) -> bool:
     """Exclude Latin letters, which vary by font, single strokes, which have little shape, and signs, which may turn."""
     is_japanese = unicodedata.name(text[0], "").startswith(("CJK UNIFIED", "HIRAGANA LETTER", "KATAKANA LETTER"))
-    return (is_japanese or text.isdecimal()) and text not in "一1１"
+    return (is_japanese or text.isdecimal() or bool(RARE_SIGNS.match(text))) and text not in "一1１"
 
 
 @cache

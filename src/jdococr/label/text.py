@@ -4,16 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
-
-import numpy as np
 
 from jdococr.label.order import find_furniture, in_certain_order
 from jdococr.label.reasons import Declined
 from jdococr.layout.glyphs import SIDEWAYS, Glyph
-from jdococr.layout.page import BODY, RUBY, SUP_END, SUP_START, Item, Line, PageLayout, mostly_vertical, separator
-from jdococr.layout.reading_order import in_reading_order
-from jdococr.layout.tables import indices_in
+from jdococr.layout.page import BODY, RUBY, SUP_END, SUP_START, Item, Line, PageLayout, Table, mostly_vertical, separator
 from jdococr.pages.transcription import FOOTER, HEADER, Policy
 
 _RUBY_TEXT = re.compile(r"[\u3041-\u30ff\s]+|[・、•●○◦﹅﹆丶\s]+")
@@ -29,43 +24,37 @@ def transcribe(layout: PageLayout, glyphs: Sequence[Glyph], policy: Policy) -> t
     if odd := next((line for line in ruby if not _RUBY_TEXT.fullmatch(line.text)), None):
         raise Declined("order", f"{odd.text[:12]} is set like ruby")
     layout = replace(layout, items=[item for item in layout.items if item not in ruby])
-    vertical, centres = mostly_vertical(layout.items), np.reshape([glyph.box.centre for glyph in glyphs], (-1, 2))
-    before, after = find_furniture(layout, vertical)
-    body = [item for item in layout.items if item not in before and item not in after]
-    ordered = in_certain_order(body, vertical, centres)
+    vertical = mostly_vertical(layout.items)
+    before, after, body = find_furniture(layout, vertical)
+    ordered = in_certain_order(body, layout, vertical)
     _require_complete([*before, *ordered, *after, *ruby], glyphs)
     lines = [item for item in ordered if isinstance(item, Line)]
     # Ruby is inserted from each line's end to its start, so that earlier offsets stay valid.
+    ruby = [line for line in ruby if not any(line in item.ruby for item in ordered if isinstance(item, Table))]
     for line in sorted(ruby, key=lambda line: -line.span.x0) if policy.ruby != "omit" else ():
-        _add_ruby(line, lines, glyphs, centres, policy)
-    headers = [(HEADER, line.text) for line in _order_by_direction(before)]
-    footers = [(FOOTER, line.text) for line in _order_by_direction(after)]
+        _add_ruby(line, lines, policy)
+    headers = [(HEADER, line.text) for line in before]
+    footers = [(FOOTER, line.text) for line in after]
     return policy.label([*headers, *_paragraphs(ordered, policy), *footers]).translate(_MARKS), vertical
 
 
-def _order_by_direction(lines: list[Line]) -> list[Line]:
-    groups = (list(group) for _, group in groupby(lines, lambda line: line.vertical))
-    return [item for group in groups for item in in_reading_order(group) if isinstance(item, Line)]
-
-
 def _require_complete(items: Sequence[Item], glyphs: Sequence[Glyph]) -> None:
-    """Decline the page unless the items hold exactly the glyphs' characters. Only ruby in a table may be missing."""
+    """Decline the page unless the items hold exactly the glyphs' characters."""
     texts = (item.text if isinstance(item, Line) else "".join(map("".join, item.rows)) for item in items)
     written = Counter("".join("".join(texts).translate(_MARKS).split()))
     drawn = Counter("".join(glyph.text for glyph in glyphs))
-    has_tables = not all(isinstance(item, Line) for item in items)
-    if lost := [c for c in (drawn - written) + (written - drawn) if not (has_tables and _RUBY_TEXT.fullmatch(c))]:
+    if lost := list((drawn - written) + (written - drawn)):
         raise Declined("order", f"{''.join(lost[:12])} found no place")
 
 
-def _add_ruby(ruby: Line, lines: list[Line], glyphs: Sequence[Glyph], centres: np.ndarray, policy: Policy) -> None:
+def _add_ruby(ruby: Line, lines: list[Line], policy: Policy) -> None:
     """Insert the ruby into its base line, after the last character beside it that is not kana."""
     beside = [line for line in lines if line.span.overlap(ruby.box.turned(line.vertical))[0] > 0]
     if not beside or not _KANA.search(ruby.text):
         return
     base = min(beside, key=lambda line: abs(line.span.y0 - ruby.box.turned(line.vertical).y1))
     span = ruby.box.turned(base.vertical)
-    characters = sorted((glyphs[n].box.turned(base.vertical), glyphs[n].text) for n in indices_in(centres, base.box))
+    characters = [(glyph.box.turned(base.vertical), text) for glyph in base.glyphs for text in glyph.text]
     under = [box.overlap(span)[0] > 0.25 * base.size and not _KANA.match(text) for box, text in characters]
     count = max((number for number, is_under in enumerate(under, 1) if is_under), default=0)
     if count and (word := re.match(rf"(?:[\s{SUP_START}{SUP_END}]*[^\s{SUP_START}{SUP_END}]){{{count}}}", base.text)):

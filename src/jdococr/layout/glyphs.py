@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from jdococr.layout.page import Box
+from jdococr.layout.page import Box, Tag
 
 # A glyph's rotation is a number of clockwise quarter turns, or SKEWED for any other angle.
 UPRIGHT, SIDEWAYS, UPSIDE_DOWN, UPWARDS, SKEWED = range(5)
@@ -14,7 +14,7 @@ class Glyph(NamedTuple):
     box: Box
     # The size and the weight mean the same as in `Line`.
     size: float
-    weight: int
+    weight: float
     rotation: int
     # This is true if the font is made for vertical writing. Other glyphs can still form a vertical line.
     vertical_font: bool
@@ -22,3 +22,7 @@ class Glyph(NamedTuple):
     space_before: str
     # This is the probability that the text is right. It is below 1 only for a character that was read from an image.
     confidence: float = 1.0
+    # This is the glyph's place in the file's own order. A character that was read from an image has none.
+    order: int | None = None
+    monospace: bool = False
+    tag: Tag | None = None

@@ -1,47 +1,56 @@
-"""A PDF page's text layer as a `PageLayout`. A layer that cannot be trusted gives an error instead of text."""
+"""A PDF page as a `PageLayout`. A page whose text is missing or cannot be trusted has an `error`."""
 
-import re
+from itertools import pairwise
 
-from jdococr.layout.drawings import Drawings, read_drawings
+from jdococr.layout.characters import GETA, UNNAMED
+from jdococr.layout.drawings import Drawings
 from jdococr.layout.glyphs import Glyph
-from jdococr.layout.lines import build_lines, build_runs
+from jdococr.layout.lines import build_lines
 from jdococr.layout.page import Box, PageLayout
-from jdococr.layout.pdf_text import read_glyphs
+from jdococr.layout.pdf_content import PageContent, open_content
+from jdococr.layout.runs import build_runs
+from jdococr.layout.scans import is_scan
 from jdococr.layout.tables import extract_tables
 from jdococr.pages.pdf import Pdf
 
 NO_LAYER, UNMAPPED = "it is a picture with no text layer", "its fonts do not say which characters they draw"
-# Japanese printers set this mark in place of a character that they lack.
-GETA = "〓"
-NO_CHARACTER = re.compile("[\0-\x1f\x7f-\x9f\ud800-\uf8ff\ufff0-\uffff]")
-# If a font gives glyph IDs as code points, they fall in these scripts and rare kanji, which such pages do not use.
-_UNLIKELY = re.compile("[\u0250-\u02af\u0530-\u1dff\u2c00-\u2e7f\u3400-\u4dff\ua000-\uabff]")
-_HIRAGANA = re.compile("[ぁ-ん]")
-_MAX_UNREADABLE_SHARE = 0.1
+HIDDEN, UNDRAWN, NOT_NAMED = "hidden text", "a value that is not drawn", f"not named by its font, so written as {GETA}"
+_MAX_UNNAMED_SHARE = 0.1
 
 
 def read_layout(pdf: Pdf, number: int) -> PageLayout:
     """Read one page. Its items are not ordered yet, since that works better without running heads and margin notes."""
-    with pdf.page(number) as page:
-        glyphs, to_box, page_box = read_glyphs(page)
-        return build_layout(number, glyphs, read_drawings(page, to_box), page_box)
+    with open_content(pdf, number) as content:
+        return layout_of(number, content)
+
+
+def layout_of(number: int, content: PageContent) -> PageLayout:
+    glyphs, page_box = [*content.glyphs, *content.ocr_layer], content.canvas.text.page_box
+    unnamed = [index for index, glyph in enumerate(glyphs) if UNNAMED in glyph.text]
+    if len(unnamed) > max(3, _MAX_UNNAMED_SHARE * len(glyphs)):
+        return PageLayout(number, page_box.width, page_box.height, error=UNMAPPED)
+    for index in unnamed:
+        glyphs[index] = glyphs[index]._replace(text=GETA)
+    layout = build_layout(number, glyphs, content.objects.drawings, page_box)
+    if not content.ocr_layer and is_scan(content.canvas, content.objects, glyphs):
+        layout.error = NO_LAYER
+    layout.omitted += [(HIDDEN, text) for text in _passages(content.hidden)]
+    layout.omitted += [(UNDRAWN, value) for value in content.undrawn]
+    layout.omitted += [(NOT_NAMED, "".join(g.text for g in glyphs[max(0, n - 8) : n + 9])) for n in unnamed]
+    return layout
 
 
 def build_layout(number: int, glyphs: list[Glyph], drawings: Drawings, page_box: Box) -> PageLayout:
-    """Find the lines, tables and figures of a page, or set `error` if its text is missing or unreadable."""
+    """Find the lines, tables and figures of a page."""
     layout = PageLayout(number, page_box.width, page_box.height)
-    text = "".join(glyph.text for glyph in glyphs)
-    unreadable = len(NO_CHARACTER.findall(text))
-    # Among readable Japanese, a few words in an unlikely script are a quotation.
-    unlikely = max(0, len(_UNLIKELY.findall(text)) - len(_HIRAGANA.findall(text)))
-    if unreadable + unlikely > max(3, _MAX_UNREADABLE_SHARE * len(text)):
-        layout.error = UNMAPPED
-    # A scan may have a stamped page number, and text may be drawn as outlines.
-    elif len(text) < 20 and (len(drawings.shapes) > 100 or any(page_box.share_in(p) > 0.5 for p in drawings.pictures)):
-        layout.error = NO_LAYER
-    else:
-        if unreadable:
-            glyphs = [glyph._replace(text=NO_CHARACTER.sub(GETA, glyph.text)) for glyph in glyphs]
-        tables, runs, layout.rules = extract_tables(build_runs(glyphs), drawings)
-        layout.items, layout.figures = [*build_lines(runs), *tables], drawings.figures(page_box)
+    tables, runs, layout.rules = extract_tables(build_runs(glyphs), drawings)
+    layout.items = [*build_lines(runs, layout.rules), *(line for table in tables for line in table.ruby), *tables]
+    layout.figures = drawings.figures(page_box, layout.items)
     return layout
+
+
+def _passages(glyphs: list[Glyph]) -> list[str]:
+    """Join the glyphs that follow each other in the file."""
+    starts = [n for n, (a, b) in enumerate(pairwise(glyphs), 1) if min(a.box.overlap(b.box)) < -a.size]
+    passages = ("".join(g.text for g in glyphs[start:end]) for start, end in pairwise([0, *starts, len(glyphs)]))
+    return [passage.replace(UNNAMED, GETA) for passage in passages if passage]

@@ -2,43 +2,52 @@
 
 import ctypes
 import math
-import re
-import unicodedata
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from functools import cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import pypdfium2.raw as pdfium
 
+from jdococr.layout.characters import UNNAMED, are_codes_text, misnamed_fonts, to_text
 from jdococr.layout.glyphs import SIDEWAYS, SKEWED, UPRIGHT, UPSIDE_DOWN, UPWARDS, Glyph
 from jdococr.layout.page import CJK, Box
+from jdococr.layout.pdf_fonts import Font, read_font
 
 # This share of the em box lies above the baseline.
 _ASCENT = 0.88
-_BOLD = re.compile(r"bold|heavy|black|demi|[-_ ]W[6-9]|(CM|SF)BX|-[BH]$", re.IGNORECASE)
-_GOTHIC = re.compile(r"goth|sans|kaku|maru|meiryo|arial|helvetica|(?-i:Go)|ipa\w*g$|ゴシック", re.IGNORECASE)
-# Fonts share one glyph between a kanji and its radical, and PDF writers then name the radical. NFKC lacks these.
-_RADICALS = dict(zip("⺠⻁⻄⻆⻑⻘⻝⻣⻤⻨⻩⻫⻭⻯⻲", "民虎西角長青食骨鬼麦黄斉歯竜亀", strict=True))
 _DIGITS = set("0123456789")
-_HYPHENS = (0x02, 0xAD, 0xFFFE)
 # This converts a PDF rectangle (left, bottom, right, top) to a box on the page, rotated so that the text is upright.
 ToBox = Callable[[float, float, float, float], Box]
 
 
+class PageText(NamedTuple):
+    # These are in PDFium's order, visible or not. A character that its font does not name is UNNAMED.
+    glyphs: list[Glyph]
+    # For each glyph, this has the address of the text object that draws it.
+    objects: list[int]
+    to_box: ToBox
+    page_box: Box
+    # The page was turned back by this many quarter turns, which makes most of its text upright.
+    rotation: int
+
+
 class _Style(NamedTuple):
     size: float
-    weight: int
+    weight: float
     rotation: int
     font: int
-    is_mapped: bool
 
 
-def read_glyphs(page: Any) -> tuple[list[Glyph], ToBox, Box]:
-    """Return a PDFium page's glyphs in the file's order, the conversion of its coordinates, and the page's box."""
+def address(handle: Any) -> int:
+    return ctypes.addressof(handle.contents)
+
+
+def read_text_layer(page: Any) -> PageText:
+    fonts: dict[int, Font] = {}
     with closing(page.get_textpage()) as text_page:
-        characters = _read_characters(text_page.raw)
+        characters = _read_characters(text_page.raw, fonts)
     page_rotation = _page_rotation(characters, page.get_rotation())
     to_box = _converter(page.get_bbox(), page_rotation)
     page_box = to_box(*page.get_bbox())
@@ -47,10 +56,11 @@ def read_glyphs(page: Any) -> tuple[list[Glyph], ToBox, Box]:
     for _, style, x, _, left, *_ in characters:
         if style.rotation == UPRIGHT:
             vertical_votes[style.font] += 1 if x - left > 0.25 * style.size else -1
-    glyphs, seen = [], set()
-    for text, (size, weight, rotation, font, _), x, y, left, bottom, right, top, space in characters:
+    misnamed = misnamed_fonts([row[0] for row in characters], [row[1].font for row in characters])
+    glyphs, objects = [], []
+    for text, (size, weight, rotation, font), x, y, left, bottom, right, top, space, text_object in characters:
         ascent, descent = _ASCENT * size, (1 - _ASCENT) * size
-        if vertical_font := rotation == UPRIGHT and vertical_votes[font] > 0:
+        if is_vertical := rotation == UPRIGHT and vertical_votes[font] > 0:
             box = to_box(x - size / 2, y - size, x + size / 2, y)
         elif rotation == UPRIGHT:
             box = to_box(x, y - descent, max(x, right), y + ascent)
@@ -62,79 +72,82 @@ def read_glyphs(page: Any) -> tuple[list[Glyph], ToBox, Box]:
             box = to_box(x - ascent, y, x + descent, max(y, top))
         else:
             box = to_box(left, bottom, right, top)
-        # Text with an outline, a shadow or fake bold is drawn more than once.
-        key = text, round(x * 5 / size), round(y * 5 / size)
-        if page_box.contains(*box.centre) and key not in seen:
-            seen.add(key)
+        if page_box.contains(*box.centre):
             rotation = SKEWED if rotation == SKEWED else (rotation - page_rotation) % 4
-            glyphs.append(Glyph(text, box, size, weight, rotation, vertical_font, space))
-    return glyphs, to_box, page_box
+            text = UNNAMED if font in misnamed else text
+            glyphs.append(Glyph(text, box, size, weight, rotation, is_vertical, space, 1, None, fonts[font].monospace))
+            objects.append(text_object)
+    return PageText(glyphs, objects, to_box, page_box, page_rotation)
 
 
-def _read_characters(text_page: Any) -> list[tuple]:
-    """Return each character's text, style, origin, rectangle and preceding space, in the PDF's coordinates."""
+def _read_characters(text_page: Any, fonts: dict[int, Font]) -> list[tuple]:
+    """Return each glyph's text, style, origin, rectangle, preceding space and object, in the PDF's coordinates."""
     x, y, ink_left, ink_right, ink_bottom, ink_top = (ctypes.c_double() for _ in range(6))
     characters, rect, space = list[tuple](), pdfium.FS_RECTF(), ""
-    styles, font_weights = dict[int, _Style](), dict[int, int]()
-    for index in range(pdfium.FPDFText_CountChars(text_page)):
-        code = pdfium.FPDFText_GetUnicode(text_page, index)
-        text = _to_text(code)
+    for index, text, style, text_object in _read_texts(text_page, fonts):
         if text.isspace():
-            if text not in "\r\n" and not pdfium.FPDFText_IsGenerated(text_page, index):
-                space = "　" if text == "　" else " "
+            space = "　" if text == "　" else " "
             continue
-        if 0xDC00 <= code < 0xE000 and characters and 0xD800 <= ord(characters[-1][0][0]) < 0xDC00:
-            pair = (characters[-1][0] + text).encode("utf-16", "surrogatepass").decode("utf-16")
-            characters[-1] = (pair, *characters[-1][1:])
-            continue
-        if not (text_object := pdfium.FPDFText_GetTextObject(text_page, index)):
-            continue
-        if (key := ctypes.addressof(text_object.contents)) not in styles:
-            styles[key] = _read_style(text_page, index, text_object, font_weights)
         pdfium.FPDFText_GetCharOrigin(text_page, index, x, y)
         pdfium.FPDFText_GetLooseCharBox(text_page, index, rect)
-        if (style := styles[key]).size < 1.5:  # A bitmap font does not report its scale.
+        if style.size < 1.5:  # A bitmap font does not report its scale.
             style = style._replace(size=max(1.5, round(rect.top - rect.bottom)))
-        # A font may have superscript digits that the file lists as plain ones. Only their ink shows it.
-        is_digit = text in _DIGITS and style.rotation == UPRIGHT
-        if is_digit and pdfium.FPDFText_GetCharBox(text_page, index, ink_left, ink_right, ink_bottom, ink_top):
-            rise = (ink_bottom.value - y.value) / style.size
-            if 0.2 < rise < 0.6 and ink_top.value > ink_bottom.value:
+        if text == UNNAMED or (text in _DIGITS and style.rotation == UPRIGHT):
+            pdfium.FPDFText_GetCharBox(text_page, index, ink_left, ink_right, ink_bottom, ink_top)
+            ink = min(ink_top.value - ink_bottom.value, ink_right.value - ink_left.value) / style.size
+            if text == UNNAMED and ink < 0.005:  # A layout program's control characters print nothing.
+                continue
+            # A font may have superscript digits that the file lists as plain ones. Only their ink shows it.
+            if text != UNNAMED and ink > 0 and 0.2 < (ink_bottom.value - y.value) / style.size < 0.6:
                 style, y.value = style._replace(size=round(0.6 * style.size, 2)), ink_bottom.value
-        text = text if style.is_mapped or not pdfium.FPDFText_HasUnicodeMapError(text_page, index) else "\ufffd"
-        characters.append((text, style, x.value, y.value, rect.left, rect.bottom, rect.right, rect.top, space))
+        place = x.value, y.value, rect.left, rect.bottom, rect.right, rect.top
+        # One glyph may stand for several characters: a ligature, or a kanji with its variation selector.
+        if characters and not space and characters[-1][2:8] == place and characters[-1][9] == text_object:
+            characters[-1] = (characters[-1][0] + text, *characters[-1][1:])
+        else:
+            characters.append((text, style, *place, space, text_object))
         space = ""
     return characters
 
 
-def _read_style(text_page: Any, index: int, text_object: Any, font_weights: dict[int, int]) -> _Style:
+def _read_texts(text_page: Any, fonts: dict[int, Font]) -> Iterator[tuple[int, str, _Style, int]]:
+    """Yield the index, text, style and object of each character that the file has, without those that PDFium adds."""
+    entries, styles, unnamed = [], dict[int, _Style](), defaultdict[int, list[int]](list)
+    for index in range(pdfium.FPDFText_CountChars(text_page)):
+        code = pdfium.FPDFText_GetUnicode(text_page, index)
+        if code in (10, 13, 32) and pdfium.FPDFText_IsGenerated(text_page, index):
+            continue
+        if 0xDC00 <= code < 0xE000 and entries and 0xD800 <= entries[-1][1] < 0xDC00:
+            entries[-1][1] = 0x10000 + (entries[-1][1] - 0xD800 << 10) + code - 0xDC00
+        elif handle := pdfium.FPDFText_GetTextObject(text_page, index):
+            if (text_object := address(handle)) not in styles:
+                styles[text_object] = _read_style(text_page, index, handle, fonts)
+            if is_unnamed := pdfium.FPDFText_HasUnicodeMapError(text_page, index):
+                unnamed[styles[text_object].font].append(code)
+            entries.append([index, code, is_unnamed, text_object])
+    trusted = {font for font, codes in unnamed.items() if are_codes_text(codes, fonts[font].name)}
+    for text_object, group in groupby(entries, lambda entry: entry[3]):
+        style = styles[text_object]
+        for index, code, is_unnamed, _ in group:
+            is_named = (not is_unnamed or style.font in trusted) and not 0xD800 <= code < 0xE000
+            if text := to_text(code, fonts[style.font].name, is_named):
+                yield index, text, style, text_object
+
+
+def _read_style(text_page: Any, index: int, text_object: Any, fonts: dict[int, Font]) -> _Style:
     matrix, size = pdfium.FS_MATRIX(), pdfium.FPDFText_GetFontSize(text_page, index)
     pdfium.FPDFText_GetMatrix(text_page, index, matrix)
     quarters = -math.atan2(matrix.b * size, matrix.a * size) / (math.pi / 2)
     rotation = round(quarters) % 4 if abs(quarters - round(quarters)) < 0.1 else SKEWED
-    font = pdfium.FPDFTextObj_GetFont(text_object)
-    if (key := ctypes.addressof(font.contents)) not in font_weights:
-        buffer = ctypes.create_string_buffer(256)
-        pdfium.FPDFFont_GetBaseFontName(font, buffer, len(buffer))
-        name = buffer.value.decode("cp932", "replace").rpartition("+")[2]
-        font_weights[key] = 2 * bool(_BOLD.search(name)) + bool(_GOTHIC.search(name))
-    is_fake_bold = pdfium.FPDFTextObj_GetTextRenderMode(text_object) == pdfium.FPDF_TEXTRENDERMODE_FILL_STROKE
-    is_mapped = not pdfium.FPDFText_HasUnicodeMapError(text_page, index)
+    handle = pdfium.FPDFTextObj_GetFont(text_object)
+    if (font := address(handle)) not in fonts:
+        fonts[font] = read_font(handle)
+    weight = fonts[font].weight
+    if weight < 2 and pdfium.FPDFTextObj_GetTextRenderMode(text_object) == pdfium.FPDF_TEXTRENDERMODE_FILL_STROKE:
+        weight += 2  # An outline around the glyph stands in for a bold font.
     # The scale is taken from the matrix's area, because a slant lengthens its vertical side but keeps its area.
     scale = abs(matrix.a * matrix.d - matrix.b * matrix.c) / (math.hypot(matrix.a, matrix.b) or 1)
-    return _Style(round(abs(size) * scale, 2), font_weights[key] | 2 * is_fake_bold, rotation, key, is_mapped)
-
-
-@cache
-def _to_text(code: int) -> str:
-    """Return the text that the author typed. The PDF may name a radical, a ligature or a vertical form instead."""
-    text = "-" if code in _HYPHENS else chr(code) if code <= 0x10FFFF else "\ufffd"
-    if 0x2E80 <= code < 0x2FE0 or 0xFB00 <= code <= 0xFB06:
-        return _RADICALS.get(text) or unicodedata.normalize("NFKC", text)
-    if (parts := unicodedata.decomposition(text).split())[:1] == ["<vertical>"] and code >= 0xFE10:
-        horizontal = int(parts[1], 16)
-        return chr(horizontal + 0xFEE0 if horizontal < 0x80 else horizontal)
-    return text
+    return _Style(round(abs(size) * scale, 2), weight, rotation, font)
 
 
 def _page_rotation(characters: list[tuple], declared: int) -> int:

@@ -10,12 +10,14 @@ import numpy as np
 
 from jdococr.layout.drawings import Drawings
 from jdococr.layout.glyphs import Glyph
-from jdococr.layout.lines import GlyphRun, build_lines
-from jdococr.layout.page import RUBY, Box, Line, Table, find_gaps, join_lines, median_size, mostly_vertical
-from jdococr.layout.reading_order import in_reading_order, split_rows
+from jdococr.layout.cells import cell_text, row_texts
+from jdococr.layout.lines import build_lines
+from jdococr.layout.page import RUBY, Box, Line, Table, find_gaps, indices_in, median_size, mostly_vertical
+from jdococr.layout.reading_order import Entry, split_rows
+from jdococr.layout.runs import GlyphRun
 
 # Rules within this many points count as one, like the two halves of a double rule.
-_TOLERANCE = 3.5
+_TOLERANCE, _MAX_STUB = 3.5, 9
 # A grid with a smaller share of filled cells, or with more curves, is a chart.
 _MIN_FILLED, _MAX_CURVES = 0.35, 6
 # A larger grid is graph paper or a map.
@@ -37,11 +39,12 @@ def extract_tables(runs: list[GlyphRun], drawings: Drawings) -> tuple[list[Table
 
     def add(table: Table) -> None:
         tables.append(table)
-        is_free[indices_in(centres, table.box)] = False
+        inside = [index for index in indices_in(centres, table.box) if is_free[index]]
+        table.order, is_free[inside] = runs[inside[len(inside) // 2]].glyphs[0].order, False
 
     # The smallest grid comes first, so that a table is found before any frame around it.
     for grid in sorted(_connected_rules(drawings.rules[:_MAX_RULES]), key=lambda grid: Box.around(grid).area):
-        box = Box.around(grid)
+        box = _without_stubs(grid)
         if min(box.width, box.height) <= _TOLERANCE:
             free_rules.append(box)
         elif (inside := runs_in(box)) and (table := _table_from_grid(grid, box, inside)):
@@ -51,8 +54,7 @@ def extract_tables(runs: list[GlyphRun], drawings: Drawings) -> tuple[list[Table
     for vertical in (False, True):
         for stack in _rule_stacks(free_rules, runs_in, vertical):
             box, row_edges = Box.around(stack), _distinct([rule.turned(vertical).centre[1] for rule in stack])
-            lines = [line for line in build_lines(runs_in(box)) if line.role != RUBY]
-            table = table_from_gaps(lines, box, row_edges)
+            table = table_from_gaps(lines := build_lines(runs_in(box)), box, row_edges)
             # One row of large type between two rules is a heading with its number.
             if table and (len(table.rows) > 1 or median_size(lines) < 1.1 * median(run.size for run in runs)):
                 add(table)
@@ -62,11 +64,12 @@ def extract_tables(runs: list[GlyphRun], drawings: Drawings) -> tuple[list[Table
 
 def table_from_gaps(lines: Sequence[Line], box: Box, row_edges: Sequence[float] = ()) -> Table | None:
     """Split lines into columns where almost no row has text. Each line is a row, unless `row_edges` part all rows."""
+    ruby, lines = [line for line in lines if line.role == RUBY], [line for line in lines if line.role != RUBY]
     if not lines:
         return None
     vertical, size = mostly_vertical(lines), median_high(line.size for line in lines)
     entries = [(line.box.turned(vertical), line) for line in lines]
-    rows = split_rows([(span, line) for span, line in entries if span.height < 2 * size] or entries)
+    rows = split_rows([Entry(*e) for e in entries if e[0].height < 2 * size] or [Entry(*e) for e in entries])
     starts = [(span.x0 + size / 4, 1) for span, _ in entries]
     events = sorted(starts + [(max(span.x0 + size / 2, span.x1 - size / 4), -1) for span, _ in entries])
     # A cell that spans several columns would close their gap, so a sixth of the rows may cross it.
@@ -83,13 +86,8 @@ def table_from_gaps(lines: Sequence[Line], box: Box, row_edges: Sequence[float] 
     for span, line in entries:
         x, y = span.x0 + min(span.width / 2, 3 * size), span.centre[1]
         cells[bisect(row_edges, y), bisect(column_edges, x)].append(line)
-    texts = [[_cell_text(cells[row, column]) for column in columns] for row in sorted({row for row, _ in cells})]
-    return Table(texts, box, vertical)
-
-
-def indices_in(points: np.ndarray, box: Box) -> np.ndarray:
-    """Return the indices of the points that lie in the box."""
-    return np.flatnonzero(((points >= box[:2]) & (points <= box[2:])).all(1))
+    texts = [[cell_text(cells[row, column]) for column in columns] for row in sorted({row for row, _ in cells})]
+    return Table(texts, box, vertical, ruby=ruby)
 
 
 def _connected_rules(rules: list[Box]) -> Iterator[list[Box]]:
@@ -103,6 +101,17 @@ def _connected_rules(rules: list[Box]) -> Iterator[list[Box]]:
             unseen &= ~touching
             group += np.flatnonzero(touching).tolist()
         yield [rules[index] for index in group]
+
+
+def _without_stubs(rules: list[Box]) -> Box:
+    """Return the box around a grid. Its rules may overshoot the outermost ones by less than a line of text."""
+    whole = Box.around(rules)
+    across, down = [r for r in rules if r.width > r.height], [r for r in rules if r.width <= r.height]
+    if not (across and down):
+        return whole
+    rows, columns = Box.around(across), Box.around(down)
+    inner = (columns.x0, rows.y0, columns.x1, rows.y1)
+    return Box(*(edge if abs(edge - outer) < _MAX_STUB else outer for edge, outer in zip(inner, whole, strict=True)))
 
 
 def _table_from_grid(rules: list[Box], box: Box, runs: list[GlyphRun]) -> Table | None:
@@ -132,14 +141,15 @@ def _table_from_grid(rules: list[Box], box: Box, runs: list[GlyphRun]) -> Table 
     cells = defaultdict(list)
     for run in runs:  # In a tight table, one run may continue from cell to cell.
         for cell, group in groupby(run.glyphs, cell_of):
-            glyphs = list(group)
-            cells[cell].append(GlyphRun(glyphs, Box.around(glyph.box for glyph in glyphs), run.vertical))
+            cells[cell].append(GlyphRun.of(list(group), run.vertical))
     if len(cells) < 2 or len(cells) < _MIN_FILLED * len(set(merged.values())):
         return None
     # An empty column stays unless it is very narrow. Otherwise the table could not be joined to its other half.
     wide_columns = {column for _, column in merged.values() if xs[column + 1] - xs[column] > 3 * _TOLERANCE}
     rows, columns = sorted({row for row, _ in cells}), sorted({column for _, column in cells} | wide_columns)
-    return Table([[_cell_text(build_lines(cells[row, column])) for column in columns] for row in rows], box, vertical)
+    lines = [[build_lines(cells[row, column]) for column in columns] for row in rows]
+    ruby = [line for row in lines for cell in row for line in cell if line.role == RUBY]
+    return Table([texts for row in lines for texts in row_texts(row)], box, vertical, ruby=ruby)
 
 
 def _rule_stacks(rules: list[Box], runs_in: Callable[[Box], list[GlyphRun]], vertical: bool) -> list[list[Box]]:
@@ -165,16 +175,11 @@ def _are_cells(lines: list[Line], band: Box, vertical: bool) -> bool:
         return band.turned(vertical).height < 2 * _TOLERANCE
     if any(line.vertical != vertical and len(line.text) > 3 for line in lines):
         return False
-    rows, size = split_rows([(line.box.turned(vertical), line) for line in lines]), lines[0].size
+    rows, size = split_rows([Entry(line.box.turned(vertical), line) for line in lines]), lines[0].size
     gutters = find_gaps(((span.x0, span.x1) for row in rows for span, _ in row), 0.7 * size)
     # Two columns of prose between a rule at the top of the page and one at the bottom are not a table.
     is_prose = len(rows) > 4 and sum(line.span.width > 12 * size for line in lines) > 0.6 * len(lines)
     return bool(gutters) and not is_prose and band.turned(vertical).height < 3.5 * size * (len(rows) + 0.3)
-
-
-def _cell_text(lines: Sequence[Line]) -> str:
-    ordered = in_reading_order([line for line in lines if line.role != RUBY])
-    return join_lines(line.text for line in ordered if isinstance(line, Line))
 
 
 def _distinct(positions: list[float]) -> list[float]:

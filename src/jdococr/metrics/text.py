@@ -4,13 +4,13 @@ import unicodedata
 
 import numpy as np
 
-from jdococr.pages.transcription import without_tags
+from jdococr.pages.transcription import radicals_to_kanji, without_tags
 
 MIN_COPIES = 10
 
 
 def normalise(text: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", text).split())
+    return "".join(unicodedata.normalize("NFKC", radicals_to_kanji(text)).split())
 
 
 def normalise_reference(text: str) -> str:

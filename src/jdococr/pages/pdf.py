@@ -3,12 +3,15 @@
 import atexit
 import ctypes
 import math
+import mmap
 import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, Literal
 
@@ -20,6 +23,7 @@ from jdococr.runtime.bundled import bundled_font
 # A larger page, such as a poster, is rendered at a lower dpi. No model uses this many pixels.
 MAX_RENDERED_PIXELS = 25_000_000
 _POINTS_PER_INCH = 72
+_OBJECT = re.compile(rb"\d\s+\d+\s+obj\b")
 # These hold only plain fonts. Given all system fonts, PDFium takes the first Japanese one by name, even a brush script.
 _FONT_FOLDERS = (
     *(f"/usr/share/fonts/opentype/{name}" for name in ("ipafont-mincho", "ipafont-gothic", "noto")),
@@ -27,7 +31,7 @@ _FONT_FOLDERS = (
 )
 # PDFium is not thread-safe, even for different files.
 _LOCK = threading.RLock()
-_MAX_OPEN_FILES = 4
+_MAX_OPEN_FILES, _MAX_BOOKMARKS = 4, 20_000
 _documents: dict[tuple[Path, int], Any] = {}
 # PDFium holds pointers to these objects, so they must not be freed.
 _keep_alive: list[object] = []
@@ -49,6 +53,13 @@ class Pdf:
     def page_count(self) -> int:
         with self._opened() as document:
             return len(document)
+
+    def bookmarks(self) -> list[tuple[int, str]]:
+        """Return the page number and the title of each bookmark."""
+        with self._opened() as document:
+            marks = ((mark.get_dest(), mark) for mark in islice(document.get_toc(), _MAX_BOOKMARKS))
+            indices = ((destination.get_index(), mark) for destination, mark in marks if destination)
+            return [(index + 1, mark.get_title()) for index, mark in indices if index is not None]
 
     def size(self, number: int) -> tuple[int, int]:
         """Return the page's size in pixels, as `render` draws it."""
@@ -102,9 +113,10 @@ class Pdf:
         with self.open("rb") as file:
             if b"%PDF-" not in file.read(1024):
                 raise UserError(f"{self}: this is not a PDF; replace it or remove it")
-            file.seek(max(0, file.seek(0, os.SEEK_END) - 2**16))
-            if b"%%EOF" not in file.read().rstrip(b"\0\t\n\r ")[-1024:]:
-                raise UserError(f"{self}: the PDF is cut short; copy or download it again")
+            # Padding or a web page may follow the end. More objects there mean that it is an earlier version's end.
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                if (end := data.rfind(b"%%EOF")) < 0 or _OBJECT.search(data, end):
+                    raise UserError(f"{self}: the PDF is cut short; copy or download it again")
         document = pdfium.PdfDocument(self.open("rb"), autoclose=True)
         document.init_forms()  # Without this, text that was typed into a form is not rendered.
         return document

@@ -1,6 +1,7 @@
 """The transcription policy of docs/transcription.md: how `synth`, `label` and scoring write down a page's text."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
@@ -13,6 +14,15 @@ _TAGS = re.compile(r"</?(?:header|footer|caption)>")
 _RUBY = re.compile(r"(?<=[々〆〇ヶ㐀-鿿豈-\ufaff\U00020000-\U0003ffff])《[ぁ-ヿ\s]+》|<(r[tp])>[^<]*</\1>")
 _MARKUP = re.compile(r"</?(?:ruby|rb|table|thead|tbody|tr|th|td|br|su[pb])(?:\s[^<>]*)?/?>", re.IGNORECASE)
 _ROW = re.compile(r"^[ \t]*\|(.*)\|[ \t\r]*$", re.MULTILINE)
+_RADICAL = re.compile("[\u2e80-\u2fd5]")
+# NFKC leaves the first of these radicals as they are, and gives the last two their Chinese forms.
+_KANJI_OF_RADICAL = dict(
+    zip(
+        "⺃⺅⺉⺋⺎⺏⺐⺒⺓⺔⺖⺘⺙⺛⺞⺠⺡⺣⺨⺫⺭⺮⺹⺼⺾⻁⻂⻃⻄⻆⻊⻌⻏⻑⻒⻖⻗⻘⻝⻞⻟⻣⻤⻨⻩⻫⻭⻯⻱⻲⼾⿊",
+        "乚亻刂㔾兀尣尢巳幺彑忄扌攵旡歺民氵灬犭罒礻竹耂月艹虎衤覀西角足辶阝長镸阝雨青食𩙿飠骨鬼麦黄斉歯竜龜亀戸黒",
+        strict=True,
+    )
+)
 _ROW_OF_DASHES = re.compile(r"[\s:|]*-[\s:|-]*")
 
 
@@ -42,6 +52,11 @@ class Policy(Checked, section="policy"):
                 text = f"<{role}>{text}</{role}>" if self.running_heads == "tagged" else ""
             texts.append(text)
         return "\n\n".join(filter(None, texts))
+
+
+def radicals_to_kanji(text: str) -> str:
+    """Fonts share one glyph between a kanji and its radical, and PDF writers then name the radical."""
+    return _RADICAL.sub(lambda sign: _KANJI_OF_RADICAL.get(sign[0]) or unicodedata.normalize("NFKC", sign[0]), text)
 
 
 def without_tags(text: str) -> str:

@@ -3,19 +3,19 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from xml.etree import ElementTree
 
-from jdococr.corpus.document import EXACT, GUESSED, MEASURED, ParsedDocument
+from jdococr.corpus.document import GUESSED, MEASURED, ParsedDocument
 from jdococr.corpus.readers.azure import is_azure, read_azure
 from jdococr.corpus.readers.measured import measure_columns
 from jdococr.corpus.readers.ndlocr import read_ndlocr
+from jdococr.corpus.readers.pdf import read_pdf
 from jdococr.corpus.readers.plain import read_plain
 from jdococr.corpus.readers.yomitoku import is_yomitoku, read_yomitoku
 from jdococr.errors import UserError, first_line
 from jdococr.layout.page import PageLayout
-from jdococr.layout.pdf import read_layout
-from jdococr.pages.pdf import Pdf
 from jdococr.runtime.text import read_text
 
 SUFFIXES = {".pdf", ".json", ".xml", ".txt"}
@@ -31,7 +31,9 @@ def read_files(paths: Sequence[Path]) -> ParsedDocument:
     layouts = [layout for part in parts for layout in part.layouts]
     if len(parts) > 1:
         layouts = [replace(layout, number=number) for number, layout in enumerate(layouts, 1)]
-    return ParsedDocument(layouts, parts[0].geometry)
+    offsets = zip(parts, accumulate((len(part.layouts) for part in parts), initial=0), strict=False)
+    bookmarks = [(offset + page, title) for part, offset in offsets for page, title in part.bookmarks]
+    return ParsedDocument(layouts, parts[0].geometry, bookmarks=bookmarks)
 
 
 def read_page_texts(pages: Sequence[str | None]) -> ParsedDocument:
@@ -45,8 +47,7 @@ def read_page_texts(pages: Sequence[str | None]) -> ParsedDocument:
 def _read(path: Path) -> ParsedDocument:
     suffix = path.suffix.lower()
     if suffix == ".pdf":
-        pdf = Pdf(path, 72)
-        return ParsedDocument([read_layout(pdf, number) for number in range(1, pdf.page_count() + 1)], EXACT)
+        return read_pdf(path)
     if suffix not in SUFFIXES:
         raise UserError(f"{path}: corpus takes PDFs and OCR output; read scans with jdococr ocr first")
     if path.stat().st_size > MAX_FILE_BYTES:

@@ -15,13 +15,15 @@ import numpy as np
 from jdococr.corpus.document import EXACT, GUESSED, ParsedDocument
 from jdococr.corpus.rules import patterns
 from jdococr.layout.margins import BOTTOM, MARGIN, SIDES, TOP, MarginLine, distances, find_margin_lines, group_zones
-from jdococr.layout.page import PAGE_NUMBER, Line, PageLayout
+from jdococr.layout.page import ARTIFACT, PAGE_NUMBER, Line, PageLayout
 from jdococr.pages.transcription import FOOTER, HEADER
 
 _SIDE_REASONS = (HEADER, FOOTER, "side tab", "side tab")
 _LABELLED = (HEADER, FOOTER, PAGE_NUMBER)
 # Of the pages that have a line in a zone, this share must have one that repeats.
 _MIN_PAGE_SHARE = 0.4
+# A word processor sets its header within this share of the page's long side from the top, and the text below that.
+_HEAD_MARGIN = 0.075
 # An SVM learns nothing more from further examples.
 _MAX_EXAMPLES = 4000
 _Sides = dict[Line, int]
@@ -47,32 +49,62 @@ def _reason(line: Line, side: int) -> str:
 
 
 def _find_seeds(margin_lines: list[MarginLine], document: ParsedDocument, body_size: float) -> Iterator[MarginLine]:
+    """Yield the lines for which there is evidence. A line that only stands apart at the edge may be a title or a date."""
     by_key = Counter(key for key, _ in {(_key(m.line), m.page) for m in margin_lines})
     by_text = Counter(text for text, _ in {(m.line.text, m.page) for m in margin_lines})
     in_margin, count = {m.line for m in margin_lines}, len(document.layouts)
+    layouts = {layout.number: layout for layout in document.layouts}
+    quoted = {_key(line) for layout in document.layouts for line in layout.lines if line.size > 1.05 * body_size}
 
-    def is_eligible(line: Line) -> bool:
+    def is_eligible(m: MarginLine) -> bool:
         """Exclude prose, and large lines that are only similar. Those are headings, such as 問1 and 問2."""
-        is_small = line.size < (1.08 + document.tolerance) * body_size
-        return (is_small or by_text[line.text] >= max(3, _MIN_PAGE_SHARE * count)) and not _is_prose(line)
+        is_small = m.line.size < (1.08 + document.tolerance) * body_size
+        return (is_small or by_text[m.line.text] >= max(3, _MIN_PAGE_SHARE * count)) and not _is_prose(m.line)
+
+    def is_outside_text(m: MarginLine) -> bool:
+        """A paper's number and a slide's title also repeat, but in the text's own type and within its area."""
+        if document.geometry != EXACT or m.side != TOP or m.line.size < 0.96 * body_size:
+            return True
+        layout = layouts[m.page]
+        if m.line.size > 1.12 * body_size and layout.width > layout.height:
+            return False
+        return m.distance < _HEAD_MARGIN * max(layout.height, layout.width) or by_text[m.line.text] >= max(3, 0.6 * count)
 
     for zone in group_zones(margin_lines, body_size):
+        yield from (m for m in zone if m.line.tag and m.line.tag.role == ARTIFACT and _is_number(m.line))
         pages = len({m.page for m in zone})
         keys = {key for m in zone if by_key[key := _key(m.line)] > 1}
         distance = median(m.distance for m in zone)
         # If the body text often reaches this zone, a line that happens to stand apart there is body text too.
         reached = sum(_text_reaches(layout, zone[0].side, distance, in_margin, keys) for layout in document.layouts)
-        if reached > max(1, pages / 2) or (pages == 1 and (reached or _has_neighbours(zone, body_size))):
-            continue
         numbers = [m for m in zone if _is_number(m.line) and m.line.size < 2 * body_size]
-        eligible = [m for m in zone if is_eligible(m.line)]
+        if reached > max(1, pages / 2) or (pages == 1 and (reached or _has_neighbours(zone, body_size))):
+            yield from _counting_pages(numbers)
+            continue
+        eligible = [m for m in zone if is_eligible(m)]
         repeated = [m for m in eligible if by_key[_key(m.line)] >= (2 if pages < 6 else 3)]
         if document.geometry == GUESSED:
             yield from (m for m in repeated if by_key[_key(m.line)] >= max(3, 0.3 * count) or _is_number(m.line))
-        elif len({m.page for m in (*numbers, *repeated)}) >= _MIN_PAGE_SHARE * pages:
+            continue
+        numbered = {m.page for m in numbers} if pages > 1 else set()
+        repeated = [m for m in repeated if m.page in numbered or is_outside_text(m)]
+        if len({m.page for m in (*numbers, *repeated)}) >= _MIN_PAGE_SHARE * pages:
             yield from (*numbers, *repeated)
-        elif pages >= 3 and not reached and len(eligible) == len(zone):  # These heads change on every page.
-            yield from (m for m in zone if m.line.size <= 1.02 * body_size)
+        if pages >= 3 and not reached:
+            # A head that changes on every page shares its row with the page number, or quotes a heading.
+            is_row_of_numbers = len(_counting_pages(numbers)) >= 0.6 * pages
+            small = [m for m in eligible if m.line.size <= 1.02 * body_size and is_outside_text(m)]
+            yield from (m for m in small if (is_row_of_numbers and m.page in numbered) or _key(m.line) in quoted)
+            # A dictionary's heads do neither, but nearly every page has one, in small type.
+            if len(small) == len(zone) and pages >= max(6, 0.8 * count):
+                yield from (m for m in small if m.line.size < (0.96 if document.geometry == EXACT else 1) * body_size)
+
+
+def _counting_pages(numbers: list[MarginLine]) -> list[MarginLine]:
+    """Return the numbers that rise with the pages, in step with at least two others."""
+    offsets = {m: int(digits[0]) - m.page for m in numbers if (digits := re.search(r"\d+", m.line.text))}
+    counts = Counter(offset for offset, _ in {(offset, m.page) for m, offset in offsets.items()})
+    return [m for m, offset in offsets.items() if counts[offset] >= 3]
 
 
 def _text_reaches(layout: PageLayout, side: int, distance: float, in_margin: set[Line], keys: set[str]) -> bool:
@@ -97,12 +129,14 @@ def _find_similar(seeds: _Sides, in_margin: set[Line], document: ParsedDocument,
         depths = np.array([distances(line.box, layout, side) for line, layout in pairs]) / extents[:, None]
         positive = labels == side
         max_depth, max_size = np.quantile(depths[positive, 1], 0.9), sizes[positive].max()
-        keys, seed_sizes = {_key(line) for line in seeds if seeds[line] == side}, set(sizes[positive]) - {body_size}
+        keys, seed_sizes = {_key(line) for line in seeds if seeds[line] == side}, {s for s in sizes[positive] if abs(s / body_size - 1) > 0.02}
         # Lines that are no further from the edge than the seeds are unlabelled. The SVM decides about them.
         unknown = (labels < 0) & (depths[:, 1] < max_depth + 0.5 * sizes / extents) & (sizes < 1.35 * max_size)
         for index in np.flatnonzero(unknown):
             line = lines[index]
-            matches = line in in_margin or line.size in seed_sizes or _key(line) in keys or document.geometry != EXACT
+            is_tagged = line.tag is not None and line.tag.role == ARTIFACT
+            is_small = line in in_margin and line.size < 0.96 * body_size
+            matches = is_tagged or is_small or line.size in seed_sizes or _key(line) in keys or document.geometry != EXACT
             is_text = _is_prose(line) or len(line.text) >= 80 or (line.size == body_size and "、" in line.text)
             unknown[index] = matches and not is_text
         text = (labels < 0) & ~unknown

@@ -1,7 +1,8 @@
-"""Finding headings by their font size, with the paper's mixture of two Gaussians."""
+"""Finding headings. Their font size is judged with the paper's mixture of two Gaussians."""
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from itertools import pairwise
 from statistics import fmean
 
@@ -10,36 +11,94 @@ import numpy as np
 from jdococr.corpus.document import EXACT, GUESSED, Block, ParsedDocument
 from jdococr.corpus.rules import patterns
 from jdococr.corpus.rules.levels import numbering_depth, set_levels
-from jdococr.layout.page import BODY, CJK, HEADING
+from jdococr.corpus.rules.outline import find_numbered_headings, find_titles
+from jdococr.layout.figure_text import REMARK_START
+from jdococr.layout.page import BODY, CAPTION, CJK, HEADING, NOTE
 
 _MAX_LINES, _MAX_EMS = 3, 70
-_LEADER = re.compile(r"(?:[.・…‥·] ?){4}")
+# These are numbers of blocks.
+_LOOK_AHEAD, _MIN_LIST = 4, 3
 
 
 def mark_headings(blocks: list[Block], document: ParsedDocument, body_size: float) -> None:
+    blocks = [block for block in blocks if block.role != NOTE]
     text = [block for block in blocks if block.role in (BODY, HEADING)]
-    weights = Counter[int]()
-    for block in text:
-        for line in block.lines:
-            weights[line.weight] += len(line.text)
-        if block.text.endswith("。"):  # An OCR engine may mistake a bold sentence for a heading.
+    for block in text:  # An OCR engine may mistake a bold sentence for a heading, and an author may style one as such.
+        if block.text.endswith("。") or (block.role == HEADING and len(block.lines) > _MAX_LINES + 1):
             block.role = BODY
-    body_weight = max(weights, key=weights.__getitem__, default=0)
-    candidates = [block for block in text if block.role == BODY and _could_be_heading(block)]
-    threshold = _threshold(text, candidates, body_size, document.tolerance) if document.geometry != GUESSED else np.inf
+    candidates = {block for block in text if block.role == BODY and _could_be_heading(block)}
     # A table of contents lists 第1章, 第2章 with nothing between them.
-    siblings = (pair for pair in pairwise(text) if 0 < numbering_depth(pair[0].text) == numbering_depth(pair[1].text))
+    siblings = (pair for pair in pairwise(blocks) if 0 < numbering_depth(pair[0].text) == numbering_depth(pair[1].text))
     listed = {block for pair in siblings for block in pair}
-    for block in candidates:
-        is_line, is_japanese = len(block.lines) == 1, CJK.search(block.text)
-        is_heavy = block.weight > body_weight and block.size > (1 - document.tolerance) * body_size
+    found = {b for b in candidates - listed if patterns.DIVISION.match(b.text) and len(b.lines) == 1}
+    if document.geometry != GUESSED:
+        found.update(_find_by_type(blocks, candidates, document, body_size))
+    found.update(find_numbered_headings(blocks, candidates - {b for b in listed if patterns.DIVISION.match(b.text)}))
+    for block in found:
+        block.role = HEADING
+    titles = set(find_titles(blocks, candidates, document) if document.geometry == EXACT else ())
+    for block in titles:
+        block.role = HEADING
+    set_levels([block for block in text if block.role == HEADING], titles, document)
+
+
+def _find_by_type(
+    blocks: list[Block], candidates: set[Block], document: ParsedDocument, body_size: float
+) -> Iterator[Block]:
+    """Yield the candidates that are larger or heavier than the text that they head."""
+    text, tolerance = [block for block in blocks if block.role in (BODY, HEADING)], document.tolerance
+    threshold = _threshold(text, [block for block in text if block in candidates], body_size, tolerance)
+    weights = Counter[float]()
+    for line in (line for block in text for line in block.lines):
+        weights[line.weight] += len(line.text)
+    body_weight = max(weights, key=weights.__getitem__, default=0)
+    captions = [block for block in blocks if block.role == CAPTION]
+    captioned = {
+        layout.number: [
+            figure
+            for figure in layout.figures
+            if any(c.page == layout.number and c.lines[0].box.share_in(figure.expanded(2 * c.size)) for c in captions)
+        ]
+        for layout in document.layouts
+    }
+    in_lists = set(_lists(blocks, candidates, tolerance))
+    for index, block in enumerate(blocks):
+        if block not in candidates or block in in_lists:
+            continue
+        following = blocks[index + 1 : index + 1 + _LOOK_AHEAD]
+        # A box or a column may have type of its own, so the block is compared with the first prose after it.
+        prose = next((b for b in following if b.role == BODY and b not in candidates and b.page <= block.page + 1), None)
+        size, weight = (prose.size, prose.weight) if prose else (body_size, body_weight)
+        if block.text[0] in patterns.BULLETS and (not prose or following[0].text[:1] in patterns.BULLETS):
+            continue
+        if block.text[0] == "•" or any(block.lines[0].box.share_in(box) > 0.9 for box in captioned[block.page]):
+            continue
+        is_japanese = bool(CJK.search(block.text))
+        is_heavy = block.weight > weight and block.size > (1 - tolerance) * size and (bool(prose) or bool(following))
         # Among Mincho, a line of Gothic is a heading. In Latin text, sans-serif is just as often a name or a command.
-        stands_out = is_heavy and is_line and (block.weight >= 2 or is_japanese)
+        stands_out = is_heavy and len(block.lines) <= 2 and (block.weight >= 2 or is_japanese)
+        stands_out &= block.weight > body_weight and (bool(prose) or block.size > (1 - tolerance) * body_size)
         is_plain = document.geometry == EXACT and not is_japanese and block.size < 1.12 * body_size
-        is_numbered = patterns.DIVISION.match(block.text) and is_line and block not in listed
-        if (block.size > threshold and not is_plain) or stands_out or is_numbered:
-            block.role = HEADING
-    set_levels([block for block in text if block.role == HEADING], document)
+        is_large = block.size > threshold and not is_plain and block.size > (1 + tolerance) * min(size, 1.5 * body_size)
+        is_in_box = document.geometry == EXACT and bool(prose) and block.size > max(1.15 * size, 0.96 * body_size)
+        if is_large or stands_out or (is_in_box and size > 0.75 * body_size and is_heavy):
+            yield block
+
+
+def _lists(blocks: list[Block], candidates: set[Block], tolerance: float) -> Iterator[Block]:
+    """Yield the candidates that stand in a row of short lines of one size. A heading has text under it."""
+    row: list[Block] = []
+    for block in [*blocks, None]:
+        is_same = block in candidates and bool(row) and abs(block.size / row[-1].size - 1) < min(tolerance, 0.12)
+        if block is None or not (is_same and block.page == row[-1].page):
+            depths = [numbering_depth(member.text) for member in row]
+            # Headings of several ranks may follow each other, and the last of a row may head what comes next.
+            if len(row) >= _MIN_LIST and len(set(depths)) < len(row) - 1 and (row[0].page > blocks[0].page or len(row) > 4):
+                common = Counter(zip(depths, (member.weight for member in row), strict=True)).most_common(1)[0][0]
+                yield from (m for m, depth in zip(row, depths, strict=True) if depth == common[0] and m.weight <= common[1] + 1)
+            row = []
+        if block in candidates:
+            row.append(block)
 
 
 def _could_be_heading(block: Block) -> bool:
@@ -50,7 +109,8 @@ def _could_be_heading(block: Block) -> bool:
         and any(character.isalnum() for character in text)
         and not text.endswith(("。", "、", "，", ","))
         and not (text.endswith((".", "．")) and len(text) > 20)
-        and not _LEADER.search(text)
+        and not patterns.LEADER.search(text)
+        and not REMARK_START.match(text)
         # A full line that ends in a number belongs to a table of contents.
         and not (block.lines[-1].room < block.lines[-1].size and re.search(r"\s\d+$", text))
     )

@@ -1,7 +1,6 @@
 """Heading levels. Size counts first and weight second. Within one style, 2.1 is below 2, and a 節 is below a 章."""
 
 import math
-import re
 from collections import Counter
 from itertools import takewhile
 from typing import NamedTuple
@@ -12,9 +11,8 @@ from jdococr.layout.page import BODY
 
 # An OCR engine's boxes are too rough to tell more than three sizes apart.
 _MAX_LEVEL, _MAX_MEASURED_LEVEL = 6, 3
-_SECTION_NUMBER = re.compile(r"\d+(?:[.．]\d+)*(?=[ 　.．].)")
-# Numbers such as 1 and 1.1 get depths above this, so that they rank below 章 and 節.
-_DOTTED = 10
+# A title that is no larger than the headings under it gets this depth, so that it ranks above them.
+_TITLE = -1
 
 
 class _HeadingStyle(NamedTuple):
@@ -25,8 +23,9 @@ class _HeadingStyle(NamedTuple):
     depth: int
 
 
-def set_levels(headings: list[Block], document: ParsedDocument) -> None:
+def set_levels(headings: list[Block], titles: set[Block], document: ParsedDocument) -> None:
     styles = _styles(headings, document.tolerance)
+    styles |= {block: styles[block]._replace(depth=_TITLE) for block in titles}
     # An author or a date under the title is large too. Unlike any later heading, it is far from the margin.
     later = {styles[block] for block in headings if block.page > headings[0].page and _is_inset(block)}
     for block in takewhile(lambda block: block.page == headings[0].page and _is_inset(block), headings[1:]):
@@ -40,10 +39,7 @@ def set_levels(headings: list[Block], document: ParsedDocument) -> None:
 
 def numbering_depth(text: str) -> int:
     """Return how deep the heading's numbering is, or 0 if it has none."""
-    if unit := patterns.DIVISION.match(text):
-        return 1 + patterns.DIVISIONS.index(unit[1])
-    number = _SECTION_NUMBER.match(text)
-    return _DOTTED + len(re.split("[.．]", number[0])) if number else 0
+    return (patterns.section_label(text) or (0,))[0]
 
 
 def _styles(headings: list[Block], tolerance: float) -> dict[Block, _HeadingStyle]:
@@ -54,7 +50,8 @@ def _styles(headings: list[Block], tolerance: float) -> dict[Block, _HeadingStyl
         block: _HeadingStyle(-steps[block.size], block.weight < 2, numbering_depth(block.text)) for block in headings
     }
     # TeX sets Latin larger than Japanese, so sections that are numbered alike may differ in size.
-    common = {style.depth: style for style, _ in Counter(styles.values()).most_common()[::-1] if style.depth > _DOTTED}
+    counted = Counter(styles.values()).most_common()[::-1]
+    common = {style.depth: style for style, _ in counted if style.depth > patterns.LAST_NAMED_DEPTH}
     for block, style in styles.items():
         if style.depth in common and 0.9 < style.minus_size / common[style.depth].minus_size < 1.1:
             styles[block] = common[style.depth]

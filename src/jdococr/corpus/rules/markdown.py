@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from jdococr.corpus.document import Block
 from jdococr.corpus.rules import patterns
-from jdococr.layout.page import HEADING, NOTE, SUP_END, SUP_START
+from jdococr.layout.page import CODE, HEADING, NOTE, SUP_END, SUP_START
 
 _ALWAYS = re.compile(r"\\(?=[!-/:-@\[-`{-~]|$)|<(?=[A-Za-z/!?])|&(?=#?\w+;)|\[(?=\^)|\](?=[(:])")
 # These are markup only in pairs, and an underscore inside a word never is.
@@ -44,6 +44,9 @@ def as_markdown(blocks: Sequence[Block]) -> str:
     for block in blocks:
         if block.table:
             parts.append(table([[inline(cell, block) for cell in row] for row in block.table.rows]))
+        elif block.role == CODE:
+            fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", block.text))])
+            parts.append(f"{fence}\n{block.text}\n{fence}")
         elif block.role == HEADING:
             parts.append("#" * block.level + " " + _CLOSING.sub(r"\\", inline(block.text, block)))
         elif block.role != NOTE:

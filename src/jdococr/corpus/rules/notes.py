@@ -1,29 +1,42 @@
 """Finding footnotes and margin notes, which would otherwise interrupt a sentence."""
 
+import re
 from collections.abc import Sequence
 
 from jdococr.corpus.document import EXACT, GUESSED, ParsedDocument
 from jdococr.corpus.rules import patterns
-from jdococr.layout.page import BODY, NOTE, Box, Item, Line, PageLayout, mostly_vertical
+from jdococr.layout.figure_text import CAPTION_START
+from jdococr.layout.page import BODY, NOTE, SUP_END, SUP_START, Box, Item, Line, PageLayout, median_size, mostly_vertical
 from jdococr.layout.reading_order import in_reading_order
 
 # A note's font is smaller than this share of the body size.
 _SMALL = 0.95
+_CITATION = re.compile(rf"{SUP_START}[^\d{SUP_END}]{{0,3}}(\d{{1,3}})")
 
 
 def order_and_mark_notes(document: ParsedDocument, body_size: float) -> None:
-    small = (_SMALL if document.geometry == EXACT else 0.85) * body_size
     unfinished = False
     for layout in document.layouts:
+        # A whole page, such as an interview or a slide, may be in smaller type than the rest of the document.
+        main_size = _main_size(layout, body_size) if document.geometry == EXACT else body_size
+        small = (_SMALL if document.geometry == EXACT else 0.85) * main_size
         if document.geometry == EXACT:
             beside = _margin_notes(layout, small)
-            layout.items = in_reading_order([item for item in layout.items if item not in beside], layout.figures)
+            layout.items = in_reading_order([item for item in layout.items if item not in beside], layout.figures, layout.rules)
             for line in beside:
                 line.role = NOTE
             layout.items += in_reading_order(list(beside))
         _mark_footnotes(layout, small, unfinished, document.geometry == GUESSED)
         notes = [line for line in layout.lines if line.role == NOTE]
         unfinished = bool(notes) and not patterns.SENTENCE_END.search(notes[-1].text)
+
+
+def _main_size(layout: PageLayout, body_size: float) -> float:
+    """Return the body size, unless the page has hardly any text that large."""
+    total = sum(len(line.text) for line in layout.lines)
+    larger = sum(len(line.text) for line in layout.lines if line.size >= _SMALL * body_size)
+    has_tables = len(layout.lines) < len(layout.items)
+    return body_size if has_tables or larger >= 0.15 * total else median_size(layout.lines)
 
 
 def _margin_notes(layout: PageLayout, small: float) -> dict[Line, None]:
@@ -51,6 +64,7 @@ def _mark_footnotes(layout: PageLayout, small: float, unfinished: bool, plain_te
     """Mark small lines that nothing larger follows in their column, starting at a note's label or under a rule."""
     lines, in_note = layout.lines, False
     larger = [item for item in layout.items if not isinstance(item, Line) or item.size >= small]
+    cited = {int(number) for line in lines for number in _CITATION.findall(line.text)}
     for index, line in enumerate(lines):
         label = patterns.NOTE_LABEL.match(line.text)
         if plain_text:  # Sizes are not known, so only an unmistakable label at the page's end counts.
@@ -58,10 +72,13 @@ def _mark_footnotes(layout: PageLayout, small: float, unfinished: bool, plain_te
             in_note = bool(is_clear) and len(lines) - index <= 6 and index > 0
         elif line.role == BODY and line.size < small and larger and _is_at_bottom(line, larger):
             in_figure = any(line.box.share_in(figure) > 0.7 for figure in layout.figures)
-            in_note = not in_figure and (in_note or bool(label) or unfinished or _is_under_rule(line, layout.rules))
+            # A numbered list in small type starts as a note does, but nothing refers to its items.
+            number = label["plain"].strip("()（）[]［］") if label and label["plain"] else ""
+            is_labelled = label and (not number.isdecimal() or not line.glyphs or int(number) in cited)
+            in_note = not in_figure and (in_note or bool(is_labelled) or unfinished or _is_under_rule(line, layout.rules))
         else:
             in_note = False
-        if in_note and not patterns.CAPTION.match(line.text):
+        if in_note and not CAPTION_START.match(line.text):
             line.role = NOTE
 
 

@@ -4,10 +4,12 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from jdococr.corpus.document import TABLE, Block, ParsedDocument
+from jdococr.corpus.document import EXACT, TABLE, Block, ParsedDocument
 from jdococr.corpus.rules import patterns
+from jdococr.corpus.rules.code import code_text
 from jdococr.corpus.rules.spacing import Spacing
-from jdococr.layout.page import BODY, CAPTION, NOTE, Line, Table, separator
+from jdococr.layout.figure_text import CAPTION_START, REMARK_START
+from jdococr.layout.page import BODY, CAPTION, CODE, NOTE, Line, PageLayout, Table, separator
 
 _HYPHENATED = re.compile(r"[A-Za-z]{2,}-[a-z]{2,}")
 # Figures and tables may interrupt a sentence for this many pages.
@@ -33,15 +35,19 @@ def build_blocks(document: ParsedDocument, body_size: float) -> list[Block]:
             elif pending and layout.number - pages[pending] <= _MAX_PAGES_BETWEEN and _resumes(pending, item, spacing):
                 block = pending
             else:
-                is_caption = item.role == BODY and patterns.CAPTION.match(item.text)
+                is_caption = item.role == BODY and CAPTION_START.match(item.text)
                 blocks.append(block := Block(CAPTION if is_caption else item.role, layout.number))
             block.lines.append(item)
             pages[block] = layout.number
-            if block.role not in (NOTE, CAPTION) and item.size > (1 - spacing.tolerance) * body_size:
+            # Only a figure's or a table's own text may interrupt a sentence. An OCR engine's sizes are too rough to
+            # show that text, so there its order is kept.
+            is_small = document.geometry == EXACT and item.size < (1 - spacing.tolerance) * body_size
+            is_aside = is_small or REMARK_START.match(block.lines[0].text) or _is_in_figure(item, layout)
+            if block.role not in (NOTE, CAPTION) and (block is pending or block.role == CODE or not is_aside):
                 pending = block if block.role == BODY else None
     compounds = {word.lower() for block in pages for line in block.lines for word in _HYPHENATED.findall(line.text)}
     for block in pages:
-        block.text = _join_text(block.lines, compounds)
+        block.text = code_text(block.lines) if block.role == CODE else _join_text(block.lines, compounds)
     return [*text, *notes]
 
 
@@ -49,7 +55,13 @@ def _continues(block: Block, line: Line, new_page: bool, spacing: Spacing) -> bo
     last, size = block.lines[-1], line.size
     if line.paragraph is not None and line.paragraph == last.paragraph and not new_page:
         return True
-    if last.role != line.role or last.vertical != line.vertical or not spacing.same_size(last, line):
+    if CODE in (last.role, line.role):
+        return last.role == line.role and (new_page or line.span.y0 - last.span.y0 < 4 * size)
+    # A tagged PDF says which lines are one paragraph, but an author may also have ended a line by hand.
+    if line.tag and line.tag == last.tag and line.role == last.role and not new_page and last in spacing.full:
+        return True
+    is_turned = (last.vertical, last.flipped) != (line.vertical, line.flipped)
+    if last.role != line.role or is_turned or not spacing.same_size(last, line):
         return False
     step = (line.span.y0 - last.span.y0) / size
     is_below = not new_page and step > 0.5 and line.span.overlap(last.span)[0] > -3 * size
@@ -66,6 +78,8 @@ def _continues(block: Block, line: Line, new_page: bool, spacing: Spacing) -> bo
         return is_below and is_broken and not patterns.ITEM.match(line.text)
     if (block.role == CAPTION and not is_below) or spacing.is_hard_break(last, line) or _is_heading(block, line):
         return False
+    if _stands_alone(block, line):
+        return False
     if patterns.SENTENCE_END.search(last.text):
         shift = line.span.x0 - last.span.x0 if is_below else line.indent - last.indent
         return _continues_after_stop(block, line, shift / size)
@@ -74,11 +88,35 @@ def _continues(block: Block, line: Line, new_page: bool, spacing: Spacing) -> bo
     return not (could_end and patterns.ITEM.match(line.text))
 
 
+def _is_in_figure(line: Line, layout: PageLayout) -> bool:
+    return any(line.box.share_in(figure) > 0.7 for figure in layout.figures)
+
+
 def _is_heading(block: Block, line: Line) -> bool:
-    """Return whether the block is a single line of another weight, which nearly fills its column only by chance."""
-    if len(block.lines) > 1 or (first := block.lines[0]).weight == line.weight:
+    """Return whether the block is a line or two of another weight, which nearly fill their column only by chance."""
+    last = block.lines[-1]
+    if len(block.lines) > 2 or any(own.weight == line.weight for own in block.lines):
         return False
-    return first.room > 0.9 * line.size or not patterns.PUNCTUATION.search(first.text)
+    is_indented = line.indent > last.indent + line.size / 2 and last.weight > line.weight
+    return last.room > 0.9 * line.size or is_indented or not patterns.PUNCTUATION.search(last.text)
+
+
+def _stands_alone(block: Block, line: Line) -> bool:
+    """Return whether the block or the next line is a title or a caption, and the line before it only nearly full."""
+    last, size = block.lines[-1], line.size
+    if last.text[-1].isdigit() and patterns.LEADER.search(last.text):  # This is an entry of a table of contents.
+        return True
+    if len(block.lines) == 1 and patterns.BRACKETED.fullmatch(last.text):
+        return last.room > 0.5 * size or line.indent > last.indent + 0.5 * size
+    is_finished = last.room > 0.9 * size or bool(patterns.SENTENCE_END.search(last.text))
+    is_level = len(block.lines) > 1 and abs(line.indent - last.indent) < 0.3 * size
+    if patterns.BRACKETED.fullmatch(line.text) and not is_level:
+        return is_finished or line.indent > 6 * size or last.indent > 6 * size
+    # A date or a name at the right margin ends where a full line would.
+    if len(block.lines) == 1 and last.indent > 8 * size and not patterns.PUNCTUATION.search(last.text):
+        return last.indent - line.indent > 3 * size or not patterns.PUNCTUATION.search(line.text)
+    # A paragraph's first line is indented by one or two ems. A title or a date is set in further.
+    return len(block.lines) == 1 and last.indent - line.indent > 1.6 * size and last.room > 0.9 * size
 
 
 def _continues_after_stop(block: Block, line: Line, shift: float) -> bool:
@@ -98,12 +136,12 @@ def _resumes(block: Block, line: Line, spacing: Spacing) -> bool:
     is_same_style = line.role == BODY and line.vertical == last.vertical and line.weight <= last.weight
     # An OCR engine's paragraph of one line does not show where its column ends.
     was_wrapped = (len(block.lines) > 1 or last.paragraph is None) and not spacing.is_hard_break(last, line)
-    is_open = not patterns.SENTENCE_END.search(last.text) and not _starts_block(line)
+    is_open = not patterns.SENTENCE_END.search(last.text) and last.text[-1] not in ":：" and not _starts_block(line)
     return is_same_style and spacing.same_size(last, line) and was_wrapped and is_open
 
 
 def _starts_block(line: Line) -> bool:
-    return bool(patterns.ITEM.match(line.text) or patterns.CAPTION.match(line.text))
+    return bool(patterns.ITEM.match(line.text) or CAPTION_START.match(line.text))
 
 
 def _join_text(lines: Sequence[Line], compounds: set[str]) -> str:

@@ -10,13 +10,10 @@ _ANY_NUMBER = f"(?:{_NUMBER}|{_KANJI_NUMBER})"
 
 SENTENCE_END = re.compile(f'[。．！？!?.][」』"”’]*(?:{SUP_START}[^{SUP_END}]*{SUP_END})?$|[」』]$')
 PUNCTUATION = re.compile("[、。，．]|, ")
-CAPTION = re.compile(
-    rf"[(（【\[]?(?:図表|図|表|写真|Fig\.?|Figure|Table|第(?={_ANY_NUMBER}[図表]))\s*"
-    rf"(?:{_ANY_NUMBER}|[Ⅰ-ⅫIVX]+)(?:[-‐−－.．]{_NUMBER})*[図表]?(?:[)）】\]:：.．\s]|$)"
-)
+BULLETS = "•●○◯〇■□◆◇▪◦・▶►▷➢✓❖⋆"
 # This matches the label of a list item, with the space that separates it from the text.
 ITEM = re.compile(
-    rf"[•●○◯■□◆◇▪◦①-⑳]|・\s*\S"
+    rf"[•●○◯■□◆◇▪◦▶►▷➢✓❖①-⑳]|・\s*\S"
     rf"|(?:第?{_ANY_NUMBER}[条項号]?(?:の{_ANY_NUMBER})*|注{_NUMBER}|[ア-ン]|[(（]\w{{1,3}}[)）])　"
     rf"|(?:{_NUMBER}[.)]|[(\[]{_NUMBER}\]?\)?|[-–*])\s"
 )
@@ -30,6 +27,39 @@ PAGE_NUMBER = re.compile(
     rf"(?:\s*(?:[/／-]|of)\s*{_NUMBER})?\s*(?:頁|ページ)?[\s\-‐–—―−－ー~〜・)）\]>〉|]*",
     re.IGNORECASE,
 )
-DIVISIONS = "編部章節款項"
-DIVISION = re.compile(rf"第\s*{_ANY_NUMBER}\s*([{DIVISIONS}])(?:\s|$)")
+LEADER = re.compile(r"(?:[.・…‥·] ?){4}")
 NUMBERS = re.compile(_ANY_NUMBER)
+# This matches a whole line in brackets, such as the caption of a law's article.
+BRACKETED = re.compile(r"[(（][^()（）。]+[)）]|[<＜〈《][^<＜。]+[>＞〉》]|[【〔［\[][^【〔［\[。]+[】〕］\]]")
+DIVISIONS = "編部章節款項"
+DIVISION = re.compile(rf"第\s*{_ANY_NUMBER}\s*([{DIVISIONS}])(?:の{_ANY_NUMBER})*(?:\s|$)")
+
+_BRANCHES = f"(?:の{_ANY_NUMBER})*"
+# These are the labels of sections, from the highest rank down. The first ones are named as sections by their wording.
+_NAMED_LABELS = (
+    *(rf"第\s*({_ANY_NUMBER})\s*{unit}{_BRANCHES}(?:\s|$)" for unit in DIVISIONS),
+    rf"(?:別[表紙添記]|様式)第?\s*({_ANY_NUMBER}){_BRANCHES}号?(?:\s|$|[(（])|[附付]\s*則()(?:\s|$)",
+    r"()(?:[<＜][^<＜。]+[>＞]|【[^【。]+】)$",
+    rf"(?:第|区分)\s*({_ANY_NUMBER}){_BRANCHES}\s",
+)
+_NUMBER_LABELS = (
+    r"([Ⅰ-Ⅻ])[\s.．]",
+    rf"([0-9０-９]{{2}})(?<=0.|０.){_BRANCHES}\s",
+    rf"({_KANJI_NUMBER}){_BRANCHES}[\s、]",
+    rf"({_NUMBER}){_BRANCHES}(?:\s|[.．、](?!\d))",
+    rf"{_NUMBER}[.．\-－−]({_NUMBER})[.．]?\s",
+    rf"{_NUMBER}[.．\-－−]{_NUMBER}[.．\-－−]({_NUMBER})[.．]?\s",
+    rf"{_NUMBER}(?:[.．]{_NUMBER}){{2}}[.．]({_NUMBER})[.．]?\s",
+    rf"[(（]({_NUMBER})[)）]",
+    r"()[(（][^()（）。]+[)）]$",
+)
+_SECTION_LABELS = [re.compile(label) for label in (*_NAMED_LABELS, *_NUMBER_LABELS)]
+LAST_NAMED_DEPTH = len(_NAMED_LABELS)
+
+
+def section_label(text: str) -> tuple[int, str] | None:
+    """Return the depth, from 1, of the label that the text starts with, and the label's number."""
+    for depth, pattern in enumerate(_SECTION_LABELS, 1):
+        if label := pattern.match(text):
+            return depth, label[1] or ""
+    return None

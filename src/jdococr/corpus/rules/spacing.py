@@ -26,6 +26,11 @@ class Spacing:
         self.full = {line for layout in document.layouts for line in _full_lines(layout.lines)}
         if document.geometry == EXACT:
             self.full -= set(_falsely_full(document, self.full))
+        self.listed = {line for layout in document.layouts for line in _short_list(layout.lines)}
+        # Verse has hardly any full stops or full lines, and its longest lines are not wrapped either.
+        lines = [line for layout in document.layouts for line in layout.lines]
+        stops = sum(bool(re.search(r"[。．]|\.(?: |$)", line.text)) for line in lines)
+        self.is_verse = len(lines) >= 12 and stops < 0.03 * len(lines) and len(self.full) < 0.15 * len(lines)
 
     def same_size(self, line: Line, other: Line) -> bool:
         """Compare two font sizes. A Latin line in Japanese text is often a little larger or smaller."""
@@ -35,6 +40,8 @@ class Spacing:
 
     def is_hard_break(self, last: Line, line: Line) -> bool:
         """Return whether the break was intended, because the next line's first word would have fitted."""
+        if (self.is_verse or last in self.listed) and line.indent < last.indent + 1.5 * line.size:
+            return True
         if last in self.full:
             return False
         word = _UNBREAKABLE.match(line.text)
@@ -52,6 +59,12 @@ def _full_lines(lines: list[Line]) -> Iterator[Line]:
         are_long = min(line.span.width, other.span.width) > 7.5 * line.size
         if together and unfinished and are_long and patterns.PUNCTUATION.search(line.text + other.text):
             yield from (line, other)
+
+
+def _short_list(lines: list[Line]) -> list[Line]:
+    """Return a page's lines if they are few, short and without punctuation, as on a slide. Such lines are not wrapped."""
+    is_list = len(lines) < 12 and all(x.span.width < 12 * x.size and not patterns.PUNCTUATION.search(x.text) for x in lines)
+    return lines if is_list and any(a.size != b.size for a, b in pairwise(lines)) else []
 
 
 def _falsely_full(document: ParsedDocument, full: set[Line]) -> Iterator[Line]:

@@ -1,0 +1,31 @@
+"""Reading a PDF into a document."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from jdococr.corpus.document import EXACT, ParsedDocument
+from jdococr.layout.glyphs import Glyph
+from jdococr.layout.lines import glyph_text, split_at_gaps
+from jdococr.layout.page import Box, Line, PageLayout
+from jdococr.layout.pdf import read_layout
+from jdococr.pages.pdf import Pdf
+
+
+def read_pdf(path: Path) -> ParsedDocument:
+    pdf = Pdf(path, 72)
+    layouts = [_compact(read_layout(pdf, number)) for number in range(1, pdf.page_count() + 1)]
+    return ParsedDocument(layouts, EXACT, bookmarks=pdf.bookmarks())
+
+
+def _compact(layout: PageLayout) -> PageLayout:
+    """Merge the glyphs that the rules need not tell apart. A long book's single glyphs would take gigabytes."""
+    for line in layout.lines:
+        if line.glyphs and not any(glyph.monospace for glyph in line.glyphs):
+            pieces = [line.glyphs] if line.vertical or line.flipped else split_at_gaps(line)
+            line.glyphs = [_merged(piece, line if len(pieces) == 1 else None) for piece in pieces]
+    return layout
+
+
+def _merged(glyphs: Sequence[Glyph], line: Line | None) -> Glyph:
+    text, box = (line.text, line.box) if line else (glyph_text(glyphs), Box.around(glyph.box for glyph in glyphs))
+    return glyphs[len(glyphs) // 2]._replace(text=text, box=box, space_before=glyphs[0].space_before)
