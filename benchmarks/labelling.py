@@ -57,11 +57,14 @@ def print_pdfs(config: SynthConfig, folder: Path) -> dict[str, str]:
 
 
 def errors_against(known: dict[str, str], pages: Path) -> dict[str, str]:
-    kept = {row["id"]: normalise(row["text"]) for row in read_log(pages / "metadata.jsonl") if row["id"] in known}
+    """A page on which a chart was painted out no longer has its known text, so it is only counted."""
+    rows = [row for row in read_log(pages / "metadata.jsonl") if row["id"] in known]
+    kept = {row["id"]: normalise(row["text"]) for row in rows if "painted_out" not in row}
     edits = {page: Levenshtein.distance(text, normalise(known[page])) for page, text in kept.items()}
     characters = sum(len(normalise(known[page])) for page in kept)
     return {
-        "Kept": f"{len(kept)} of {len(known)}",
+        "Kept": f"{len(rows)} of {len(known)}",
+        "Painted": f"{len(rows) - len(kept)}",
         "Wrong characters": f"{sum(edits.values())} of {characters:,}",
         "On pages": " ".join(page for page, count in edits.items() if count),
     }

@@ -6,7 +6,8 @@ import pytest
 
 from jdococr.corpus.readers.any import read_files
 from jdococr.corpus.rules.convert import convert
-from jdococr.layout.pdf import GETA, UNMAPPED
+from jdococr.layout.characters import GETA
+from jdococr.layout.pdf import NOT_NAMED, UNMAPPED
 from jdococr.metrics.text import normalise
 from tests.samples import read_jsonl
 
@@ -24,11 +25,11 @@ def converted(real_data):
 @pytest.mark.parametrize(("pdf", "source"), [("neko*", "4inch.pdf"), ("*2022_55*", "000907845.pdf")])
 def test_vertical_books_have_their_pages_text_without_ruby(pdf, source, converted, real_data):
     markdown, document = converted(f"pdfs/{pdf}")
-    text = normalise(markdown)
+    text = normalise(markdown.replace("#", ""))
     rows = [row for row in read_jsonl(real_data / "pages/metadata.jsonl") if row["document"] == source]
     pages = [normalise(row["text"]).replace("䢣", GETA) for row in rows if row["page"] < len(document.layouts)]
     assert pages and [page for page in pages if page not in text] == []
-    assert {row["reason"] for row in document.removed} == {"ruby"}
+    assert {row["reason"] for row in document.removed} - {NOT_NAMED} == {"ruby"}
 
 
 def test_a_notice_comes_out_in_whole_sentences(converted):

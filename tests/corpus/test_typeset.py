@@ -12,9 +12,10 @@ from benchmarks.corpus.measures import counts, flat, parsed
 from benchmarks.corpus.typeset import printer, typeset
 from jdococr.corpus.readers.any import read_files
 from jdococr.corpus.rules.convert import convert
-from jdococr.layout.lines import build_lines, build_runs
-from jdococr.layout.pdf_text import read_glyphs
+from jdococr.layout.lines import build_lines
+from jdococr.layout.pdf_content import open_content
 from jdococr.layout.reading_order import in_reading_order
+from jdococr.layout.runs import build_runs
 from jdococr.pages.pdf import Pdf
 from jdococr.runtime.bundled import bundled_font
 
@@ -58,8 +59,8 @@ def test_the_markdown_comes_back(vertical, books):
 
 def test_the_order_comes_from_glyph_positions_and_not_from_the_file(books):
     for book in books[:6]:
-        with Pdf(book.path, 72).page(1) as page:
-            glyphs = read_glyphs(page)[0]
+        with open_content(Pdf(book.path, 72), 1) as content:
+            glyphs = [glyph._replace(order=None) for glyph in content.glyphs]
         shuffled = random.Random(0).sample(glyphs, len(glyphs))
         texts = [
             [line.text for line in in_reading_order(build_lines(build_runs(variant))) if len(line.text) > 16]
@@ -85,15 +86,15 @@ def test_a_rotated_page_reads_the_same(degrees, books, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("style", "is_table"),
+    "style",
     [
-        ("table {border-collapse: collapse} td {border: 1px solid; padding: 0}", True),
-        ("td, table {border: 1px solid}", True),
-        ("table {border-spacing: 0} td {padding: .3em 1em} tr:nth-child(odd) td {background: #ccc}", False),
+        "table {border-collapse: collapse} td {border: 1px solid; padding: 0}",
+        "td, table {border: 1px solid}",
+        "table {border-spacing: 0} td {padding: .3em 1em} tr:nth-child(odd) td {background: #ccc}",
     ],
     ids=["tight", "double rules", "only shaded"],
 )
-def test_no_kind_of_table_loses_a_cell(style, is_table, books, tmp_path):
+def test_no_kind_of_table_loses_a_cell(style, books, tmp_path):
     rows = [[f"{2000 + n}年", f"項目{n}", f"{n * 1234:,}"] for n in range(12)]
     cells = "".join("<tr>" + "".join(f"<td>{cell}" for cell in row) for row in rows)
     font = f'@font-face {{font-family: f; src: url("{bundled_font().as_uri()}")}}'
@@ -105,4 +106,4 @@ def test_no_kind_of_table_loses_a_cell(style, is_table, books, tmp_path):
         page.pdf(path=tmp_path / "a.pdf", print_background=True)
     blocks, _ = parsed(convert(read_files([tmp_path / "a.pdf"])))
     assert flat(blocks).endswith(flat([("table", rows)]))
-    assert (("table", rows) in blocks) == is_table
+    assert ("table", rows) in blocks

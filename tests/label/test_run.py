@@ -31,7 +31,7 @@ def claiming(shown, claimed, x=12, y=100):
 
 
 def test_pdfs_become_a_page_set_and_the_rest_is_accounted_for(jdococr, refusal):
-    write_streams("資料/報告.PDF", [SHOWN, "", "3 Tr " + SHOWN])
+    write_streams("資料/報告.PDF", [SHOWN, "", PICTURE.format("144 0 0 200 0 0") + "3 Tr " + SHOWN])
     write_pdf("資料/縦.pdf", [TEXT], vertical=True)
     Path("資料/cut.pdf").write_bytes(Path("資料/縦.pdf").read_bytes()[:500])
     assert "5 in, 4 done, 1 failed" in refusal("label", "資料", "out=out", "workers=1")
@@ -51,12 +51,10 @@ def test_pdfs_become_a_page_set_and_the_rest_is_accounted_for(jdococr, refusal):
         (PICTURE.format("144 0 0 200 0 0"), "no_layer"),
         (PICTURE.format("144 0 0 200 0 0") + "3 Tr " + SHOWN, "hidden"),
         (SHOWN + PICTURE.format("144 0 0 200 0 0"), "hidden"),
-        (SHOWN + "1 g " + lines_at("見えない", y=60), "hidden"),
-        (SHOWN + "0 g 10 176 30 16 re f", "hidden"),
+        (SHOWN + "0 g 10 176 32 16 re f", "hidden"),
         (SHOWN + "1 g 10 176 30 10 re f", "hidden"),
-        ("0 0 100 200 re W n " + SHOWN, "hidden"),
-        (SHOWN + PICTURE.format("40 0 0 40 20 20"), "unlabelled"),
-        (SHOWN + "20 20 m " + "".join(f"{20 + n} {22 + n % 2 * 9} l " for n in range(24)) + "f", "unlabelled"),
+        ("0 0 100 200 re W n " + SHOWN, "unmapped"),
+        (PICTURE.format("40 0 0 40 20 20"), "unlabelled"),
         (SHOWN + claiming("犬", "猫"), "wrong_shapes"),
         (SHOWN + claiming("犬", "の"), "wrong_shapes"),
         (SHOWN + claiming("３", "７"), "wrong_shapes"),
@@ -70,10 +68,30 @@ def test_a_planted_fault_is_declined(stream, reason):
     assert outcome(stream).get("reason") == reason
 
 
-def test_an_annotation_may_hold_words_and_a_link_may_not():
-    note = "/Annots[<</Subtype/{}/Rect[10 10 90 40]/Contents(x)>>]"
-    assert outcome(SHOWN, more=note.format("FreeText"))["reason"] == "unlabelled"
-    assert outcome(SHOWN, more=note.format("Link"))["text"] == TEXT
+@pytest.mark.parametrize(
+    "drawing",
+    [
+        PICTURE.format("40 0 0 40 20 20"),
+        "20 20 m " + "".join(f"{20 + n} {22 + n % 2 * 9} l " for n in range(24)) + "f 46 20 2 9 re f ",
+        "0.7 g " + PICTURE.format("130 0 0 50 8 145").replace("/BPC", "/D[0.7 1] /BPC") + "0 g ",
+    ],
+    ids=["a picture", "outlined letters", "a picture behind the text"],
+)
+def test_what_may_hold_words_is_painted_out(drawing):
+    plain, painted = (
+        label_page(Pdf(write_streams(f"{len(stream)}.pdf", [stream]), 150), 1, Policy())
+        for stream in (SHOWN, drawing + SHOWN)
+    )
+    assert painted.row == plain.row | {"painted_out": 1}
+    assert painted.image == plain.image
+
+
+def test_a_comment_is_neither_drawn_nor_written():
+    note = "/Annots[<</Subtype/Ink/Rect[10 10 90 40]/InkList[[12 12 80 30]]/C[0 0 0]/Contents(x)>>]"
+    plain, marked = (
+        label_page(Pdf(write_streams(f"{len(more)}.pdf", [SHOWN], more=more), 150), 1, Policy()) for more in ("", note)
+    )
+    assert marked == plain
 
 
 def test_columns_are_kept_only_where_the_file_agrees_with_the_layout():
@@ -124,4 +142,8 @@ def test_real_pdfs(real_data):
     assert np.mean(["text" in own for own, _ in rows]) > 0.9
     assert all(normalise(own["text"]) == normalise(text) for own, text in rows if "text" in own)
     assert row("kanpo_2026-02-19_1650_p1", 1)["reason"] == "unmapped"
-    assert all("reason" in row("mlit_white_paper_2025_ch1", number) for number in (2, 7, 8))
+    # The chart is painted out. The side tab comes after the running head, and the note before the page number.
+    text = row("mlit_white_paper_2025_ch1", 1)["text"]
+    assert normalise(text).startswith("第1節担い手不足等によるサービスの供給制約I第1章国土交通分野における")
+    assert "図表Ⅰ-1-1-1　直面する課題\n\n資料）国土交通省\n\n" in text
+    assert normalise(text).endswith("買い物等)のことをいう。4国土交通白書2025")

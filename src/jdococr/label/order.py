@@ -6,9 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from rapidfuzz.distance import Indel
+
 from jdococr.label.reasons import Declined
+from jdococr.layout.glyphs import Glyph
 from jdococr.layout.margins import BOTTOM, LEFT, MARGIN, RIGHT, TOP, find_margin_lines, group_zones
-from jdococr.layout.page import Item, Line, PageLayout, median_size, mostly_vertical
+from jdococr.layout.page import Item, Line, PageLayout, Table, median_size, mostly_vertical
 from jdococr.layout.reading_order import in_reading_order
 
 _NUMBER = re.compile(r"\W*(\d+|[ivx]+)\W*")
@@ -70,6 +73,15 @@ def in_certain_order(body: Sequence[Item], layout: PageLayout, vertical: bool) -
         spans = ((item, item.box.turned(vertical)) for item in ordered)
         _require_file_order([item for item, span in spans if span.y1 > start and span.y0 < end], body)
     return ordered
+
+
+def require_table_order(table: Table, glyphs: Sequence[Glyph]) -> None:
+    """Decline the page if a table of long texts is drawn in another order. It may be columns in a frame."""
+    cells = [cell for row in table.rows for cell in row if cell]
+    if sum(map(len, cells)) > 2 * _MIN_COLUMN_CHARACTERS * len(cells):
+        drawn = "".join(glyph.text for glyph in glyphs if table.box.contains(*glyph.box.centre))
+        if Indel.normalized_similarity(drawn, "".join("".join(cells).split())) < 0.8:
+            raise Declined("order", "the file's order and a table's differ")
 
 
 def _has_lines_between(line: Line) -> bool:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from jdococr.label.order import find_furniture, in_certain_order
+from jdococr.label.order import find_furniture, in_certain_order, require_table_order
 from jdococr.label.reasons import Declined
 from jdococr.layout.glyphs import SIDEWAYS, Glyph
 from jdococr.layout.page import BODY, RUBY, SUP_END, SUP_START, Item, Line, PageLayout, Table, mostly_vertical, separator
@@ -28,6 +28,8 @@ def transcribe(layout: PageLayout, glyphs: Sequence[Glyph], policy: Policy) -> t
     before, after, body = find_furniture(layout, vertical)
     ordered = in_certain_order(body, layout, vertical)
     _require_complete([*before, *ordered, *after, *ruby], glyphs)
+    for table in (item for item in ordered if isinstance(item, Table)):
+        require_table_order(table, glyphs)
     lines = [item for item in ordered if isinstance(item, Line)]
     # Ruby is inserted from each line's end to its start, so that earlier offsets stay valid.
     ruby = [line for line in ruby if not any(line in item.ruby for item in ordered if isinstance(item, Table))]

@@ -76,7 +76,7 @@ def _jumps_within(chains: list[Chain]) -> Iterator[_Break]:
 def _cut_like_neighbours(chain: Chain, breaks: np.ndarray) -> Iterator[Chain]:
     size, vertical, y = chain[0].size, chain[0].vertical, chain[0].span.centre[1]
     offsets = (breaks[:, 1] - y) / size
-    is_near = (abs(offsets) > 0.5) & (abs(offsets) < 7) & (breaks[:, 0] > chain[0].span.x0 + _MIN_COLUMN * size)
+    is_near = (abs(offsets) > 0.5) & (abs(offsets) < 7) & (breaks[:, 0] > chain[0].span.x0)
     if np.count_nonzero(is_near := is_near & (breaks[:, 0] < chain[-1].span.x1)) < 2:
         yield chain
         return
@@ -90,7 +90,7 @@ def _cut_like_neighbours(chain: Chain, breaks: np.ndarray) -> Iterator[Chain]:
                 # A line above or below the columns may have a comma just there by chance. The file draws it in one go.
                 is_one_line = jumps[same].any() and not _jumps(before, glyph)
                 is_surrounded = (offsets[same] > 0).any() and (offsets[same] < 0).any()
-                is_beside = np.count_nonzero(same) > 1 and abs(offsets[same]).min() < 2.5
+                is_beside = np.count_nonzero(same) > 1 and (_jumps(before, glyph) or abs(offsets[same]).min() < 3)
                 if not is_one_line and (is_surrounded or is_beside):
                     parts[-1] += [GlyphRun.of(run.glyphs[start:index], vertical)] if index > start else []
                     parts.append([])
@@ -103,7 +103,8 @@ def _cut_like_neighbours(chain: Chain, breaks: np.ndarray) -> Iterator[Chain]:
 def _may_be_gutter(before: Glyph, after: Glyph, chain: Chain) -> bool:
     a, b = before.box.turned(chain[0].vertical), after.box.turned(chain[0].vertical)
     gap = b.x0 - (a.x0 if before.text in HANGING[:4] else a.x1)
-    return gap >= MIN_GUTTER * after.size and a.x1 - chain[0].span.x0 > _MIN_COLUMN * after.size
+    is_long = a.x1 - chain[0].span.x0 > _MIN_COLUMN * after.size
+    return gap >= MIN_GUTTER * after.size and (is_long or _jumps(before, after))
 
 
 def _jumps(before: Glyph, after: Glyph) -> bool:

@@ -13,6 +13,8 @@ from jdococr.layout.runs import MAX_GAP_IN_LINE, GlyphRun
 
 # These gaps are in ems. A wider one parts two Latin words, or may part two cells of a table.
 _WORD_SPACE, CELL_GAP = 0.17, 0.45
+# A warichu has half-size type, and may stand this many ems apart from the rest of its line.
+_MAX_GAP_AT_WARICHU = 0.95
 # Superscripts have at most this share of their line's font size, and the two rows of a warichu this share.
 _SUPERSCRIPT_SIZE, _WARICHU_SIZE = 0.86, 0.75
 # Two font sizes in one line differ by less than this factor.
@@ -118,7 +120,8 @@ def _overlap_if_continued(line: _OpenLine, span: Box, size: float) -> float:
         return 0
     # The second row of a warichu starts where the first one did.
     end = line.main_end if size <= _WARICHU_SIZE * line.size else line.end
-    return overlap if span.x0 >= end - 1.05 * larger and span.x0 - line.end <= MAX_GAP_IN_LINE * larger else 0
+    max_gap = (_MAX_GAP_AT_WARICHU if 0.45 < smaller / larger < 0.55 else MAX_GAP_IN_LINE) * larger
+    return overlap if span.x0 >= end - 1.05 * larger and span.x0 - line.end <= max_gap else 0
 
 
 def _other_row(row: _OpenLine, active: list[_OpenLine], span: Box, size: float) -> _OpenLine | None:

@@ -179,6 +179,10 @@ def mostly_vertical(items: Iterable[Item]) -> bool:
     return counts[True] > counts[False]
 
 
+def width_in_ems(text: str) -> float:
+    return (len(text) + len(CJK.findall(text))) / 2
+
+
 def separator(before: str, after: str) -> str:
     """Return what replaces a line break: a space between Latin words, and nothing in Japanese."""
     before, after = before.rstrip(SUP_END), after.lstrip(SUP_START)

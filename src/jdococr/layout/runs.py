@@ -76,7 +76,8 @@ def build_runs(glyphs: Sequence[Glyph]) -> list[GlyphRun]:
 def _may_be_tate_chu_yoko(run: GlyphRun) -> bool:
     first, last = run.glyphs[0].text, run.glyphs[-1].text
     if first + last in ("()", "（）"):
-        return run.box.width <= _TATE_CHU_YOKO_IN_BRACKETS * run.size and not _is_japanese(run.glyphs[1])
+        is_label = first == "(" or run.glyphs[1].text.isnumeric()
+        return run.box.width <= _TATE_CHU_YOKO_IN_BRACKETS * run.size and is_label
     return run.box.width <= _TATE_CHU_YOKO * run.size and not CJK.match(last)
 
 

@@ -20,6 +20,8 @@ from jdococr.layout.runs import GlyphRun
 _TOLERANCE, _MAX_STUB = 3.5, 9
 # A grid with a smaller share of filled cells, or with more curves, is a chart.
 _MIN_FILLED, _MAX_CURVES = 0.35, 6
+# A cell with more characters holds prose.
+_LONG_CELL = 80
 # A larger grid is graph paper or a map.
 _MAX_CELLS, _MAX_RULES = 20_000, 8000
 
@@ -144,12 +146,28 @@ def _table_from_grid(rules: list[Box], box: Box, runs: list[GlyphRun]) -> Table 
             cells[cell].append(GlyphRun.of(list(group), run.vertical))
     if len(cells) < 2 or len(cells) < _MIN_FILLED * len(set(merged.values())):
         return None
+    lengths = {cell: sum(len(run.glyphs) for run in own) for cell, own in cells.items()}
+    if _is_page_layout(lengths, is_regular=len(set(merged.values())) == len(merged) and min(len(xs), len(ys)) > 2):
+        return None
     # An empty column stays unless it is very narrow. Otherwise the table could not be joined to its other half.
     wide_columns = {column for _, column in merged.values() if xs[column + 1] - xs[column] > 3 * _TOLERANCE}
     rows, columns = sorted({row for row, _ in cells}), sorted({column for _, column in cells} | wide_columns)
     lines = [[build_lines(cells[row, column]) for column in columns] for row in rows]
     ruby = [line for row in lines for cell in row for line in cell if line.role == RUBY]
     return Table([texts for row in lines for texts in row_texts(row)], box, vertical, ruby=ruby)
+
+
+def _is_page_layout(lengths: dict[tuple[int, int], int], is_regular: bool) -> bool:
+    """Return whether the cells are a newspaper's articles or a gazette's tiers: long texts, with no heads to them."""
+    long = [cell for cell, length in lengths.items() if length > _LONG_CELL]
+    if is_regular or sum(lengths[cell] for cell in long) < 0.8 * sum(lengths.values()):
+        return False
+    for axis in (0, 1):
+        first = min(cell[axis] for cell in lengths)
+        headed = {cell[1 - axis] for cell, length in lengths.items() if cell[axis] == first and length < _LONG_CELL / 2}
+        if all(cell[1 - axis] in headed for cell in long):
+            return False
+    return True
 
 
 def _rule_stacks(rules: list[Box], runs_in: Callable[[Box], list[GlyphRun]], vertical: bool) -> list[list[Box]]:
@@ -171,14 +189,15 @@ def _rule_stacks(rules: list[Box], runs_in: Callable[[Box], list[GlyphRun]], ver
 
 
 def _are_cells(lines: list[Line], band: Box, vertical: bool) -> bool:
-    if not lines:
+    if not (lines := [line for line in lines if line.role != RUBY]):
         return band.turned(vertical).height < 2 * _TOLERANCE
     if any(line.vertical != vertical and len(line.text) > 3 for line in lines):
         return False
-    rows, size = split_rows([Entry(line.box.turned(vertical), line) for line in lines]), lines[0].size
+    rows, size = split_rows([Entry(line.box.turned(vertical), line) for line in lines]), median_size(lines)
     gutters = find_gaps(((span.x0, span.x1) for row in rows for span, _ in row), 0.7 * size)
     # Two columns of prose between a rule at the top of the page and one at the bottom are not a table.
-    is_prose = len(rows) > 4 and sum(line.span.width > 12 * size for line in lines) > 0.6 * len(lines)
+    long = sum(len(line.text) for line in lines if line.span.width > 10 * size)
+    is_prose = len(rows) > 4 and long > 0.75 * sum(len(line.text) for line in lines)
     return bool(gutters) and not is_prose and band.turned(vertical).height < 3.5 * size * (len(rows) + 0.3)
 
 

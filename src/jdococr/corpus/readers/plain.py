@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from jdococr.corpus.rules import patterns
-from jdococr.layout.page import CJK, HEADING, Box, Item, Line, PageLayout, Table
+from jdococr.layout.page import HEADING, Box, Item, Line, PageLayout, Table, width_in_ems
 from jdococr.pages.transcription import without_tags
 
 # The line pitch and the page's side are in ems.
@@ -17,7 +17,7 @@ _TABLE_RULE = re.compile(r"[|:\s-]+")
 def read_plain(pages: Sequence[str]) -> list[PageLayout]:
     # A line that stops in mid-sentence was wrapped at the column's end. If few do, each line is a paragraph.
     lines = [line.strip() for page in pages for line in page.split("\n") if line.strip()]
-    widths = sorted(width for line in lines if (width := _width(line)) >= 12 and not patterns.SENTENCE_END.search(line))
+    widths = sorted(width for line in lines if (width := width_in_ems(line)) >= 12 and not patterns.SENTENCE_END.search(line))
     is_wrapped = len(widths) > 0.3 * len(lines)
     column_width = widths[len(widths) // 2] if is_wrapped else 30
     return [_layout(page, number, column_width, is_wrapped) for number, page in enumerate(pages, 1)]
@@ -52,11 +52,7 @@ def _line(text: str, y: float, column_width: float, is_wrapped: bool) -> Line:
     if heading := _HEADING.fullmatch(text):
         size = 1.5 ** (8 - len(heading[1]))  # The rules derive a heading's level from its size.
         return Line(heading[2], Box(_SIDE / 2, y, _SIDE / 2 + 1, y + 1), size, role=HEADING, room=column_width)
-    width = min(column_width - indent, _width(text))
+    width = min(column_width - indent, width_in_ems(text))
     room = column_width - indent - width if is_wrapped or not patterns.SENTENCE_END.search(text) else column_width
     left = _SIDE / 2 + indent
     return Line(text, Box(left, y, left + width, y + 1), 1, indent=indent, room=room)
-
-
-def _width(text: str) -> float:
-    return (len(text) + len(CJK.findall(text))) / 2

@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import fmean
 
 import numpy as np
 
-from jdococr.corpus.document import EXACT, GUESSED, Block, ParsedDocument
+from jdococr.corpus.document import EXACT, GUESSED, MEASURED, Block, ParsedDocument
 from jdococr.corpus.rules import patterns
 from jdococr.corpus.rules.levels import numbering_depth, set_levels
 from jdococr.corpus.rules.outline import find_numbered_headings, find_titles
@@ -36,6 +36,8 @@ def mark_headings(blocks: list[Block], document: ParsedDocument, body_size: floa
     found.update(find_numbered_headings(blocks, candidates - {b for b in listed if patterns.DIVISION.match(b.text)}))
     for block in found:
         block.role = HEADING
+    for block in _with_nothing_under(blocks, document.tolerance) if document.geometry == MEASURED else ():
+        block.role = BODY
     titles = set(find_titles(blocks, candidates, document) if document.geometry == EXACT else ())
     for block in titles:
         block.role = HEADING
@@ -85,6 +87,17 @@ def _find_by_type(
             yield block
 
 
+def _with_nothing_under(blocks: list[Block], tolerance: float) -> list[Block]:
+    """Return the headings that lead to no text. They are the display type of a cover, a poster or a diagram."""
+    found = []
+    for index, block in [(n, block) for n, block in enumerate(blocks) if block.role == HEADING][1:]:
+        section = blocks[index + 1 : index + 2 * _LOOK_AHEAD]
+        section = list(takewhile(lambda b, own=block: b.role != HEADING or b.size < own.size * (1 - tolerance / 2), section))
+        if not any(other.table or re.search("[。．]|[.!?](?: |$)", other.text) or len(other.text) > 60 for other in section):
+            found.append(block)
+    return [block for block in found if not numbering_depth(block.text)]
+
+
 def _lists(blocks: list[Block], candidates: set[Block], tolerance: float) -> Iterator[Block]:
     """Yield the candidates that stand in a row of short lines of one size. A heading has text under it."""
     row: list[Block] = []
@@ -107,6 +120,7 @@ def _could_be_heading(block: Block) -> bool:
         len(block.lines) <= _MAX_LINES
         and sum(line.span.width / line.size for line in block.lines) <= _MAX_EMS
         and any(character.isalnum() for character in text)
+        and "://" not in text
         and not text.endswith(("。", "、", "，", ","))
         and not (text.endswith((".", "．")) and len(text) > 20)
         and not patterns.LEADER.search(text)

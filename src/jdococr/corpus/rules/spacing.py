@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median_high
 
-from jdococr.corpus.document import EXACT, ParsedDocument
+from jdococr.corpus.document import EXACT, MEASURED, ParsedDocument
 from jdococr.corpus.rules import patterns
-from jdococr.layout.page import CJK, Line
+from jdococr.layout.page import CJK, Line, width_in_ems
 
 # Kinsoku rules forbid punctuation at a line's start, and so push a character or two onto the next line.
 _MAX_PUSHED = 2.2
@@ -19,6 +19,7 @@ _UNBREAKABLE = re.compile(r"[「『（(]*.[!-~\u00c0-\u024f]*[、。，．）」
 class Spacing:
     def __init__(self, document: ParsedDocument, body_size: float) -> None:
         self.body_size, self.tolerance = body_size, document.tolerance
+        self._is_measured = document.geometry == MEASURED
         # The pitch is the usual step from one line to the next. A step above `max_step` has extra space in it.
         self.pitch = _pitch(document, body_size)
         self.max_step = (1.2 if document.geometry == EXACT else 1.45) * self.pitch
@@ -36,7 +37,11 @@ class Spacing:
         """Compare two font sizes. A Latin line in Japanese text is often a little larger or smaller."""
         is_japanese = CJK.match(line.text[-1]) and CJK.match(other.text[0])
         max_share = max(1.4 * self.tolerance, 0 if is_japanese else 0.09)
-        return abs(line.size - other.size) <= max_share * max(line.size, other.size)
+        is_same = abs(line.size - other.size) <= max_share * max(line.size, other.size)
+        if is_same or not self._is_measured or min(len(line.text), len(other.text)) < 8:
+            return is_same
+        # An OCR engine's box grows with a line's skew, but the advance from one character to the next does not.
+        return 0.85 < (line.span.width / width_in_ems(line.text)) / (other.span.width / width_in_ems(other.text)) < 1.18
 
     def is_hard_break(self, last: Line, line: Line) -> bool:
         """Return whether the break was intended, because the next line's first word would have fitted."""
@@ -57,7 +62,7 @@ def _full_lines(lines: list[Line]) -> Iterator[Line]:
         together = abs(line.span.x1 - other.span.x1) < 0.6 * line.size and other.span.y0 > line.span.y0
         unfinished = not patterns.SENTENCE_END.search(line.text) and not patterns.ITEM.match(other.text)
         are_long = min(line.span.width, other.span.width) > 7.5 * line.size
-        if together and unfinished and are_long and patterns.PUNCTUATION.search(line.text + other.text):
+        if together and unfinished and are_long and line.role == other.role and patterns.PUNCTUATION.search(line.text + other.text):
             yield from (line, other)
 
 
