@@ -24,7 +24,7 @@ from jdococr.runtime.host import cores
 TRAINING = ("training", "balance", "loading", "starting")
 GPU = {"gpu-estimate": "estimate:estimated", "gpu-rank": "rank:measured"}
 READING = ("reading", "reading-growth", "guard", "guard-alarms", "preference")
-CORPUS = ("corpus", "corpus-real", "corpus-growth", "refiner")
+CORPUS = ("corpus", "corpus-checks", "corpus-real", "corpus-growth", "refiner")
 SYNTHESIS = {"synth": "speed:against_reference", "synth-growth": "speed:growth", "synth-audit": "faithful:audited"}
 SYNTHESIS |= {"synth-real": "speed:real_against_paper", "synth-real-audit": "faithful:real_audited"}
 # Each with the number of pages that it makes.
@@ -76,7 +76,10 @@ def main() -> None:
     parser.add_argument("--articles", type=Path, help="corpus and refiner: JSON Lines of title and paragraphs")
     parser.add_argument("--known", type=Path, nargs="+", help="corpus: a real PDF and its text; corpus-*: PDFs")
     parser.add_argument("--peer", help="corpus: a Python that has pymupdf4llm")
-    parser.add_argument("--data", type=Path, help="figures, label, transfer, trim and verbs: the test data")
+    parser.add_argument(
+        "--data", type=Path, help="corpus-checks, figures, label, transfer, trim and verbs: the test data"
+    )
+    parser.add_argument("--debian", type=Path, help="corpus-checks: a folder that keeps Debian's PDFs between runs")
     parser.add_argument("--verbs", nargs="+", help="verbs: only these")
     parser.add_argument("--finder", help="figures: weights of your own")
     given = parser.parse_args()
@@ -159,10 +162,14 @@ def _reading(given: argparse.Namespace, on_gpu: bool, folder: Path) -> None:
 
 
 def _corpus(given: argparse.Namespace, folder: Path) -> None:
-    from benchmarks.corpus import refining, rules  # they need the synth extra, which a GPU machine may lack
+    from benchmarks.corpus import real_pages, refining, rules  # they need the synth extra, which a GPU machine may lack
 
     if given.what == "refiner":
         show(refining.refiner(given.articles, given.count or 480, folder))
+    elif given.what == "corpus-checks":
+        for split in real_pages.SPLITS:
+            print(f"\n{split}")
+            show(real_pages.measured(split, given.data, given.debian or folder / "debian", given.peer, folder / split))
     elif given.what == "corpus-real":
         show(rules.on_real_pdfs(given.known, given.peer, folder))
     elif given.what == "corpus-growth":

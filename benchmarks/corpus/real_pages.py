@@ -47,7 +47,7 @@ class Output:
             elif token.type.endswith("_open"):
                 tag = token.tag
             elif token.type == "inline":
-                # Japanese next to ** often keeps it from being parsed as emphasis. That is not held against a converter.
+                # Next to Japanese, ** is often not parsed as emphasis. That is not held against a converter.
                 text = "".join(part.content for part in token.children or ()).replace("**", "")
                 self.blocks.append((tag, text := normalise(html.unescape(_TAG.sub("", text)))))
                 if tag in ("td", "th"):

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from benchmarks.corpus.real_pages import CHECKS, failures
 from jdococr.corpus.readers.any import read_files
 from jdococr.corpus.rules.convert import convert
 from jdococr.layout.characters import GETA
@@ -90,3 +91,11 @@ def test_yomitoku_and_ndlocr(converted):
     markdown, _ = converted("ocr_output/ndl*/*3048008*.xml")
     assert "国立国会図書館司書職員研修課程一覽表の通りである。" in markdown
     assert re.search(r"\| 885 \| 1,124,902.43 \|", markdown)
+
+
+def test_the_checks_on_the_development_pages_pass(real_data, tmp_path):
+    """The long notices and Debian's files are left to the benchmark."""
+    checks = [row for row in read_jsonl(CHECKS / "development.jsonl") if not re.search("debian/|notice", row["pdf"])]
+    for path in {real_data / check["pdf"] for check in checks}:
+        (tmp_path / f"{path.stem}.md").write_text(convert(read_files([path])))
+    assert len(checks) > 150 and failures(checks, tmp_path) == []

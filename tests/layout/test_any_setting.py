@@ -57,7 +57,11 @@ class Design:
 
     @classmethod
     def drawn(cls, rng):
-        tiers, size, spacing = rng.choice([1, 2, 2, 3]), rng.choice([9, 10.5, 12]), rng.choice([0, 0, 0.1, 0.3, 0.5, 0.8])
+        tiers, size, spacing = (
+            rng.choice([1, 2, 2, 3]),
+            rng.choice([9, 10.5, 12]),
+            rng.choice([0, 0, 0.1, 0.3, 0.5, 0.8]),
+        )
         gutter = spacing + rng.choice([0.6, 1, 1.5, 3])
         longest = int(((SIDE - 2 * MARGIN) / size / tiers - gutter) / (1 + spacing))
         yes = [rng.random() < share for share in (0.5, 0.4, 0.6, 0.4, 0.3)]
@@ -145,7 +149,9 @@ def by_chromium():
 
     def write(path, design, marks, rules):
         parts = [f'<style>@font-face {{font-family: f; src: url("{bundled_font().as_uri()}")}}']
-        parts.append("div {position: absolute; white-space: pre; font-family: f; line-height: 1; text-spacing-trim: space-all}")  # fmt: skip
+        parts.append(
+            "div {position: absolute; white-space: pre; font-family: f; line-height: 1; text-spacing-trim: space-all}"
+        )
         parts.append(f"div {{writing-mode: {'vertical-rl' if design.vertical else 'horizontal-tb'}}}</style>")
         for (x0, y0), (x1, y1) in rules:
             box = f"left: {min(x0, x1)}pt; top: {y0}pt; width: {abs(x1 - x0) + 0.5}pt; height: {y1 - y0 + 0.5}pt"
@@ -188,7 +194,9 @@ def check(write, seed):
     return "text" in row
 
 
-@pytest.mark.parametrize(("writer", "seeds"), [("by_hand", range(60)), ("by_reportlab", range(60, 120)), ("by_chromium", range(120, 150))])  # fmt: skip
+@pytest.mark.parametrize(
+    ("writer", "seeds"), [("by_hand", range(60)), ("by_reportlab", range(60, 120)), ("by_chromium", range(120, 150))]
+)
 def test_the_text_comes_back(writer, seeds, request):
     write = globals()[writer] if writer != "by_chromium" else request.getfixturevalue(writer)
     kept = Counter(check(write, seed) for seed in seeds)

@@ -15,8 +15,10 @@ from jdococr.pages.transcription import Policy
 from tests.pdfs import stream_object, text_at, write_streams
 from tests.samples import read_jsonl
 
-FIRST = "港の市場は夜明け前に開き、氷を敷いた台に魚が並ぶ。仲買の人は手かぎで箱を引き寄せ、目の色を見て値を決める。日が昇るころには通りが静かになる。"
-SECOND = "山の畑では秋に柿を干す。軒下につるした実は冷たい風を受け、ひと月ほどで白い粉をふく。村の人はそれを箱に詰めて、遠い町の親類へ送る。"
+FIRST = "港の市場は夜明け前に開き、氷を敷いた台に魚が並ぶ。仲買の人は手かぎで箱を引き寄せ、目の色を見て値を決める。"
+FIRST += "日が昇るころには通りが静かになる。"
+SECOND = "山の畑では秋に柿を干す。軒下につるした実は冷たい風を受け、ひと月ほどで白い粉をふく。"
+SECOND += "村の人はそれを箱に詰めて、遠い町の親類へ送る。"
 SIZE = (360, 360)
 UP, DOWN = (0, 1, -1, 0), (-1, 0, 0, -1)
 
@@ -34,7 +36,8 @@ def down(lines, x=320, y=330, step=20, **options):
 
 
 def picture(x, y, width, height, rows="0f0f00ff33335555", side=8):
-    return f"q {width} 0 0 {height} {x} {y} cm BI /W {side} /H {len(rows) * 4 // side} /BPC 1 /CS /G /F /AHx ID {rows}> EI Q "
+    image = f"BI /W {side} /H {len(rows) * 4 // side} /BPC 1 /CS /G /F /AHx ID {rows}> EI"
+    return f"q {width} 0 0 {height} {x} {y} cm {image} Q "
 
 
 def writing(x=0, y=0, width=360, height=360):
@@ -45,7 +48,10 @@ def writing(x=0, y=0, width=360, height=360):
 def cmap(pairs):
     entries = "".join(f"<{code}><{text.encode('utf-16-be').hex()}>" for code, text in pairs.items())
     space = f"<{'0' * len(next(iter(pairs)))}><{'f' * len(next(iter(pairs)))}>"
-    return stream_object(f"begincmap 1 begincodespacerange {space} endcodespacerange {len(pairs)} beginbfchar {entries} endbfchar endcmap")  # fmt: skip
+    return stream_object(
+        f"begincmap 1 begincodespacerange {space} endcodespacerange {len(pairs)} beginbfchar {entries} endbfchar"
+        " endcmap"
+    )
 
 
 def japanese_font(to_unicode=""):
@@ -145,7 +151,8 @@ def test_a_font_that_misnames_its_digits_gives_marks_that_are_counted(jdococr):
 
 
 def test_accents_signs_and_symbol_fonts_are_not_taken_for_misnamed():
-    font = "/T<</Type/Font/Subtype/Type1/BaseFont/Times-Roman/ToUnicode@0>>/W<</Type/Font/Subtype/Type1/BaseFont/Wingdings/ToUnicode@1>>"  # fmt: skip
+    font = "/T<</Type/Font/Subtype/Type1/BaseFont/Times-Roman/ToUnicode@0>>"
+    font += "/W<</Type/Font/Subtype/Type1/BaseFont/Wingdings/ToUnicode@1>>"
     line = "BT /W 12 Tf 40 330 Td (l) Tj /T 12 Tf (1) Tj /L 12 Tf (koda 5) Tj /T 12 Tf (2) Tj ET "
     page = Result(line + across(FIRST), fonts=font, objects=[cmap({"31": "Š", "32": "‰"}), cmap({"6c": "\uf06c"})])
     assert page.markdown.startswith("●Škoda 5‰\n")
@@ -190,7 +197,9 @@ def test_what_may_be_hidden_but_shows_stays(stream):
 
 def test_text_under_a_black_bar_never_reaches_the_corpus():
     for stream in ("{0} 88 195 36 18 re f", "88 195 36 18 re f {0}"):
-        assert normalise(Result(stream.format(text_at("申請者は山田某である。", 40, 200))).markdown) == "申請者はである。"
+        assert (
+            normalise(Result(stream.format(text_at("申請者は山田某である。", 40, 200))).markdown) == "申請者はである。"
+        )
 
 
 @pytest.mark.parametrize("kind", ["/Subtype/FreeText/Contents", "/Subtype/Widget/FT/Tx/T(name)/V"])
@@ -240,7 +249,9 @@ def test_a_papers_title_number_and_date_stay():
 def test_a_slides_lines_on_a_picture_stay():
     items = ["朝に網を上げる", "昼に船を洗う", "夕に道具を直す"]
     lines = "".join(text_at(item, 50, 220 - 36 * n, 18) for n, item in enumerate(items))
-    page = Result(text_at("一日の仕事", 40, 320, 24) + "0.8 g " + picture(30, 60, 300, 200, "ff" * 7 + "f0") + "0 g " + lines)
+    page = Result(
+        text_at("一日の仕事", 40, 320, 24) + "0.8 g " + picture(30, 60, 300, 200, "ff" * 7 + "f0") + "0 g " + lines
+    )
     assert page.markdown == "\n\n".join(["# 一日の仕事", *items]) + "\n"
     assert page.label() == "".join(["一日の仕事", *items])
 
@@ -251,8 +262,12 @@ def test_the_layer_of_an_ocr_program_is_read_though_pdfium_finds_no_map():
         "/Subtype/CIDFontType2/BaseFont/GlyphLessFont/CIDSystemInfo<</Registry(Adobe)/Ordering(Identity)/Supplement 0>>"
         "/DW 1000/FontDescriptor<</FontName/GlyphLessFont/Flags 5/Ascent 1000/Descent -1/FontBBox[0 0 1000 1000]>>>>]>>"
     )
-    names = "begincmap 1 begincodespacerange <0000><ffff> endcodespacerange 1 beginbfrange <0000><ffff><0000> endbfrange"
-    page = Result(writing() + "3 Tr " + across(FIRST, font="O"), fonts=font, objects=[stream_object(names + " endcmap")])
+    names = (
+        "begincmap 1 begincodespacerange <0000><ffff> endcodespacerange 1 beginbfrange <0000><ffff><0000> endbfrange"
+    )
+    page = Result(
+        writing() + "3 Tr " + across(FIRST, font="O"), fonts=font, objects=[stream_object(names + " endcmap")]
+    )
     assert page.markdown == FIRST + "\n"
     assert page.label() == "hidden"
 

@@ -67,7 +67,7 @@ def corpus(config: CorpusConfig) -> Path:
 
 
 def _build() -> Callable[[Source], Converted]:
-    # Reading makes millions of small tuples and no cycles. Looking for cycles that often would take a fifth of the time.
+    # Reading makes millions of small tuples and no cycles. Looking for cycles as often as usual would waste time.
     gc.set_threshold(50_000)
     return by_rules
 
@@ -94,4 +94,6 @@ def _summary(folder: Path, counts: Counter[str]) -> str:
         f"pages {counts['pages']:,}; characters {counts['characters']:,}. {folder / INDEX} shows what was removed"
         + (f", and the {counts['unread']:,} pages that gave no text or were cut short." if counts["unread"] else ".")
     )
-    return summary + f" {GETA} stands for {counts['unnamed']:,} characters that are not known." * bool(counts["unnamed"])
+    return summary + f" {GETA} stands for {counts['unnamed']:,} characters that are not known." * bool(
+        counts["unnamed"]
+    )

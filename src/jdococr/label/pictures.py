@@ -59,7 +59,9 @@ def plan_painting(content: PageContent, layout: PageLayout) -> Painting:
     glyphs = [glyph for glyph in content.glyphs if not any(area.contains(*glyph.box.centre) for area in areas)]
     if (areas or backgrounds) and len(glyphs) <= (1 - _MAX_LOST_SHARE) * len(content.glyphs):
         raise Declined("unlabelled")
-    outside = ([b for b in boxes if not any(_is_inside(b, area) for area in areas)] for boxes in vars(drawings).values())
+    outside = (
+        [b for b in boxes if not any(_is_inside(b, area) for area in areas)] for boxes in vars(drawings).values()
+    )
     remaining = Drawings(*outside) if areas else drawings
     return Painting(backgrounds, areas, content.hidden_objects, glyphs, replace(remaining, pictures=[]))
 

@@ -8,7 +8,18 @@ from dataclasses import replace
 from jdococr.label.order import find_furniture, in_certain_order, require_table_order
 from jdococr.label.reasons import Declined
 from jdococr.layout.glyphs import SIDEWAYS, Glyph
-from jdococr.layout.page import BODY, RUBY, SUP_END, SUP_START, Item, Line, PageLayout, Table, mostly_vertical, separator
+from jdococr.layout.page import (
+    BODY,
+    RUBY,
+    SUP_END,
+    SUP_START,
+    Item,
+    Line,
+    PageLayout,
+    Table,
+    mostly_vertical,
+    separator,
+)
 from jdococr.pages.transcription import FOOTER, HEADER, Policy
 
 _RUBY_TEXT = re.compile(r"[\u3041-\u30ff\s]+|[・、•●○◦﹅﹆丶\s]+")

@@ -49,7 +49,11 @@ def _with_continuations(starts: list[Line], lines: list[Line]) -> list[Line]:
             if line not in found and line.vertical == last.vertical and abs(line.size / last.size - 1) < 0.15:
                 along, across = line.span.overlap(last.span)
                 is_beside = across > -0.1 * line.size and along > -4 * line.size and line.span.x0 > last.span.x0
-                is_aligned = -0.3 * line.size < line.span.x0 - last.span.x0 < (4 if last.span.width > 20 * last.size else 0.3) * line.size
+                is_aligned = (
+                    -0.3 * line.size
+                    < line.span.x0 - last.span.x0
+                    < (4 if last.span.width > 20 * last.size else 0.3) * line.size
+                )
                 is_under = is_aligned and line.size == last.size and 0 < line.span.y0 - last.span.y0 < 1.7 * line.size
                 if is_beside or is_under:
                     found.append(line)
@@ -59,7 +63,9 @@ def _with_continuations(starts: list[Line], lines: list[Line]) -> list[Line]:
 def _is_prose(line: Line, lines: list[Line], body_size: float) -> bool:
     """Return whether the line or a neighbour of its size is long. A paragraph's last line is short, but follows one."""
     near = [other for other in lines if other is line or min(other.box.overlap(line.box)) > -1.5 * line.size]
-    same_size = [other for other in near if abs(other.size - line.size) < 0.02 * line.size and not _TICK.fullmatch(other.text)]
+    same_size = [
+        other for other in near if abs(other.size - line.size) < 0.02 * line.size and not _TICK.fullmatch(other.text)
+    ]
     has_sentences = any("。" in other.text or "、" in other.text for other in same_size if other is not line)
     is_like_text = line.size > 0.85 * body_size or has_sentences
     if line.size < 0.97 * body_size and not any("。" in other.text for other in same_size) and len(same_size) == 1:

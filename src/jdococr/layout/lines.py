@@ -27,10 +27,10 @@ _KAERITEN = set("レ一二三四上中下甲乙丙丁天地人㆐㆑㆒㆓㆔㆕
 class _OpenLine:
     runs: Chain
     end: float
-    # These are the span and size of the largest type, and the end of its last run.
+    # These are the span and size of the largest type, and the start of its last run.
     band: Box
     size: float
-    main_end: float
+    main_start: float
 
     def add(self, run: GlyphRun, span: Box) -> None:
         self.runs.append(run)
@@ -38,7 +38,7 @@ class _OpenLine:
         if (run.size, span.height) > (self.size, self.band.height):
             self.band, self.size = span, run.size
         if run.size > _WARICHU_SIZE * self.size:
-            self.main_end = self.end
+            self.main_start = span.x0
 
 
 def build_lines(runs: Sequence[GlyphRun], rules: Sequence[Box] = ()) -> list[Line]:
@@ -68,7 +68,9 @@ def split_at_gaps(line: Line) -> list[list[Glyph]]:
     for last, glyph in pairwise(line.glyphs):
         if (gap := glyph.box.x0 - last.box.x1) >= min_gap:
             # A full-width stop or bracket may be drawn in half an em, with the other half left blank.
-            is_spaced = (last.monospace and glyph.monospace) or last.text[-1] in "、。，．）」" or glyph.text[0] in "（「"
+            is_spaced = (
+                (last.monospace and glyph.monospace) or last.text[-1] in "、。，．）」" or glyph.text[0] in "（「"
+            )
             pieces += [[]] * (gap >= 0.75 * line.size or not is_spaced)
         pieces[-1].append(glyph)
     return pieces
@@ -77,7 +79,8 @@ def split_at_gaps(line: Line) -> list[list[Glyph]]:
 def glyph_text(glyphs: Sequence[Glyph]) -> str:
     """Return the text of some glyphs of a horizontal line."""
     spaces = (
-        space_between(a.text[-1], b.text[0], (b.box.x0 - a.box.x1) / b.size, b.space_before) for a, b in pairwise(glyphs)
+        space_between(a.text[-1], b.text[0], (b.box.x0 - a.box.x1) / b.size, b.space_before)
+        for a, b in pairwise(glyphs)
     )
     return "".join(space + glyph.text for space, glyph in zip(["", *spaces], glyphs, strict=True))
 
@@ -100,7 +103,7 @@ def _chain_runs(runs: list[GlyphRun]) -> list[Chain]:
                 fitting.append((overlap, line))
         if not fitting:
             chains.append([run])
-            active.append(_OpenLine(chains[-1], span.x1, span, size, span.x1))
+            active.append(_OpenLine(chains[-1], span.x1, span, size, span.x0))
             continue
         best = max(fitting, key=lambda pair: pair[0])[1]
         # A line may start with the two rows of a warichu, which end at different places.
@@ -118,10 +121,10 @@ def _overlap_if_continued(line: _OpenLine, span: Box, size: float) -> float:
     smaller, larger = sorted((line.size, size))
     if overlap <= 0.45 * min(line.band.height, span.height, smaller) or larger >= _MAX_SIZE_RATIO * smaller:
         return 0
-    # The second row of a warichu starts where the first one did.
-    end = line.main_end if size <= _WARICHU_SIZE * line.size else line.end
+    # The second row of a warichu starts where the first one did, and a mark may stand between two glyphs of a run.
+    earliest = line.main_start if size <= _WARICHU_SIZE * line.size else line.end - 1.05 * larger
     max_gap = (_MAX_GAP_AT_WARICHU if 0.45 < smaller / larger < 0.55 else MAX_GAP_IN_LINE) * larger
-    return overlap if span.x0 >= end - 1.05 * larger and span.x0 - line.end <= max_gap else 0
+    return overlap if span.x0 >= earliest and span.x0 - line.end <= max_gap else 0
 
 
 def _other_row(row: _OpenLine, active: list[_OpenLine], span: Box, size: float) -> _OpenLine | None:
@@ -179,7 +182,7 @@ def _build_line(runs: Chain) -> Line:
     size = max(length_by_size, key=length_by_size.__getitem__)
     main = [run for run in runs if run.size > _SUPERSCRIPT_SIZE * size]
     glyphs = [glyph for run in runs for glyph in run.glyphs]
-    # The lightest common weight counts, so that one bold word does not make the line look like a heading. Code does not.
+    # The lightest common weight counts, so that one bold word does not make the line look like a heading.
     weights = Counter(glyph.weight for glyph in glyphs if glyph.text.isalpha() and not glyph.monospace)
     weight = min((w for w, count in weights.items() if count > 0.1 * weights.total()), default=glyphs[0].weight)
     whole, band = Box.around(run.box for run in runs), Box.around(run.box for run in main)

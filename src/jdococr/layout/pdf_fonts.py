@@ -9,7 +9,8 @@ import pypdfium2.raw as pdfium
 _BOLD = re.compile(r"bold|heavy|black|demi|ultra|W[6-9]\b|(CM|SF|EC)(BX|B\d|SSBX|SX)|-(B|H|E|Bd|DB|EB|UB|Medi)$", re.I)
 _MEDIUM = re.compile(r"medium|[-_ ]Med\b|W5\b|-M$", re.IGNORECASE)
 _GOTHIC = re.compile(
-    r"goth|sans|kaku|maru|meiryo|arial|helvetica|calibri|verdana|(?-i:Go)|ipa\w*g$|(CM|SF)SS|SanL|ゴシック|メイリオ", re.I
+    r"goth|sans|kaku|maru|meiryo|arial|helvetica|calibri|verdana|(?-i:Go)|ipa\w*g$|(CM|SF)SS|SanL|ゴシック|メイリオ",
+    re.I,
 )
 _MONOSPACE = re.compile(
     r"mono(?!type)|courier|typewriter|consol|menlo|monaco|MonL|code|cursor|(CM|SF|EC)[A-Z]{0,2}TT|[tp]\d?xb?tt", re.I

@@ -1,6 +1,7 @@
 """The objects of a PDF page in the order in which they are painted, and the drawings among them."""
 
 import ctypes
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -101,7 +102,7 @@ class _Reader:
                     self.objects.paints.append(Paint(handle, self.order, box, None, False, is_picture))
 
     def _add_path(self, path: Any, box: Box, matrix: _Matrix, clip: Box | None) -> None:
-        filled, stroked, width, drawings = ctypes.c_int(), ctypes.c_int(), ctypes.c_float(), self.objects.drawings
+        filled, stroked, drawings = ctypes.c_int(), ctypes.c_int(), self.objects.drawings
         pdfium.FPDFPath_GetDrawMode(path, filled, stroked)
         grey, alpha = fill_colour(path)
         stroke_grey, stroke_alpha = fill_colour(path, pdfium.FPDFPageObj_GetStrokeColor)
@@ -116,9 +117,8 @@ class _Reader:
             is_intricate = pdfium.FPDFPath_CountSegments(path) > _MAX_SIMPLE_SEGMENTS
             self.objects.paints.append(Paint(path, self.order, box, grey, is_solid, is_intricate))
             drawings.outlines += [box] * is_intricate
-        elif is_stroked and not _is_thin(box) and pdfium.FPDFPageObj_GetStrokeWidth(path, width):
-            if width.value * abs(matrix[0] * matrix[3] - matrix[1] * matrix[2]) ** 0.5 > 2 * _MAX_RULE_THICKNESS:
-                self.objects.paints.append(Paint(path, self.order, box, stroke_grey, False, False))
+        elif is_stroked and not _is_thin(box) and _stroke_width(path, matrix) > 2 * _MAX_RULE_THICKNESS:
+            self.objects.paints.append(Paint(path, self.order, box, stroke_grey, False, False))
         if not is_stroked and grey > 250:
             return
         if parts is None:
@@ -165,6 +165,11 @@ class _Reader:
 
 def _is_thin(box: Box) -> bool:
     return min(box.width, box.height) <= _MAX_RULE_THICKNESS
+
+
+def _stroke_width(path: Any, matrix: _Matrix) -> float:
+    pdfium.FPDFPageObj_GetStrokeWidth(path, width := ctypes.c_float())
+    return width.value * math.sqrt(abs(matrix[0] * matrix[3] - matrix[1] * matrix[2]))
 
 
 def _clipped(box: Box, clip: Box | None) -> Box:

@@ -17,6 +17,7 @@ from jdococr.layout.pdf_fonts import Font, read_font
 
 # This share of the em box lies above the baseline.
 _ASCENT = 0.88
+_MIN_ORNAMENTS = 6
 _DIGITS = set("0123456789")
 # This converts a PDF rectangle (left, bottom, right, top) to a box on the page, rotated so that the text is upright.
 ToBox = Callable[[float, float, float, float], Box]
@@ -112,10 +113,14 @@ def _read_characters(text_page: Any, fonts: dict[int, Font]) -> list[tuple]:
 
 def _read_texts(text_page: Any, fonts: dict[int, Font]) -> Iterator[tuple[int, str, _Style, int]]:
     """Yield the index, text, style and object of each character that the file has, without those that PDFium adds."""
-    entries, styles, unnamed = [], dict[int, _Style](), defaultdict[int, list[int]](list)
+    entries, styles, unnamed = list[list[int]](), dict[int, _Style](), defaultdict[int, list[int]](list)
     for index in range(pdfium.FPDFText_CountChars(text_page)):
         code = pdfium.FPDFText_GetUnicode(text_page, index)
         if code in (10, 13, 32) and pdfium.FPDFText_IsGenerated(text_page, index):
+            # The box of an f reaches into the gap after it, so only there PDFium's guess at a space is needed.
+            follows_f = code == 32 and entries and entries[-1][1] == ord("f")
+            if follows_f and pdfium.FPDFText_GetUnicode(text_page, index + 1) < 128:
+                entries.append([index, code, False, entries[-1][3]])
             continue
         if 0xDC00 <= code < 0xE000 and entries and 0xD800 <= entries[-1][1] < 0xDC00:
             entries[-1][1] = 0x10000 + (entries[-1][1] - 0xD800 << 10) + code - 0xDC00
@@ -126,12 +131,13 @@ def _read_texts(text_page: Any, fonts: dict[int, Font]) -> Iterator[tuple[int, s
                 unnamed[styles[text_object].font].append(code)
             entries.append([index, code, is_unnamed, text_object])
     trusted = {font for font, codes in unnamed.items() if are_codes_text(codes, fonts[font].name)}
-    for text_object, group in groupby(entries, lambda entry: entry[3]):
-        style = styles[text_object]
-        for index, code, is_unnamed, _ in group:
-            is_named = (not is_unnamed or style.font in trusted) and not 0xD800 <= code < 0xE000
-            if text := to_text(code, fonts[style.font].name, is_named):
-                yield index, text, style, text_object
+    for (code, is_unnamed, font), group in groupby(entries, lambda entry: (entry[1], entry[2], styles[entry[3]].font)):
+        is_named = (not is_unnamed or font in trusted) and not 0xD800 <= code < 0xE000
+        text, copies = to_text(code, fonts[font].name, is_named), list(group)
+        # A wavy rule or a shading may be set as a row of one ornament, which is not text.
+        if text and not (text == UNNAMED and len(copies) >= _MIN_ORNAMENTS and code not in (0, ord(UNNAMED))):
+            for index, _, _, text_object in copies:
+                yield index, text, styles[text_object], text_object
 
 
 def _read_style(text_page: Any, index: int, text_object: Any, fonts: dict[int, Font]) -> _Style:

@@ -93,7 +93,9 @@ class _Page:
     def __post_init__(self) -> None:
         # The first rules may part columns, and the second may end them.
         self.dividers = [rule for rule in self.rules if rule.height > 3 * self.size > 3 * rule.width]
-        self.bars = [rule for rule in self.rules if rule.width > 2 * _MIN_COLUMN * self.size and rule.height < self.size]
+        self.bars = [
+            rule for rule in self.rules if rule.width > 2 * _MIN_COLUMN * self.size and rule.height < self.size
+        ]
 
     def runs_along(self, line: Line) -> bool:
         return (line.vertical, line.flipped) == (self.vertical, self.flipped)
@@ -247,7 +249,9 @@ def _rows_in_columns(rows: list[list[Entry]], cut: float) -> list[list[Entry]]:
     left, right = ([entry.order for entry in half if entry.order is not None] for half in _halves(rows, cut))
     if not left or not right:
         return rows
-    if all(e.span.x0 >= cut and e.order is not None and e.order < min(left) for e in rows[0]) and max(right) > min(left):
+    if all(e.span.x0 >= cut and e.order is not None and e.order < min(left) for e in rows[0]) and max(right) > min(
+        left
+    ):
         return []
     end = len(rows)
     while min(left) < min(right) and all(e.span.x0 < cut and (e.order or 0) > max(right) for e in rows[end - 1]):

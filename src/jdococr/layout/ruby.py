@@ -24,7 +24,7 @@ def mark_ruby(lines: Sequence[Line]) -> None:
     body_size = median_size(line for line in lines if not _KANA.fullmatch(line.text))
     x0, y0, x1, y1 = np.array([line.box.turned(line.vertical) for line in lines]).T
     is_vertical = np.array([line.vertical for line in lines])
-    for line in (lines[index] for index in np.flatnonzero(is_small)):
+    for line in (lines[index] for index in np.flatnonzero(is_small).tolist()):
         is_reading = bool(_KANA.fullmatch(line.text) or _DOTS.fullmatch(line.text))
         if not is_reading and (line.size > MAX_SIZE * body_size or _NOT_RUBY.search(line.text)):
             continue
@@ -36,7 +36,9 @@ def mark_ruby(lines: Sequence[Line]) -> None:
         if is_reading:
             # A reading may also stand on the other side, but there it could be the small print of the next line.
             is_below = (middle > y1 - 0.1 * sizes) & (gap < 0.15 * sizes) & (along > 0)
-            is_base &= (along > -0.6 * sizes * is_vertical - 0.1 * line.size) & (is_above & (gap < 0.4 * sizes) | is_below)
+            is_base &= (along > -0.6 * sizes * is_vertical - 0.1 * line.size) & (
+                is_above & (gap < 0.4 * sizes) | is_below
+            )
         else:
             is_base &= is_above & (gap < 0.25 * sizes) & (along > 0.4 * (right - left))
         if is_base.any():

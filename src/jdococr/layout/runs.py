@@ -173,7 +173,9 @@ def _close_letter_spacing(groups: list[_Group]) -> list[Glyph] | None:
             elif following is not None and glyph.text not in HANGING:
                 gap = spacing
             (x0, y0, x1, y1), growth = glyph.box, max(0, min(spacing, gap))
-            glyphs[index] = glyph._replace(box=Box(x0, y0, x1, y1 + growth) if vertical else Box(x0, y0, x1 + growth, y1))
+            glyphs[index] = glyph._replace(
+                box=Box(x0, y0, x1, y1 + growth) if vertical else Box(x0, y0, x1 + growth, y1)
+            )
     return glyphs
 
 

@@ -26,7 +26,7 @@ def picture_share(pictures: Sequence[Box], page_box: Box) -> float:
 
 
 def count_edges(grey: np.ndarray, faint: bool = False) -> int:
-    """Count the sharp edges in the direction that has fewer. Writing has both kinds, and a band or a gradient has not."""
+    """Count the sharp edges in the direction that has fewer. Writing has both kinds, unlike a band or a gradient."""
     step = _EDGE // 2 if faint else _EDGE
     return int(min(np.count_nonzero(difference(rows[2:], rows[:-2]) > step) for rows in (grey, grey.T)))
 
@@ -47,6 +47,6 @@ def is_scan(canvas: Canvas, objects: PageObjects, glyphs: Sequence[Glyph]) -> bo
     graphics = canvas.grey(text.handle for text in objects.texts.values())
     if not glyphs:
         return share >= 0.5 or count_edges(graphics) > 0
-    is_paper = np.count_nonzero(graphics > np.quantile(graphics, 0.9) - _EDGE) > 0.6 * graphics.size
+    is_paper = bool((graphics > np.quantile(graphics, 0.9) - _EDGE).mean() > 0.6)
     text_edges = count_edges(difference(canvas.grey(), graphics))
     return count_edges(graphics) > (3 * text_edges if characters else 0) and (is_paper or not characters)

@@ -17,7 +17,9 @@ _TABLE_RULE = re.compile(r"[|:\s-]+")
 def read_plain(pages: Sequence[str]) -> list[PageLayout]:
     # A line that stops in mid-sentence was wrapped at the column's end. If few do, each line is a paragraph.
     lines = [line.strip() for page in pages for line in page.split("\n") if line.strip()]
-    widths = sorted(width for line in lines if (width := width_in_ems(line)) >= 12 and not patterns.SENTENCE_END.search(line))
+    widths = sorted(
+        width for line in lines if (width := width_in_ems(line)) >= 12 and not patterns.SENTENCE_END.search(line)
+    )
     is_wrapped = len(widths) > 0.3 * len(lines)
     column_width = widths[len(widths) // 2] if is_wrapped else 30
     return [_layout(page, number, column_width, is_wrapped) for number, page in enumerate(pages, 1)]

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from itertools import groupby
 from statistics import median
 
 from jdococr.corpus.document import ParsedDocument
@@ -15,7 +15,9 @@ from jdococr.layout.page import BODY, CODE, Box, Item, Line, Table, find_gaps, j
 # These widths are in ems. Every row leaves a gap between two columns, and some row leaves a wide one.
 _WIDE_GAP, _DRIFT = 0.95, 0.15
 _MIN_ROWS = 3
-_LABEL = re.compile(r"\W*(?:[第注問]?[\d〇一二三四五六七八九十]+[条項号章節]?(?:[の.．][\d一二三四五六七八九十]+)*|\w|[ivx]+)?\W*")
+_LABEL = re.compile(
+    r"\W*(?:[第注問]?[\d〇一二三四五六七八九十]+[条項号章節]?(?:[の.．][\d一二三四五六七八九十]+)*|\w|[ivx]+)?\W*"
+)
 _Piece = list[Glyph]
 
 
@@ -94,7 +96,11 @@ def _cells(pieces: list[_Piece], edges: list[float]) -> dict[int, _Piece]:
 def _is_column(grid: list[dict[int, _Piece]], column: int, size: float) -> bool:
     """Return whether the column's cells line up at the left, in the middle or at the right, well after those before."""
     cells = [row[column] for row in grid if column in row]
-    before = [(row[max(earlier)], row[column]) for row in grid if column in row and (earlier := [c for c in row if c < column])]
+    before = [
+        (row[max(earlier)], row[column])
+        for row in grid
+        if column in row and (earlier := [c for c in row if c < column])
+    ]
     if len(before) < 2 or max(cell[0].box.x0 - last[-1].box.x1 for last, cell in before) < _WIDE_GAP * size:
         return False
     starts, ends = [cell[0].box.x0 for cell in cells], [cell[-1].box.x1 for cell in cells]
@@ -110,4 +116,6 @@ def _wraps(above: _Piece | None, grid: list[dict[int, _Piece]], column: int, siz
     if above is None or above[-1].text[-1].isdigit():
         return False
     end = max(row[column][-1].box.x1 for row in grid if column in row)
-    return end - above[0].box.x0 > 6 * size and end - above[-1].box.x1 < (6 if above[-1].text[-1].isascii() else 2) * size
+    return (
+        end - above[0].box.x0 > 6 * size and end - above[-1].box.x1 < (6 if above[-1].text[-1].isascii() else 2) * size
+    )

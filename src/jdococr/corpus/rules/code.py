@@ -16,7 +16,9 @@ _LATIN = re.compile("[0-9A-Za-z]")
 def mark_code(document: ParsedDocument, body_size: float) -> None:
     lines = [line for layout in document.layouts for line in layout.lines if line.role == BODY]
     # A document that sets all its Latin in one monospaced font gives no evidence.
-    if not any(_LATIN.search(line.text) and not all(g.monospace for g in _latin(line) or line.glyphs) for line in lines):
+    if not any(
+        _LATIN.search(line.text) and not all(g.monospace for g in _latin(line) or line.glyphs) for line in lines
+    ):
         return
     for index, line in enumerate(lines):
         last = lines[index - 1] if index else None
@@ -32,10 +34,15 @@ def mark_code(document: ParsedDocument, body_size: float) -> None:
         is_mostly_code = len(japanese) < len(latin) and not any(g.text in "、。，．" for g in japanese)
         if not is_wrapped and starts_as_code and (not japanese or follows_code or (is_mostly_code and not is_sentence)):
             line.role = CODE
-    # A line that is all Japanese, such as a comment, is code if it stands between two lines of code in the same font size.
+    # A line that is all Japanese, such as a comment, is code if it stands between two lines of code.
     for before, line, after in zip(lines, lines[1:], lines[2:], strict=False):
         is_tight = all(0 < b.span.y0 - a.span.y0 < 1.8 * line.size for a, b in ((before, line), (line, after)))
-        if before.role == after.role == CODE and is_tight and not _LATIN.search(line.text) and line.indent >= before.indent - 1:
+        if (
+            before.role == after.role == CODE
+            and is_tight
+            and not _LATIN.search(line.text)
+            and line.indent >= before.indent - 1
+        ):
             line.role = CODE
 
 

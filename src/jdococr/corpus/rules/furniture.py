@@ -49,7 +49,7 @@ def _reason(line: Line, side: int) -> str:
 
 
 def _find_seeds(margin_lines: list[MarginLine], document: ParsedDocument, body_size: float) -> Iterator[MarginLine]:
-    """Yield the lines for which there is evidence. A line that only stands apart at the edge may be a title or a date."""
+    """Yield the lines for which there is evidence. A line that only stands apart may be a title or a date."""
     by_key = Counter(key for key, _ in {(_key(m.line), m.page) for m in margin_lines})
     by_text = Counter(text for text, _ in {(m.line.text, m.page) for m in margin_lines})
     in_margin, count = {m.line for m in margin_lines}, len(document.layouts)
@@ -68,7 +68,9 @@ def _find_seeds(margin_lines: list[MarginLine], document: ParsedDocument, body_s
         layout = layouts[m.page]
         if m.line.size > 1.12 * body_size and layout.width > layout.height:
             return False
-        return m.distance < _HEAD_MARGIN * max(layout.height, layout.width) or by_text[m.line.text] >= max(3, 0.6 * count)
+        return m.distance < _HEAD_MARGIN * max(layout.height, layout.width) or by_text[m.line.text] >= max(
+            3, 0.6 * count
+        )
 
     for zone in group_zones(margin_lines, body_size):
         yield from (m for m in zone if m.line.tag and m.line.tag.role == ARTIFACT and _is_number(m.line))
@@ -129,14 +131,19 @@ def _find_similar(seeds: _Sides, in_margin: set[Line], document: ParsedDocument,
         depths = np.array([distances(line.box, layout, side) for line, layout in pairs]) / extents[:, None]
         positive = labels == side
         max_depth, max_size = np.quantile(depths[positive, 1], 0.9), sizes[positive].max()
-        keys, seed_sizes = {_key(line) for line in seeds if seeds[line] == side}, {s for s in sizes[positive] if abs(s / body_size - 1) > 0.02}
+        keys, seed_sizes = (
+            {_key(line) for line in seeds if seeds[line] == side},
+            {s for s in sizes[positive] if abs(s / body_size - 1) > 0.02},
+        )
         # Lines that are no further from the edge than the seeds are unlabelled. The SVM decides about them.
         unknown = (labels < 0) & (depths[:, 1] < max_depth + 0.5 * sizes / extents) & (sizes < 1.35 * max_size)
         for index in np.flatnonzero(unknown):
             line = lines[index]
             is_tagged = line.tag is not None and line.tag.role == ARTIFACT
             is_small = line in in_margin and line.size < 0.96 * body_size
-            matches = is_tagged or is_small or line.size in seed_sizes or _key(line) in keys or document.geometry != EXACT
+            matches = (
+                is_tagged or is_small or line.size in seed_sizes or _key(line) in keys or document.geometry != EXACT
+            )
             is_text = _is_prose(line) or len(line.text) >= 80 or (line.size == body_size and "、" in line.text)
             unknown[index] = matches and not is_text
         text = (labels < 0) & ~unknown

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise, takewhile
+from itertools import groupby, pairwise
 from statistics import fmean
 
 import numpy as np
@@ -13,7 +13,7 @@ from jdococr.corpus.rules import patterns
 from jdococr.corpus.rules.levels import numbering_depth, set_levels
 from jdococr.corpus.rules.outline import find_numbered_headings, find_titles
 from jdococr.layout.figure_text import REMARK_START
-from jdococr.layout.page import BODY, CAPTION, CJK, HEADING, NOTE
+from jdococr.layout.page import BODY, CAPTION, CJK, HEADING, NOTE, median_size
 
 _MAX_LINES, _MAX_EMS = 3, 70
 # These are numbers of blocks.
@@ -27,6 +27,12 @@ def mark_headings(blocks: list[Block], document: ParsedDocument, body_size: floa
         if block.text.endswith("。") or (block.role == HEADING and len(block.lines) > _MAX_LINES + 1):
             block.role = BODY
     candidates = {block for block in text if block.role == BODY and _could_be_heading(block)}
+    # A line in the middle of a sentence may have other type than the lines around it.
+    candidates -= {
+        block
+        for last, block in pairwise(blocks)
+        if _breaks_off(last) and block.lines and block.lines[0].room < block.size
+    }
     # A table of contents lists 第1章, 第2章 with nothing between them.
     siblings = (pair for pair in pairwise(blocks) if 0 < numbering_depth(pair[0].text) == numbering_depth(pair[1].text))
     listed = {block for pair in siblings for block in pair}
@@ -63,14 +69,18 @@ def _find_by_type(
         ]
         for layout in document.layouts
     }
+    yield from _slide_titles(blocks, candidates, document)
     in_lists = set(_lists(blocks, candidates, tolerance))
     for index, block in enumerate(blocks):
         if block not in candidates or block in in_lists:
             continue
         following = blocks[index + 1 : index + 1 + _LOOK_AHEAD]
         # A box or a column may have type of its own, so the block is compared with the first prose after it.
-        prose = next((b for b in following if b.role == BODY and b not in candidates and b.page <= block.page + 1), None)
-        size, weight = (prose.size, prose.weight) if prose else (body_size, body_weight)
+        prose = next(
+            (b for b in following if b.role == BODY and b not in candidates and b.page <= block.page + 1), None
+        )
+        on_page = [b.size for b in following if b.lines and b.page == block.page]
+        size, weight = (prose.size, prose.weight) if prose else (max(body_size, min(on_page, default=0)), body_weight)
         if block.text[0] in patterns.BULLETS and (not prose or following[0].text[:1] in patterns.BULLETS):
             continue
         if block.text[0] == "•" or any(block.lines[0].box.share_in(box) > 0.9 for box in captioned[block.page]):
@@ -87,13 +97,28 @@ def _find_by_type(
             yield block
 
 
+def _slide_titles(blocks: list[Block], candidates: set[Block], document: ParsedDocument) -> Iterator[Block]:
+    """Yield the top line of each wide page if it is larger than the rest. A deck's type changes from slide to slide."""
+    wide = {layout.number: layout for layout in document.layouts if layout.width > layout.height and layout.lines}
+    for page, group in groupby(blocks, lambda block: block.page):
+        if page in wide and document.geometry == EXACT and (own := [block for block in group if block.lines]):
+            top = min(own, key=lambda block: block.lines[0].box.y0)
+            rest = [line for block in own if block is not top for line in block.lines]
+            is_at_top = top.lines[0].box.y0 < 0.2 * wide[page].height and not top.lines[0].vertical
+            if top in candidates and is_at_top and rest and top.size > 1.1 * median_size(rest):
+                yield top
+
+
 def _with_nothing_under(blocks: list[Block], tolerance: float) -> list[Block]:
     """Return the headings that lead to no text. They are the display type of a cover, a poster or a diagram."""
     found = []
     for index, block in [(n, block) for n, block in enumerate(blocks) if block.role == HEADING][1:]:
         section = blocks[index + 1 : index + 2 * _LOOK_AHEAD]
-        section = list(takewhile(lambda b, own=block: b.role != HEADING or b.size < own.size * (1 - tolerance / 2), section))
-        if not any(other.table or re.search("[。．]|[.!?](?: |$)", other.text) or len(other.text) > 60 for other in section):
+        ends = (n for n, b in enumerate(section) if b.role == HEADING and b.size >= block.size * (1 - tolerance / 2))
+        section = section[: next(ends, None)]
+        if not any(
+            other.table or re.search("[。．]|[.!?](?: |$)", other.text) or len(other.text) > 60 for other in section
+        ):
             found.append(block)
     return [block for block in found if not numbering_depth(block.text)]
 
@@ -106,12 +131,23 @@ def _lists(blocks: list[Block], candidates: set[Block], tolerance: float) -> Ite
         if block is None or not (is_same and block.page == row[-1].page):
             depths = [numbering_depth(member.text) for member in row]
             # Headings of several ranks may follow each other, and the last of a row may head what comes next.
-            if len(row) >= _MIN_LIST and len(set(depths)) < len(row) - 1 and (row[0].page > blocks[0].page or len(row) > 4):
+            if (
+                len(row) >= _MIN_LIST
+                and len(set(depths)) < len(row) - 1
+                and (row[0].page > blocks[0].page or len(row) > 4)
+            ):
                 common = Counter(zip(depths, (member.weight for member in row), strict=True)).most_common(1)[0][0]
-                yield from (m for m, depth in zip(row, depths, strict=True) if depth == common[0] and m.weight <= common[1] + 1)
+                yield from (
+                    m for m, depth in zip(row, depths, strict=True) if depth == common[0] and m.weight <= common[1] + 1
+                )
             row = []
         if block in candidates:
             row.append(block)
+
+
+def _breaks_off(block: Block) -> bool:
+    is_long = block.role == BODY and len(block.lines) > 1 and "。" in block.text.replace("．", "。")
+    return is_long and block.lines[-1].room < block.size and not patterns.SENTENCE_END.search(block.text)
 
 
 def _could_be_heading(block: Block) -> bool:

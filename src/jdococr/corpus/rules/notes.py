@@ -6,7 +6,18 @@ from collections.abc import Sequence
 from jdococr.corpus.document import EXACT, GUESSED, ParsedDocument
 from jdococr.corpus.rules import patterns
 from jdococr.layout.figure_text import CAPTION_START
-from jdococr.layout.page import BODY, NOTE, SUP_END, SUP_START, Box, Item, Line, PageLayout, median_size, mostly_vertical
+from jdococr.layout.page import (
+    BODY,
+    NOTE,
+    SUP_END,
+    SUP_START,
+    Box,
+    Item,
+    Line,
+    PageLayout,
+    median_size,
+    mostly_vertical,
+)
 from jdococr.layout.reading_order import in_reading_order
 
 # A note's font is smaller than this share of the body size.
@@ -22,7 +33,9 @@ def order_and_mark_notes(document: ParsedDocument, body_size: float) -> None:
         small = (_SMALL if document.geometry == EXACT else 0.85) * main_size
         if document.geometry == EXACT:
             beside = _margin_notes(layout, small)
-            layout.items = in_reading_order([item for item in layout.items if item not in beside], layout.figures, layout.rules)
+            layout.items = in_reading_order(
+                [item for item in layout.items if item not in beside], layout.figures, layout.rules
+            )
             for line in beside:
                 line.role = NOTE
             layout.items += in_reading_order(list(beside))
@@ -75,7 +88,9 @@ def _mark_footnotes(layout: PageLayout, small: float, unfinished: bool, plain_te
             # A numbered list in small type starts as a note does, but nothing refers to its items.
             number = label["plain"].strip("()（）[]［］") if label and label["plain"] else ""
             is_labelled = label and (not number.isdecimal() or not line.glyphs or int(number) in cited)
-            in_note = not in_figure and (in_note or bool(is_labelled) or unfinished or _is_under_rule(line, layout.rules))
+            in_note = not in_figure and (
+                in_note or bool(is_labelled) or unfinished or _is_under_rule(line, layout.rules)
+            )
         else:
             in_note = False
         if in_note and not CAPTION_START.match(line.text):

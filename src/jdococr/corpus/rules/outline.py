@@ -12,10 +12,14 @@ from jdococr.metrics.text import normalise
 
 _FIRST = re.compile("[1１]|一|Ⅰ")
 _NOT_A_TITLE = re.compile(
-    r"\d[\d,，.．]*\s*(?:[点円名人件]|[千万億]円|[%％])\W*$|[:：]|[(（](?:.?略|新設|削[る除]|[注例]\d*)[)）]|こと$|　\d+$"
+    r"\d[\d,，.．]*\s*(?:[点円名人件]|[千万億]円|[%％])\W*$|[:：]"
+    r"|[(（](?:.?略|新設|削[る除]|[注例]\d*)[)）]|こと$|　\d+$"
 )
 # These stand at the head of a paper beside its title: a date, a document's number, and a person with their office.
-_FORMALITY = re.compile(r"\d\s*月|[年月]\s*\S*日|号$|[殿様]$|各位|[長臣事]　|^\W*\d+\W*$|^[別資参様][添紙料考式表]\W?\s*\S{0,4}$|^\W?案\W?$")
+_FORMALITY = re.compile(
+    r"\d\s*月|[年月]\s*\S*日|号$|[殿様]$|各位|[長臣事]　"
+    r"|^\W*\d+\W*$|^[別資参様][添紙料考式表]\W?\s*\S{0,4}$|^\W?案\W?$"
+)
 _JAPANESE_WORD = re.compile("[ぁ-んァ-ヶ一-鿿]")
 _MAX_TITLE_CHARACTERS, _MAX_BLOCKS_BEFORE_TITLE = 50, 8
 
@@ -33,7 +37,10 @@ def mark_declared_headings(document: ParsedDocument) -> None:
                 line.role = HEADING
             for parts in (lines[index : index + count] for count in (1, 2)) if wanted else ():
                 words = _words("".join(part.text for part in parts))
-                is_better = words not in found or (line.size, line.weight) > (found[words][0].size, found[words][0].weight)
+                is_better = words not in found or (line.size, line.weight) > (
+                    found[words][0].size,
+                    found[words][0].weight,
+                )
                 if words in wanted and is_better and _words(line.text) and line.size == parts[-1].size:
                     found[words] = parts
         for line in (line for parts in found.values() for line in parts if line.role == BODY):
@@ -67,7 +74,7 @@ def find_titles(blocks: Sequence[Block], candidates: set[Block], document: Parse
         is_first = not position
         for index, block in zip(range(_MAX_BLOCKS_BEFORE_TITLE), group, strict=False):
             if block.role != BODY or block not in candidates:
-                is_first = is_first and block.role != HEADING
+                is_first = is_first and block.role != HEADING and "。" not in block.text
                 if block.table or (block.role != HEADING and not is_first):
                     break
             elif _is_title(block) and not _FORMALITY.search(block.text) and not patterns.ITEM.match(block.text):

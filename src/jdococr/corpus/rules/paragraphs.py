@@ -70,7 +70,7 @@ def _continues(block: Block, line: Line, new_page: bool, spacing: Spacing) -> bo
         if patterns.NOTE_LABEL.match(line.text) and (not line.text[0].isdigit() or spacing.is_hard_break(last, line)):
             return False
         return step < 1.3 * spacing.pitch if is_below else not patterns.SENTENCE_END.search(last.text)
-    if is_below and (line.paragraph is not None or step > spacing.max_step):
+    if is_below and (line.paragraph is not None or (step > spacing.max_step and not spacing.is_leading(last, step))):
         # A sentence continues after a gap only if the gap is large enough for a figure.
         return step > 4 * spacing.pitch and block.role == BODY and _resumes(block, line, spacing)
     if size > (1.1 + spacing.tolerance) * spacing.body_size:  # A title is wrapped wherever it looks good.
@@ -83,6 +83,13 @@ def _continues(block: Block, line: Line, new_page: bool, spacing: Spacing) -> bo
     if patterns.SENTENCE_END.search(last.text):
         shift = line.span.x0 - last.span.x0 if is_below else line.indent - last.indent
         return _continues_after_stop(block, line, shift / size)
+    first = block.lines[0]
+    if (
+        patterns.ITEM.match(first.text)
+        and patterns.ITEM.match(line.text)
+        and abs(line.indent - first.indent) < size / 4
+    ):
+        return False
     # A list item may fill its line and have no full stop, as when it ends in a price.
     could_end = line.indent < last.indent - size / 2 or last.room > 0.9 * size or "　" in last.text[-8:]
     return not (could_end and patterns.ITEM.match(line.text))

@@ -27,6 +27,12 @@ class Spacing:
         self.full = {line for layout in document.layouts for line in _full_lines(layout.lines)}
         if document.geometry == EXACT:
             self.full -= set(_falsely_full(document, self.full))
+        pairs = (pair for layout in document.layouts for pair in pairwise(layout.lines))
+        self._wrapped_steps = Counter(
+            (line.size, round((other.span.y0 - line.span.y0) / other.size, 1))
+            for line, other in pairs
+            if line in self.full and patterns.PUNCTUATION.search(line.text) and line.text[-1] not in "。．.:："
+        )
         self.listed = {line for layout in document.layouts for line in _short_list(layout.lines)}
         # Verse has hardly any full stops or full lines, and its longest lines are not wrapped either.
         lines = [line for layout in document.layouts for line in layout.lines]
@@ -42,6 +48,11 @@ class Spacing:
             return is_same
         # An OCR engine's box grows with a line's skew, but the advance from one character to the next does not.
         return 0.85 < (line.span.width / width_in_ems(line.text)) / (other.span.width / width_in_ems(other.text)) < 1.18
+
+    def is_leading(self, last: Line, step: float) -> bool:
+        """Return whether a wide step after this line also occurs within sentences. A part may have its own pitch."""
+        is_usual = step < 3.5 and self._wrapped_steps[last.size, round(step, 1)] >= 3
+        return is_usual and last in self.full and not patterns.SENTENCE_END.search(last.text)
 
     def is_hard_break(self, last: Line, line: Line) -> bool:
         """Return whether the break was intended, because the next line's first word would have fitted."""
@@ -62,13 +73,21 @@ def _full_lines(lines: list[Line]) -> Iterator[Line]:
         together = abs(line.span.x1 - other.span.x1) < 0.6 * line.size and other.span.y0 > line.span.y0
         unfinished = not patterns.SENTENCE_END.search(line.text) and not patterns.ITEM.match(other.text)
         are_long = min(line.span.width, other.span.width) > 7.5 * line.size
-        if together and unfinished and are_long and line.role == other.role and patterns.PUNCTUATION.search(line.text + other.text):
+        if (
+            together
+            and unfinished
+            and are_long
+            and line.role == other.role
+            and patterns.PUNCTUATION.search(line.text + other.text)
+        ):
             yield from (line, other)
 
 
 def _short_list(lines: list[Line]) -> list[Line]:
-    """Return a page's lines if they are few, short and without punctuation, as on a slide. Such lines are not wrapped."""
-    is_list = len(lines) < 12 and all(x.span.width < 12 * x.size and not patterns.PUNCTUATION.search(x.text) for x in lines)
+    """Return a page's lines if they are few, short and without punctuation, as a slide's unwrapped lines are."""
+    is_list = len(lines) < 12 and all(
+        x.span.width < 12 * x.size and not patterns.PUNCTUATION.search(x.text) for x in lines
+    )
     return lines if is_list and any(a.size != b.size for a, b in pairwise(lines)) else []
 
 
