@@ -97,3 +97,17 @@ def test_smolvlms_loss_on_japanese_pages_falls(real_data, jdococr, tmp_path):
     jdococr("train", *SMOLVLM, "data.path=.", "train.max_steps=3", "out=run")
     losses = [row["loss"] for row in read_jsonl(tmp_path / "run/metrics.jsonl")]
     assert losses[0] > losses[1] > losses[2]
+
+
+def test_prune_drops_an_image_that_is_gone_and_keeps_one_that_is_damaged(pages, jdococr, refusal, tmp_path, pages_read):
+    words = (*TINY, "benchmark.path=pages", "out=run")
+    jdococr(*words)
+    first, image = read_jsonl(tmp_path / "run/predictions.jsonl"), (pages / "p1.png").read_bytes()
+    (pages / "p0.png").unlink()
+    (pages / "p1.png").write_bytes(image[:100])
+    assert "p1.png" in refusal(*words, "prune=true")
+    assert read_jsonl(tmp_path / "run/predictions.jsonl") == first[1:]
+    (pages / "p1.png").write_bytes(image)
+    pages_read.clear()
+    jdococr(*words)
+    assert pages_read == []

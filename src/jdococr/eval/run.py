@@ -52,7 +52,8 @@ def evaluate(config: EvalConfig) -> Path:
     with record.resume(folder, (PREDICTIONS, SCORES, PAGES, REFERENCES, PAIRS, ERRORS)):
         log = ResumeLog(folder / PREDICTIONS, lambda row: id_key(row["id"]))
         keys = [id_key(page.id) for page in benchmark.pages]
-        valid = {id_key(row["id"]) for row in log.rows() if _is_valid(row, checksums, config.prune)}
+        pruned = {id_key(page.id) for page in benchmark.pages if config.prune and not page.image}
+        valid = {id_key(row["id"]) for row in log.rows() if _is_valid(row, checksums)} - pruned
         log.keep(key for key in keys if key in valid)
         _warn_of_absent(benchmark, log)
         # Long pages go first, so that none is left to finish alone.
@@ -122,10 +123,10 @@ def _checksums(pages: list[Page], system: System, failures: Failures) -> dict[st
     return {id_key(page.id): crc for page, crc in checked}
 
 
-def _is_valid(row: Row, checksums: dict[str, int], prune: bool) -> bool:
-    """A page that failed, or whose image was replaced, is read again. One whose image is absent keeps its row."""
+def _is_valid(row: Row, checksums: dict[str, int]) -> bool:
+    """A page that failed, or whose image was replaced, is read again. An absent or damaged image keeps its row."""
     checksum = checksums.get(id_key(row["id"]))
-    return row["finish"] != ERROR and (not prune if checksum is None else row.get("image_crc") == checksum)
+    return row["finish"] != ERROR and (checksum is None or row.get("image_crc") == checksum)
 
 
 def _record(config: EvalConfig, system: System, benchmark: PageSet) -> JobRecord:
