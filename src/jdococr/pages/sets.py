@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from jdococr.errors import UserError
 from jdococr.pages.folders import Folder
 from jdococr.pages.listed import label_of, read_listed, read_paired, splits_in, with_books
+from jdococr.pages.ndl.files import NDL, AnnotationFile, find_annotations, how_to_get, split_of_book
 from jdococr.pages.page import Page, require_unique
 from jdococr.pages.splits import choose_split, folder_split, split_of
 from jdococr.pages.writer import METADATA
@@ -36,12 +37,14 @@ class PageSetSettings(Checked, section=None):
         self.check_limits(key)
         if not self.path and self.name == VJRODA:
             raise UserError(f"VJRODa is not on the hub; set {key}.path= to your copy, the folder with {_VJRODA_TEXTS}")
+        if not self.path and self.name == NDL:
+            raise UserError(f"NDL's pdmocrdataset is not on the hub; {how_to_get(key)}")
         if not self.path:
             raise UserError(f"no pages were named; set {key}.path= to a page set, or choose one as in {key}=synthjdoc")
 
     @property
     def on_hub(self) -> bool:
-        return is_hub_id(str(self.path))
+        return self.name != NDL and is_hub_id(str(self.path))
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,7 @@ def open_page_set(
             str(settings.path), settings.revision, settings.split, usual_split, strict, with_metadata
         )
     else:
-        parts = _find_splits(path)
+        parts = _require_ndl(path, usual_split) if name == NDL else _find_splits(path)
         if path.is_file() or (parts.keys() == {None} and path.name.isalpha()):
             # A path such as `my_pages/test` or `test.jsonl` chooses its split itself.
             parts, strict = {split_of(PurePosixPath(path.name)): parts[None]}, strict and bool(settings.split)
@@ -98,6 +101,7 @@ def open_page_set(
             name = VJRODA
         elif name == VJRODA:
             raise UserError(f"{path} has no {_VJRODA_TEXTS}; give the folder of your copy of VJRODa")
+        name = NDL if files.ndl else name
         pages, failed = files.read(path, with_images, with_metadata)
     if not pages:
         raise UserError(
@@ -113,14 +117,19 @@ def open_page_set(
 
 @dataclass
 class _SplitFiles:
-    """One split is either JSON Lines or Parquet listings, or images that lie beside their texts."""
+    """One split is JSON Lines or Parquet listings, images that lie beside their texts, or NDL's annotation files."""
 
     listings: list[Path] = field(default_factory=list)
     # If the listings name the pages of several splits, this is the one to read. An empty string reads all.
     rows_of: str | None = ""
     paired: tuple[Folder, list[PurePosixPath]] | None = None
+    ndl: list[AnnotationFile] = field(default_factory=list)
 
     def read(self, source: Path, with_images: bool, with_metadata: bool) -> tuple[list[Page], int]:
+        if self.ndl:
+            from jdococr.pages.ndl.read import read_ndl  # Only this form needs the layout code.
+
+            return read_ndl(self.ndl, with_images), 0
         if self.paired:
             return read_paired(*self.paired), 0
         if self.listings[0].suffix.lower() == ".parquet":
@@ -151,6 +160,8 @@ def _find_splits(path: Path) -> dict[str | None, _SplitFiles]:
     listed = {name.parent for name in listings}
     loose = [name for name in folder.images if listed.isdisjoint(name.parents)]
     labelled = [name for name in loose if label_of(folder, name)]
+    if not listings and not labelled and (ndl := _ndl_splits(folder)):
+        return ndl
     kept = set(listings if is_ours else folder.without_generated(listings + labelled))
     parts = _by_split(path, [path / name for name in listings if name in kept])
     if top and None in parts and (splits := splits_in(top[0])) != {None}:
@@ -165,6 +176,20 @@ def _find_splits(path: Path) -> dict[str | None, _SplitFiles]:
         ]
         root = PurePosixPath(names[0].parts[0] if split else "")
         parts[split] = _SplitFiles(paired=(Folder(path / root), [name.relative_to(root) for name in names]))
+    return parts
+
+
+def _require_ndl(path: Path, usual_split: str) -> dict[str | None, _SplitFiles]:
+    if path.is_dir() and (parts := _ndl_splits(Folder(path))):
+        return parts
+    key = "benchmark" if usual_split == "test" else "data"
+    raise UserError(f"{path} is not an unpacked copy of NDL's pdmocrdataset; {how_to_get(key)}")
+
+
+def _ndl_splits(folder: Folder) -> dict[str | None, _SplitFiles]:
+    parts: dict[str | None, _SplitFiles] = {}
+    for file in find_annotations(folder):
+        parts.setdefault(split_of_book(file.book), _SplitFiles()).ndl.append(file)
     return parts
 
 
