@@ -22,7 +22,7 @@ from jdococr.runtime.files import Row, read_log
 from jdococr.runtime.text import read_text
 
 CHECKS = Path(__file__).parent / "checks"
-SPLITS = ("development", "held_out")
+SPLITS = ("development", "held_out", "held_out_2")
 _STEPS = {"left": (0, -1), "right": (0, 1), "above": (-1, 0), "below": (1, 0)}
 _TAG = re.compile(r"</?(?:br|su[pb]|u|mark|b|i)\s*/?>|<!--.*?-->")
 # A heading may have this many characters besides the words of its check, such as its number.

@@ -55,6 +55,35 @@ def test_a_paper_in_one_font_gets_headings_from_its_numbering():
     ]
 
 
+def test_a_short_line_after_a_blank_one_heads_a_part_of_a_speech():
+    parts = [
+        (1, FIRST),
+        (0, "　"),
+        (0, "漁業"),
+        (1, SECOND),
+        (0, "　"),
+        (0, "農業"),
+        (1, FIRST),
+        (0, "以上"),
+        (1, SECOND),
+    ]
+    assert headings(Result(paper(*parts), size=A4).markdown) == ["# 漁業", "# 農業"]
+
+
+def test_a_head_that_stands_once_goes_with_the_one_beside_it():
+    heads = [
+        text_at("港の手引", 80, 810) + text_at(word, 440, 810) for word in ("魚の話", "網の話", "船の話", "塩の話")
+    ]
+    page = Result(*(head + paper((1, FIRST)) for head in heads), size=A4)
+    assert page.markdown == "\n\n".join([FIRST] * 4) + "\n"
+
+
+def test_words_that_lie_over_a_tables_rule_stay_whole():
+    cells = text_at("春", 84, 685) + text_at("夏", 204, 685) + text_at("網を繕う期間", 170, 665)
+    (table,) = Output(Result(rules([80, 200, 400], [700, 680, 660]) + " f " + cells, size=A4).markdown).tables
+    assert table[1] == ["網を繕う期間", ""]
+
+
 def test_a_list_in_another_font_is_not_a_row_of_headings():
     names = "".join(
         text_at(name, 92, 680 - 20 * n, font="G")

@@ -187,8 +187,17 @@ def test_only_what_shows_is_read(hiding, options):
         "{0} q /A gs 1 1 0 rg 38 195 170 18 re f Q",
         "{0} q 1 g 38 195 170 18 re f Q {0}",
         "q 1 g 1 G 2 w 2 Tr {0} Q {0}",
+        "0 0.51 0 rg 30 190 200 30 re f 1 0 0 rg {0}",
+        "q 3 Tr {0} Q " + picture(38, 195, 170, 18, "a5" * 64, 64).replace("/BPC", "/D[0.85 1] /BPC"),
     ],
-    ids=["white on black", "under a marker", "covered and drawn again", "with a white outline"],
+    ids=[
+        "white on black",
+        "under a marker",
+        "covered and drawn again",
+        "outlined in white",
+        "red on green",
+        "as a pale picture",
+    ],
 )
 def test_what_may_be_hidden_but_shows_stays(stream):
     page = Result(stream.format(text_at(NEW, 40, 200)), resources="/ExtGState<</A<</ca 0.3>>>>")

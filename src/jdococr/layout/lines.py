@@ -183,7 +183,10 @@ def _build_line(runs: Chain) -> Line:
     main = [run for run in runs if run.size > _SUPERSCRIPT_SIZE * size]
     glyphs = [glyph for run in runs for glyph in run.glyphs]
     # The lightest common weight counts, so that one bold word does not make the line look like a heading.
-    weights = Counter(glyph.weight for glyph in glyphs if glyph.text.isalpha() and not glyph.monospace)
+    # Latin words in Japanese text often have a font of another weight, so they count only if there is little else.
+    letters = [glyph for glyph in glyphs if glyph.text.isalpha() and not glyph.monospace]
+    japanese = [glyph.weight for glyph in letters if not glyph.text.isascii()]
+    weights = Counter(japanese if 5 * len(japanese) > len(letters) else [glyph.weight for glyph in letters])
     weight = min((w for w, count in weights.items() if count > 0.1 * weights.total()), default=glyphs[0].weight)
     whole, band = Box.around(run.box for run in runs), Box.around(run.box for run in main)
     box = Box(band.x0, whole.y0, band.x1, whole.y1) if vertical else Box(whole.x0, band.y0, whole.x1, band.y1)

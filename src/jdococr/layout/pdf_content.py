@@ -12,7 +12,7 @@ import pypdfium2.raw as pdfium
 
 from jdococr.layout.characters import UNNAMED
 from jdococr.layout.glyphs import Glyph
-from jdococr.layout.page import CJK, box_array, indices_in
+from jdococr.layout.page import CJK, Box, box_array, indices_in
 from jdococr.layout.pdf_objects import PageObjects, read_objects
 from jdococr.layout.pdf_tags import PageTags, read_string
 from jdococr.layout.pdf_text import read_text_layer
@@ -125,14 +125,14 @@ def _split_hidden(
     pictures = objects.drawings.pictures
     for box in (*pictures, *objects.drawings.outlines):
         stands_in[indices_in(centres, box)] = True
-    if stands_in.any():
-        for glyph in visible:
-            stands_in[indices_in(centres, glyph.box)] = False
-        # On a scan the layer is taken whole, since its boxes are rough. Elsewhere a picture may just cover old text.
-        if picture_share(pictures, canvas.text.page_box) < 0.5 or len(visible) > len(hidden):
-            stands_in &= _lie_on_writing(hidden, canvas)
+    for glyph in visible if stands_in.any() else ():
+        stands_in[indices_in(centres, glyph.box)] = False
+    # On a scan the layer is taken whole, since its boxes are rough. Elsewhere a picture may just cover old text.
+    is_scan = picture_share(pictures, canvas.text.page_box) >= 0.5 and len(hidden) >= len(visible)
+    if stands_in.any() and not is_scan:
+        stands_in &= _lie_on_writing(hidden, centres, pictures, canvas)
     layer = _without_overprints([glyph for glyph in compress(hidden, stands_in) if glyph.text != UNNAMED])
-    return list(_tidied(layer)), list(compress(hidden, ~stands_in))
+    return list(_tidied(layer)) if is_scan else layer, list(compress(hidden, ~stands_in))
 
 
 def _tidied(layer: list[Glyph]) -> Iterator[Glyph]:
@@ -144,10 +144,15 @@ def _tidied(layer: list[Glyph]) -> Iterator[Glyph]:
         yield glyph._replace(space_before="" if is_japanese else glyph.space_before, size=own_size)
 
 
-def _lie_on_writing(glyphs: Sequence[Glyph], canvas: Canvas) -> np.ndarray:
-    """Return a mask of the glyphs that have strong contrast in their box, as most of their neighbours have."""
-    grey = canvas.grey()
-    has_ink = np.array([grey[area].size and np.ptp(grey[area]) > 64 for area in canvas.areas([g.box for g in glyphs])])
+def _lie_on_writing(glyphs: Sequence[Glyph], centres: np.ndarray, pictures: list[Box], canvas: Canvas) -> np.ndarray:
+    """Return a mask of the glyphs that have contrast in their box, as most of their neighbours have."""
+    # An office program draws text with a glow or a shadow as a small picture, and such text may be pale.
+    colour, min_contrast = canvas.colour(), np.full(len(glyphs), 64)
+    for box in pictures:
+        inside = [n for n in indices_in(centres, box).tolist() if min(box.width, box.height) < 10 * glyphs[n].size]
+        min_contrast[inside] = 16
+    patches = (colour[area] for area in canvas.areas([glyph.box for glyph in glyphs]))
+    has_ink = np.array([np.ptp(patch, axis=(0, 1)).max() if patch.size else 0 for patch in patches]) > min_contrast
     sums = np.concatenate([[0], np.cumsum(has_ink)])
     starts, ends = (np.arange(len(glyphs)) - 4).clip(0), (np.arange(len(glyphs)) + 5).clip(max=len(glyphs))
     return np.asarray(sums[ends] - sums[starts] > 0.75 * (ends - starts))

@@ -279,6 +279,9 @@ def _merge_pieces(pieces: list[Line]) -> Line:
         gap = max((piece.span.x0 - last.span.x1) / piece.size, 0.5 * (text[-1] + piece.text[0]).isdigit())
         text += space_between(text[-1], piece.text[0], gap) + piece.text
     longest = max(pieces, key=lambda piece: piece.span.width)
-    weight = min(piece.weight for piece in pieces if piece.span.width > 0.3 * longest.span.width or piece is longest)
+    main = [piece for piece in pieces if piece.span.width > 0.3 * longest.span.width or piece is longest]
+    # A remark in small type may follow the line's own words, and be longer than they are.
+    size = main[0].size if main[0].size > 1.2 * longest.size and len(main[0].text) > 4 else longest.size
     glyphs = [glyph for piece in pieces for glyph in piece.glyphs]
-    return replace(longest, text=text, box=Box.around(piece.box for piece in pieces), weight=weight, glyphs=glyphs)
+    box, weight = Box.around(piece.box for piece in pieces), min(piece.weight for piece in main)
+    return replace(longest, text=text, box=box, size=size, weight=weight, glyphs=glyphs)

@@ -10,7 +10,6 @@ import numpy as np
 
 from jdococr.layout.cells import cell_text, row_texts
 from jdococr.layout.drawings import Drawings
-from jdococr.layout.glyphs import Glyph
 from jdococr.layout.lines import build_lines
 from jdococr.layout.page import RUBY, Box, Line, Table, find_gaps, indices_in, median_size, mostly_vertical
 from jdococr.layout.reading_order import Entry, split_rows
@@ -136,14 +135,24 @@ def _table_from_grid(rules: list[Box], box: Box, runs: list[GlyphRun]) -> Table 
             return None
         merged[row, column] = before or above or (row, column)
 
-    def cell_of(glyph: Glyph) -> tuple[int, int]:
-        x, y = glyph.box.turned(vertical).centre
+    def cell_at(x: float, y: float) -> tuple[int, int]:
         return merged[bisect(ys, y, 1, len(ys) - 1) - 1, bisect(xs, x, 1, len(xs) - 1) - 1]
 
+    def is_struck(span: Box) -> bool:
+        return cell_at(span.x0 + 0.2 * span.width, span.centre[1]) != cell_at(
+            span.x1 - 0.2 * span.width, span.centre[1]
+        )
+
     cells = defaultdict(list)
-    for run in runs:  # In a tight table, one run may continue from cell to cell.
-        for cell, group in groupby(run.glyphs, cell_of):
-            cells[cell].append(GlyphRun.of(list(group), run.vertical))
+    for run in runs:
+        parts = groupby(run.glyphs, lambda glyph: cell_at(*glyph.box.turned(vertical).centre))
+        groups = [(cell, list(group)) for cell, group in parts]
+        # In a tight table, one run may continue from cell to cell. A rule through a glyph is under the text.
+        ends = [glyph for (_, before), (_, after) in pairwise(groups) for glyph in (before[-1], after[0])]
+        if any(is_struck(glyph.box.turned(vertical)) for glyph in ends):
+            groups = [(groups[0][0], run.glyphs)]
+        for cell, glyphs in groups:
+            cells[cell].append(GlyphRun.of(glyphs, run.vertical))
     if len(cells) < 2 or len(cells) < _MIN_FILLED * len(set(merged.values())):
         return None
     lengths = {cell: sum(len(run.glyphs) for run in own) for cell, own in cells.items()}

@@ -47,6 +47,9 @@ class Canvas:
         bitmap = self.render(without, grayscale=True)
         return np.array(bitmap.to_numpy()).reshape(bitmap.height, bitmap.width)
 
+    def colour(self, without: Iterable[Any] = ()) -> np.ndarray:
+        return np.array(self.render(without).to_numpy())
+
     def areas(self, boxes: Sequence[Box], margins: np.ndarray | float = 0) -> list[tuple[slice, slice]]:
         """Return the rows and columns of each box in a rendering, after growing it by its margin."""
         edges = (box_array(boxes) + np.multiply.outer(margins, (-1, -1, 1, 1))) * self.scale
@@ -82,11 +85,11 @@ def find_hidden(canvas: Canvas, objects: PageObjects, optional: set[int]) -> np.
         return np.asarray(hidden)
     # PDFium lists only the first of two equal texts at one place, and the second may be the one that shows.
     copies = [objects.texts[key].handle for key in objects.texts.keys() - set(owners)]
-    whole, depth = canvas.grey(), depth.clip(max=_MAX_DEPTH)
+    whole, depth = canvas.colour(), depth.clip(max=_MAX_DEPTH)
     for level in np.unique(depth[to_check]):
         chosen = np.flatnonzero(to_check & (depth == level))
         handles = [texts[index].handle for index in np.unique(owner_index[chosen])]
-        change = difference(whole, canvas.grey([*handles, *copies])) > _MIN_CHANGE
+        change = difference(whole, canvas.colour([*handles, *copies])) > _MIN_CHANGE
         # A neighbour's ink may reach into a letter's box, but a sign may have all its ink at the edge.
         margins = [-0.12 * min(boxes[n, 2:] - boxes[n, :2]) if glyphs[n].text.isalnum() else 0 for n in chosen]
         shows = np.array([change[area].any() for area in canvas.areas(boxes[chosen].tolist(), np.array(margins))])

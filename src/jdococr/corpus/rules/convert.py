@@ -5,10 +5,10 @@ from jdococr.corpus.rules.aligned import find_aligned_tables
 from jdococr.corpus.rules.code import mark_code
 from jdococr.corpus.rules.figures import drop_figure_text
 from jdococr.corpus.rules.furniture import drop_furniture
-from jdococr.corpus.rules.headings import mark_headings
+from jdococr.corpus.rules.headings.declared import mark_declared_headings
+from jdococr.corpus.rules.headings.mark import mark_headings
 from jdococr.corpus.rules.markdown import as_markdown
 from jdococr.corpus.rules.notes import order_and_mark_notes
-from jdococr.corpus.rules.outline import mark_declared_headings
 from jdococr.corpus.rules.paragraphs import build_blocks
 from jdococr.corpus.rules.tables import join_tables
 from jdococr.layout.page import BODY, RUBY, median_size

@@ -68,9 +68,8 @@ def _find_seeds(margin_lines: list[MarginLine], document: ParsedDocument, body_s
         layout = layouts[m.page]
         if m.line.size > 1.12 * body_size and layout.width > layout.height:
             return False
-        return m.distance < _HEAD_MARGIN * max(layout.height, layout.width) or by_text[m.line.text] >= max(
-            3, 0.6 * count
-        )
+        is_on_most_pages = by_text[m.line.text] >= max(3, 0.6 * count)
+        return is_on_most_pages or m.distance < _HEAD_MARGIN * max(layout.height, layout.width)
 
     for zone in group_zones(margin_lines, body_size):
         yield from (m for m in zone if m.line.tag and m.line.tag.role == ARTIFACT and _is_number(m.line))
@@ -93,10 +92,11 @@ def _find_seeds(margin_lines: list[MarginLine], document: ParsedDocument, body_s
         if len({m.page for m in (*numbers, *repeated)}) >= _MIN_PAGE_SHARE * pages:
             yield from (*numbers, *repeated)
         if pages >= 3 and not reached:
-            # A head that changes on every page shares its row with the page number, or quotes a heading.
-            is_row_of_numbers = len(_counting_pages(numbers)) >= 0.6 * pages
+            # A head that changes on every page shares its row with a page number or another head, or quotes a heading.
+            headed = {m.page for m in (*_counting_pages(numbers), *repeated)}
+            headed = headed if len(headed) >= 0.6 * pages else set()
             small = [m for m in eligible if m.line.size <= 1.02 * body_size and is_outside_text(m)]
-            yield from (m for m in small if (is_row_of_numbers and m.page in numbered) or _key(m.line) in quoted)
+            yield from (m for m in small if m.page in headed or _key(m.line) in quoted)
             # A dictionary's heads do neither, but nearly every page has one, in small type.
             if len(small) == len(zone) and pages >= max(6, 0.8 * count):
                 yield from (m for m in small if m.line.size < (0.96 if document.geometry == EXACT else 1) * body_size)
@@ -162,7 +162,7 @@ def _classify(features: np.ndarray, positive: np.ndarray, text: np.ndarray, unkn
 
 
 def _key(line: Line) -> str:
-    return re.sub(r"\s", "", patterns.NUMBERS.sub("0", line.text))
+    return re.sub(r"\s", "", patterns.NUMBERS.sub("0", line.text)).casefold()
 
 
 def _is_number(line: Line) -> bool:
@@ -171,4 +171,4 @@ def _is_number(line: Line) -> bool:
 
 def _is_prose(line: Line) -> bool:
     is_note = line.text[0] in "※*＊†注" and patterns.NOTE_LABEL.match(line.text)
-    return bool(is_note) or line.text.endswith(("。", "．", "」"))
+    return bool(is_note) or line.text.endswith(("．", "」")) or "。" in line.text

@@ -32,7 +32,11 @@ def build_blocks(document: ParsedDocument, body_size: float) -> list[Block]:
             last = blocks[-1] if blocks else None
             if last and last.lines and _continues(last, item, pages[last] != layout.number, spacing):
                 block = last
-            elif pending and layout.number - pages[pending] <= _MAX_PAGES_BETWEEN and _resumes(pending, item, spacing):
+            elif (
+                pending
+                and _is_interrupted(pending, last, item, layout.number - pages[pending])
+                and _resumes(pending, item, spacing)
+            ):
                 block = pending
             else:
                 is_caption = item.role == BODY and CAPTION_START.match(item.text)
@@ -93,6 +97,12 @@ def _continues(block: Block, line: Line, new_page: bool, spacing: Spacing) -> bo
     # A list item may fill its line and have no full stop, as when it ends in a price.
     could_end = line.indent < last.indent - size / 2 or last.room > 0.9 * size or "　" in last.text[-8:]
     return not (could_end and patterns.ITEM.match(line.text))
+
+
+def _is_interrupted(block: Block, last: Block | None, line: Line, pages_since: int) -> bool:
+    """Return whether something came between the block and the line. Blank space in one column does not count."""
+    is_right_below = block is last and not pages_since and line.span.y0 > block.lines[-1].span.y0
+    return pages_since <= _MAX_PAGES_BETWEEN and not (is_right_below and line.paragraph is None)
 
 
 def _is_in_figure(line: Line, layout: PageLayout) -> bool:

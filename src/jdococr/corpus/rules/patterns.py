@@ -10,10 +10,11 @@ _ANY_NUMBER = f"(?:{_NUMBER}|{_KANJI_NUMBER})"
 
 SENTENCE_END = re.compile(f'[。．！？!?.][」』"”’]*(?:{SUP_START}[^{SUP_END}]*{SUP_END})?$|[」』]$')
 PUNCTUATION = re.compile("[、。，．]|, ")
-BULLETS = "•●○◯〇■□◆◇▪◦・▶►▷➢✓❖⋆"
+# A bullet is often the one character of a font that does not name it.
+BULLETS = "〓•●○◯〇■□◆◇▪◦・▶►▷➢✓❖⋆"
 # This matches the label of a list item, with the space that separates it from the text.
 ITEM = re.compile(
-    rf"[•●○◯■□◆◇▪◦▶►▷➢✓❖①-⑳]|・\s*\S"
+    rf"[•●○◯■□◆◇▪◦▶►▷➢✓❖①-⑳]|〓[^〓]|・\s*\S"
     rf"|(?:第?{_ANY_NUMBER}[条項号]?(?:の{_ANY_NUMBER})*|注{_NUMBER}|[ア-ン]|[(（]\w{{1,3}}[)）])　"
     rf"|(?:{_NUMBER}[.)]|[(\[]{_NUMBER}\]?\)?|[-–*])\s"
 )

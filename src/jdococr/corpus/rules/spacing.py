@@ -50,7 +50,7 @@ class Spacing:
         return 0.85 < (line.span.width / width_in_ems(line.text)) / (other.span.width / width_in_ems(other.text)) < 1.18
 
     def is_leading(self, last: Line, step: float) -> bool:
-        """Return whether a wide step after this line also occurs within sentences. A part may have its own pitch."""
+        """Return whether a wide step is within a sentence, as in a part that has its own line pitch."""
         is_usual = step < 3.5 and self._wrapped_steps[last.size, round(step, 1)] >= 3
         return is_usual and last in self.full and not patterns.SENTENCE_END.search(last.text)
 

@@ -29,7 +29,11 @@ def set_levels(headings: list[Block], titles: set[Block], document: ParsedDocume
     # An author or a date under the title is large too. Unlike any later heading, it is far from the margin.
     later = {styles[block] for block in headings if block.page > headings[0].page and _is_inset(block)}
     for block in takewhile(lambda block: block.page == headings[0].page and _is_inset(block), headings[1:]):
-        if styles[block] > styles[headings[0]] and styles[block] not in later and not numbering_depth(block.text):
+        if (
+            styles[block][:2] > styles[headings[0]][:2]
+            and styles[block] not in later
+            and not numbering_depth(block.text)
+        ):
             block.role = BODY
             del styles[block]
     levels = _levels(list(styles.values()))

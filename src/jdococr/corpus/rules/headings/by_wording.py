@@ -1,14 +1,15 @@
 """Headings that look like the text around them. Word processors' papers and laws show them by wording and place."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
+from statistics import median
 
 from jdococr.corpus.document import Block, ParsedDocument
 from jdococr.corpus.rules import patterns
-from jdococr.layout.page import BODY, HEADING, Line
-from jdococr.metrics.text import normalise
+from jdococr.layout.page import BODY, HEADING, Line, PageLayout
 
 _FIRST = re.compile("[1１]|一|Ⅰ")
 _NOT_A_TITLE = re.compile(
@@ -21,33 +22,11 @@ _FORMALITY = re.compile(
     r"|^\W*\d+\W*$|^[別資参様][添紙料考式表]\W?\s*\S{0,4}$|^\W?案\W?$"
 )
 _JAPANESE_WORD = re.compile("[ぁ-んァ-ヶ一-鿿]")
-_MAX_TITLE_CHARACTERS, _MAX_BLOCKS_BEFORE_TITLE = 50, 8
+# A bare heading has neither a number nor type of its own.
+_MAX_TITLE_CHARACTERS, _MAX_BARE_CHARACTERS, _MAX_BLOCKS_BEFORE_TITLE = 50, 20, 8
 
 
-def mark_declared_headings(document: ParsedDocument) -> None:
-    """Mark the lines that the PDF itself calls headings, by a tag or by a bookmark."""
-    titles = defaultdict(set)
-    for page, title in document.bookmarks:
-        titles[page].add(_words(title))
-    for layout in document.layouts:
-        lines, wanted = layout.lines, titles[layout.number] - {""}
-        found: dict[str, list[Line]] = {}
-        for index, line in enumerate(lines):
-            if line.tag and line.tag.role == HEADING and line.role == BODY:
-                line.role = HEADING
-            for parts in (lines[index : index + count] for count in (1, 2)) if wanted else ():
-                words = _words("".join(part.text for part in parts))
-                is_better = words not in found or (line.size, line.weight) > (
-                    found[words][0].size,
-                    found[words][0].weight,
-                )
-                if words in wanted and is_better and _words(line.text) and line.size == parts[-1].size:
-                    found[words] = parts
-        for line in (line for parts in found.values() for line in parts if line.role == BODY):
-            line.role = HEADING
-
-
-def find_numbered_headings(blocks: Sequence[Block], candidates: set[Block]) -> Iterator[Block]:
+def find_numbered(blocks: Sequence[Block], candidates: set[Block]) -> Iterator[Block]:
     """Yield the titles of each numbered series in which most members are a short title with text under it."""
     series = defaultdict[int, list[list[int]]](lambda: [[]])
     for index, block in enumerate(blocks):
@@ -64,7 +43,27 @@ def find_numbered_headings(blocks: Sequence[Block], candidates: set[Block]) -> I
             headed = {n for n, end in zip(run, ends, strict=False) if _has_text(blocks, n, end, depth)} & set(titles)
             is_named = depth <= patterns.LAST_NAMED_DEPTH
             if is_named or (len(headed) >= 2 and len(headed) >= 0.6 * len(run)):
-                yield from (blocks[n] for n in headed)
+                yield from (
+                    blocks[n] for n in titles if n in headed or (not is_named and n + 1 not in (*run, len(blocks)))
+                )
+
+
+def find_isolated(blocks: Sequence[Block], candidates: set[Block], document: ParsedDocument) -> Iterator[Block]:
+    """Yield the short lines that follow a blank line, and are centred or stand out from the paragraph under them."""
+    layouts = {layout.number: layout for layout in document.layouts}
+    steps = [b.span.y0 - a.span.y0 for block in blocks for a, b in pairwise(block.lines) if b.span.y0 > a.span.y0]
+    pitch, at_margin = median(steps or [math.inf]), []
+    for last, block, following in zip(blocks, blocks[1:], blocks[2:], strict=False):
+        if block not in candidates or len(block.lines) > 1 or not last.lines or not _is_plain_title(block):
+            continue
+        line = block.lines[0]
+        if last.page == block.page and line.span.y0 - last.lines[-1].span.y0 < 1.7 * pitch:
+            continue
+        if _is_centred(line, layouts[block.page]) and last.page == block.page and len(block.text) > 4:
+            yield block
+        elif len(block.text) <= _MAX_BARE_CHARACTERS and "。" in following.text and last.text.endswith("。"):
+            at_margin += [block] * (line.indent < following.lines[0].indent - 0.5 * line.size)
+    yield from at_margin if len(at_margin) > 1 else ()
 
 
 def find_titles(blocks: Sequence[Block], candidates: set[Block], document: ParsedDocument) -> Iterator[Block]:
@@ -77,14 +76,22 @@ def find_titles(blocks: Sequence[Block], candidates: set[Block], document: Parse
                 is_first = is_first and block.role != HEADING and "。" not in block.text
                 if block.table or (block.role != HEADING and not is_first):
                     break
-            elif _is_title(block) and not _FORMALITY.search(block.text) and not patterns.ITEM.match(block.text):
+            elif _is_plain_title(block):
                 line = block.lines[0]
-                page_middle = (pages[page].height if line.vertical else pages[page].width) / 2
-                is_centred = abs(line.span.centre[0] - page_middle) < 1.5 * line.size and line.indent > 1.5 * line.size
                 is_set_in = is_first and line.room >= line.indent - 2 * line.size
-                if is_centred or (is_set_in and (not index or line.indent > 0.9 * line.size)):
+                if _is_centred(line, pages[page]) or (is_set_in and (not index or line.indent > 0.9 * line.size)):
                     yield block
                     break
+
+
+def _is_centred(line: Line, layout: PageLayout) -> bool:
+    middle = (layout.height if line.vertical else layout.width) / 2
+    offset = min(abs(line.span.centre[0] - middle), abs(line.indent - line.room) / 2)
+    return offset < 1.5 * line.size < min(line.indent, line.room)
+
+
+def _is_plain_title(block: Block) -> bool:
+    return _is_title(block) and not _FORMALITY.search(block.text) and not patterns.ITEM.match(block.text)
 
 
 def _is_title(block: Block) -> bool:
@@ -107,9 +114,3 @@ def _has_text(blocks: Sequence[Block], start: int, end: int, depth: int) -> bool
         if count >= (2 if depth <= patterns.LAST_NAMED_DEPTH else 6):
             return True
     return False
-
-
-def _words(text: str) -> str:
-    """Return a heading's letters and digits without its number, which a bookmark may or may not have."""
-    text = re.sub(r"^\s*(?:第\s*\w{1,4}\s*[部章節]|付録\s*[A-Z]|[A-Z]?[\d.]+(?=\s)|[A-Z](?=\s))", "", text)
-    return "".join(filter(str.isalnum, normalise(text))).lower()

@@ -1,0 +1,1 @@
+"""Finding headings: `mark` weighs the evidence of `declared`, `by_type` and `by_wording`, and `levels` ranks them."""
