@@ -7,6 +7,7 @@ from benchmarks.corpus.real_pages import Output
 from jdococr.corpus.readers.any import read_files
 from jdococr.corpus.rules.convert import convert
 from jdococr.layout.pdf import read_layout
+from jdococr.layout.reading_order import in_reading_order
 from jdococr.pages.pdf import Pdf
 from tests.corpus.test_run import yomitoku
 from tests.layout.test_cases import FIRST, SECOND, Result, across, down, picture, wrapped
@@ -137,6 +138,34 @@ def test_rows_that_line_up_without_rules_stay_rows():
         y -= 20 * len(wrapped(title, 26))
     (table,) = Output(Result(stream, size=A4).markdown).tables
     assert table == [[f"議案第{number}号", title] for number, title in enumerate(titles, 1)]
+
+
+def test_rows_between_column_rules_are_parted_but_wrapped_cells_are_not():
+    def table(left, right):
+        cells = [
+            text_at(text, x, 665 - 14 * n) for x, texts in ((84, left), (244, right)) for n, text in enumerate(texts)
+        ]
+        stream = rules([80, 240, 400], [700, 680, 620]) + " f " + text_at("甲", 84, 685) + text_at("乙", 244, 685)
+        return Output(Result(stream + "".join(cells), size=A4).markdown).tables[0][1:]
+
+    names, uses = ["網", "釣りの道具", "氷"], ["いわしを捕る", "貸す", "魚を冷やす"]
+    assert table(names, uses) == [list(row) for row in zip(names, uses, strict=True)]
+    assert table(names, wrapped(FIRST[:30], 12)) == [["".join(names), FIRST[:30]]]
+
+
+def test_a_note_in_the_texts_own_size_does_not_break_its_sentence():
+    text = paper((1, FIRST[:25])) + text_at("1", 392, 765, 7, "L") + paper((1, (SECOND * 2)[:71]), y=740)
+    note = "80 130 m 230 130 l S " + text_at("1", 80, 117, 7, "L") + text_at("港の記録による", 86, 112)
+    markdown = Result(text + note, paper((0, (SECOND * 2)[71:])), size=A4).markdown
+    assert markdown == f"{FIRST[:25]}[^1]\n\n{SECOND * 2}\n\n[^1]: 港の記録による\n"
+
+
+def test_a_head_above_tiers_comes_first():
+    page = Result(
+        text_at("港と山の話　第二号", 120, 342) + down(wrapped(FIRST * 2, 11)) + down(wrapped(SECOND * 2, 11), y=180)
+    )
+    lines = in_reading_order(read_layout(Pdf(page.path, 72), 1).items)
+    assert "".join(line.text for line in lines) == "港と山の話　第二号" + FIRST * 2 + SECOND * 2
 
 
 def test_tiers_in_a_frame_are_not_a_table():

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect
 from collections.abc import Sequence
+from itertools import pairwise
 
 from jdococr.layout.page import RUBY, Line, join_lines
 from jdococr.layout.reading_order import in_reading_order
@@ -11,17 +12,17 @@ AMOUNT = re.compile(r"[(（]?[-−△▲+¥￥$]?\s*\d[\d,，.．\s]*(?:[千万�
 
 
 def row_texts(cells: Sequence[Sequence[Line]]) -> list[list[str]]:
-    """Return the texts of one ruled row. It holds several rows if two of its cells are aligned stacks of amounts."""
-    stacks = [
-        sorted(line.span.y0 for line in cell)
-        for cell in cells
-        if len(cell) > 1 and all(AMOUNT.fullmatch(line.text) for line in cell)
-    ]
-    tops = max(stacks, key=len, default=[])
-    size = min((line.size for cell in cells for line in cell), default=0)
-    tops = [top for index, top in enumerate(tops) if not index or top - tops[index - 1] > 0.7 * size]
-    aligned = [cell for cell in cells if all(any(abs(x.span.y0 - top) < 0.3 * size for x in cell) for top in tops)]
-    if len(tops) < 2 or len(aligned) < 2 or len({line.vertical for cell in cells for line in cell}) > 1:
+    """Return the texts of one ruled row. It holds several rows if a cell is a list and another lines up with it."""
+    cells = [[line for line in cell if line.role != RUBY] for cell in cells]
+    stacks = [[x for x in in_reading_order(cell) if isinstance(x, Line)] for cell in cells if len(cell) > 1]
+    longest = max(filter(_is_list, stacks), key=len, default=[])
+    tops, is_amounts = [line.span.y0 for line in longest], all(AMOUNT.fullmatch(line.text) for line in longest)
+
+    def lines_up(stack: list[Line]) -> bool:
+        has_tops = all(any(abs(line.span.y0 - top) < 0.3 * line.size for line in stack) for top in tops)
+        return has_tops and (is_amounts or (len(stack) == len(tops) and not _is_wrapped(stack)))
+
+    if not tops or sum(map(lines_up, stacks)) < 2 or len({line.vertical for cell in cells for line in cell}) > 1:
         return [[cell_text(cell) for cell in cells]]
 
     def row_of(line: Line) -> int:
@@ -47,6 +48,20 @@ def cell_text(pieces: Sequence[Line]) -> str:
         entries[-1][1].extend(beside)
     texts = [text for words, own in entries for text in (join_lines(words), *own)]
     return "　".join([*texts, *(amount.text for amount in amounts)])
+
+
+def _is_list(lines: list[Line]) -> bool:
+    """Return whether each line is an entry: all are amounts, all end in a bracket, or a later one is clearly longer."""
+    if len(lines) < 2 or all(AMOUNT.fullmatch(line.text) for line in lines):
+        return len(lines) > 1
+    is_ragged = any(line.room > 1.5 * line.size for line in lines[:-1])
+    is_flush = all(line.indent < 0.3 * line.size for line in lines)
+    return is_flush and (is_ragged or all(line.text[-1] in ")）" for line in lines))
+
+
+def _is_wrapped(lines: list[Line]) -> bool:
+    are_full = [line.room < 0.6 * line.size and line.span.width > 8 * line.size for line in lines]
+    return any("。" in line.text for line in lines) or any(map(all, pairwise(are_full[:-1])))
 
 
 def _follows_words(amount: Line, pieces: Sequence[Line]) -> bool:

@@ -54,6 +54,11 @@ def in_reading_order(items: Sequence[Item], insets: Sequence[Box] = (), rules: S
             entries.append(Entry(turn(box), inside))
             items = [item for item in items if item not in inside]
     turned = [item for item in items if isinstance(item, Line) and not page.runs_along(item)]
+    before, after = page.outside_text(items) if 0 < len(turned) < len(items) else ([], [])
+    if before or after:
+        rest = [item for item in items if item not in before and item not in after]
+        rest += (item for entry in entries if isinstance(entry.item, list) for item in entry.item)
+        return [*in_reading_order(before), *in_reading_order(rest, insets, rules), *in_reading_order(after)]
     for block in _blocks(turned, page.size) if len(turned) < len(items) else ():
         box = Box.around(line.box for line in block)
         if not any(item.box.share_in(box) > 0.1 for item in items if item not in block):
@@ -93,12 +98,28 @@ class _Page:
     def __post_init__(self) -> None:
         # The first rules may part columns, and the second may end them.
         self.dividers = [rule for rule in self.rules if rule.height > 3 * self.size > 3 * rule.width]
-        self.bars = [
-            rule for rule in self.rules if rule.width > 2 * _MIN_COLUMN * self.size and rule.height < self.size
-        ]
+        bars = (rule for rule in self.rules if rule.width > 2 * _MIN_COLUMN * self.size and rule.height < self.size)
+        # A rule that only reaches the divider between two columns does not cross their gutter.
+        self.bars = [bar._replace(x0=bar.x0 + self.size, x1=bar.x1 - self.size) for bar in bars]
 
     def runs_along(self, line: Line) -> bool:
         return (line.vertical, line.flipped) == (self.vertical, self.flipped)
+
+    def outside_text(self, items: Sequence[Item]) -> tuple[list[Item], list[Item]]:
+        """Return the lines of the other direction that lie before the start of all the text, and after its end.
+
+        A running head above vertical text would otherwise tie all the lines under it into one row.
+        """
+        spans = {item: item.box.turned(self.vertical) for item in items}
+        main = [spans[item] for item in items if not isinstance(item, Line) or self.runs_along(item)]
+        frame = Box.around([span for span in main if span.width > _MIN_COLUMN * self.size] or main)
+        sides = [x for x in items if spans[x].x1 <= frame.x0], [x for x in items if spans[x].x0 >= frame.x1]
+        before, after = (side if self._has_turned(side) and not self.flipped else [] for side in sides)
+        return before, after
+
+    def _has_turned(self, items: list[Item]) -> bool:
+        turned = sum(len(item.text) for item in items if isinstance(item, Line) and not self.runs_along(item))
+        return turned > max(2, sum(len(item.text) for item in items if isinstance(item, Line)) / 2)
 
     def fitted(self, span: Box, item: Item) -> Box:
         """Return the span without what reaches into a gutter: a hanging stop, or a line's end that touches a rule."""

@@ -91,8 +91,10 @@ def _mark_footnotes(layout: PageLayout, small: float, unfinished: bool, plain_te
             in_note = not in_figure and (
                 in_note or bool(is_labelled) or unfinished or _is_under_rule(line, layout.rules)
             )
-        else:
-            in_note = False
+        else:  # A word processor may set its notes in the text's own size, with a raised label under a rule.
+            starts = bool(label and label["raised"]) and line.span.y0 > 0.6 * layout.height
+            in_note = (in_note and line.size >= small) or (starts and _is_under_rule(line, layout.rules))
+            in_note = in_note and line.role == BODY and (starts or lines[index - 1].size >= small)
         if in_note and not CAPTION_START.match(line.text):
             line.role = NOTE
 
