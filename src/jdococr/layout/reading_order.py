@@ -114,12 +114,16 @@ class _Page:
         main = [spans[item] for item in items if not isinstance(item, Line) or self.runs_along(item)]
         frame = Box.around([span for span in main if span.width > _MIN_COLUMN * self.size] or main)
         sides = [x for x in items if spans[x].x1 <= frame.x0], [x for x in items if spans[x].x0 >= frame.x1]
-        before, after = (side if self._has_turned(side) and not self.flipped else [] for side in sides)
+        before, after = ([] if self.flipped else self._turned_strip(side, spans) for side in sides)
         return before, after
 
-    def _has_turned(self, items: list[Item]) -> bool:
-        turned = sum(len(item.text) for item in items if isinstance(item, Line) and not self.runs_along(item))
-        return turned > max(2, sum(len(item.text) for item in items if isinstance(item, Line)) / 2)
+    def _turned_strip(self, items: list[Item], spans: dict[Item, Box]) -> list[Item]:
+        """Return the lines of the other direction, with the short ones in their strip, such as a page number."""
+        lines = [item for item in items if isinstance(item, Line)]
+        if not (turned := [line for line in lines if not self.runs_along(line) and len(line.text) > 2]):
+            return []
+        strip = Box.around(spans[line] for line in turned)
+        return [line for line in lines if strip.x0 <= spans[line].centre[0] <= strip.x1]
 
     def fitted(self, span: Box, item: Item) -> Box:
         """Return the span without what reaches into a gutter: a hanging stop, or a line's end that touches a rule."""
