@@ -147,3 +147,6 @@ def test_real_pdfs(real_data):
     assert normalise(text).startswith("第1節担い手不足等によるサービスの供給制約I第1章国土交通分野における")
     assert "図表Ⅰ-1-1-1　直面する課題\n\n資料）国土交通省\n\n" in text
     assert normalise(text).endswith("買い物等)のことをいう。4国土交通白書2025")
+    assert "資料）国土交通省\n\n（建設業における時間外労働規制）" in row("mlit_white_paper_2025_ch1", 3)["text"]
+    assert "Ⅰ\n\n第1章" in row("mlit_white_paper_2025_ch1", 15)["text"].replace("　", "\n\n")
+    assert normalise(row("mlit_white_paper_2025_ch1", 2)["text"]).endswith("現状と課題国土交通白書20255")

@@ -9,9 +9,10 @@ from itertools import pairwise
 from rapidfuzz.distance import Indel
 
 from jdococr.label.reasons import Declined
+from jdococr.layout.figure_text import CAPTION_START, REMARK_START
 from jdococr.layout.glyphs import Glyph
-from jdococr.layout.margins import BOTTOM, LEFT, MARGIN, RIGHT, TOP, find_margin_lines, group_zones
-from jdococr.layout.page import Item, Line, PageLayout, Table, median_size, mostly_vertical
+from jdococr.layout.margins import BOTTOM, LEFT, MARGIN, RIGHT, TOP, distances, find_margin_lines, group_zones
+from jdococr.layout.page import Box, Item, Line, PageLayout, Table, median_size, mostly_vertical
 from jdococr.layout.reading_order import in_reading_order
 
 _NUMBER = re.compile(r"\W*(\d+|[ivx]+)\W*")
@@ -19,6 +20,8 @@ _NUMBER = re.compile(r"\W*(\d+|[ivx]+)\W*")
 _WIDE_GAP = 0.8
 # A shorter piece, such as a price or a page number, is not a column.
 _MIN_COLUMN_CHARACTERS = 5
+# This share of the page's height from its top or bottom lies outside any text area.
+_EDGE = 0.055
 # In the file, a character is fewer than this many places after the one before it. Ruby may come between them.
 _MAX_STEP = 10
 
@@ -40,9 +43,25 @@ def find_furniture(layout: PageLayout, vertical: bool) -> tuple[list[Line], list
         if (side in (LEFT, RIGHT)) != vertical:
             is_furniture = is_number or (is_small and len(text) == 1) or any(x.vertical != vertical for x in lines)
         else:
-            is_furniture = "。" not in text and (is_small or (is_number and not vertical)) and side not in reached
+            numbers = [line for line in lines if _NUMBER.fullmatch(line.text) and not vertical]
+            is_head = all(line.size < 0.95 * size for line in lines if line not in numbers)
+            is_furniture = "。" not in text and side not in reached and (is_head or (is_number and not vertical))
         sides[side] += lines if is_furniture else []
         reached |= set() if is_furniture else {side}
+    # A side tab comes between the text and the head or foot, so with a tab it matters which lines those are.
+    for side in (TOP, BOTTOM) if any(sides[side] for side in (LEFT, RIGHT)) and not vertical else ():
+        depths = {line: distances(line.box, layout, side)[1] / layout.height for line in layout.lines}
+        edge = (line for line in layout.lines if not line.vertical and "。" not in line.text)
+        sides[side] = [
+            line
+            for line in edge
+            if depths[line] < (2 * _EDGE if line in sides[side] else _EDGE) and not REMARK_START.match(line.text)
+        ]
+    # A tab's number may be larger than its words, and so stand in a zone of its own.
+    for tab in filter(None, (sides[LEFT], sides[RIGHT]) if not vertical else ()):
+        strip, taken = Box.around(line.box for line in tab), [line for own in sides.values() for line in own]
+        short = (line for line in layout.lines if len(line.text) <= 3 and line not in taken)
+        tab += [line for line in short if line.box.overlap(strip)[0] > 0]
     middle, is_landscape = layout.width / 2, layout.width > layout.height
     has_centre_gap = is_landscape and not any(item.box.x0 < middle < item.box.x1 for item in layout.items)
     if has_centre_gap and any(sides.values()) and len({item.box.x0 < middle for item in layout.items}) > 1:
@@ -69,6 +88,8 @@ def in_certain_order(body: Sequence[Item], layout: PageLayout, vertical: bool) -
         raise Declined("order", "the file draws its characters in another direction")
     if any(_has_lines_between(item) for item in ordered if isinstance(item, Line)):
         raise Declined("order", "the file draws a line in separate parts")
+    if any(_interrupts(last, item) for last, item in pairwise(ordered)):
+        raise Declined("order", "a sentence flows round a figure")
     for start, end in _doubtful_bands(ordered, body, vertical):
         spans = ((item, item.box.turned(vertical)) for item in ordered)
         _require_file_order([item for item, span in spans if span.y1 > start and span.y0 < end], body)
@@ -82,6 +103,13 @@ def require_table_order(table: Table, glyphs: Sequence[Glyph]) -> None:
         drawn = "".join(glyph.text for glyph in glyphs if table.box.contains(*glyph.box.centre))
         if Indel.normalized_similarity(drawn, "".join("".join(cells).split())) < 0.8:
             raise Declined("order", "the file's order and a table's differ")
+
+
+def _interrupts(last: Item, item: Item) -> bool:
+    """Return whether a caption beside the text comes in the middle of a sentence."""
+    if not (isinstance(last, Line) and isinstance(item, Line) and CAPTION_START.match(item.text)):
+        return False
+    return item.span.y0 < last.span.y0 and last.room < last.size < last.span.width / 8 and last.text[-1] not in "。．）"
 
 
 def _has_lines_between(line: Line) -> bool:

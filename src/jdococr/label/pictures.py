@@ -50,7 +50,9 @@ def plan_painting(content: PageContent, layout: PageLayout) -> Painting:
         # A chart goes whole. Its frame and its caption stay if they stand clear of it.
         if inner := [*(box for box in parts if box.share_in(figure) > 0.5), *(item.box for item in own)]:
             shapes = (box for box in (*drawings.shapes, *drawings.rectangles) if box.share_in(figure) > 0.9)
-            parts.append(Box.around([*inner, *(s for s in shapes if not any(_touch(s, item.box) for item in text))]))
+            chart = Box.around([*inner, *(s for s in shapes if not any(_touch(s, item.box) for item in text))])
+            rules = (rule.expanded(_MARGIN) for rule in drawings.rules if _is_free(rule, figure, text))
+            parts.append(Box.around([chart, *(rule for rule in rules if _touch(rule, chart.expanded(2 * size)))]))
     # The simplest letters of an outlined text look like rules or rectangles.
     letters = [box.expanded(max(box.width, box.height)) for box in parts if max(box.width, box.height) < 3 * size]
     simple = (*drawings.rules, *drawings.rectangles, *drawings.shapes) if letters else ()
@@ -73,6 +75,13 @@ def paint_out(pixels: np.ndarray, areas: list[tuple[slice, slice]]) -> None:
             border = np.concatenate([inside[0], inside[-1], inside[:, 0], inside[:, -1]])
             colours, counts = np.unique(border, axis=0, return_counts=True)
             pixels[area] = colours[counts.argmax()]
+
+
+def _is_free(part: Box, figure: Box, text: list[Item]) -> bool:
+    """Return whether a rule of a figure is neither its frame nor close to its caption."""
+    return _is_inside(part, figure.expanded(-_MAX_GAP / 2)) and not any(
+        _touch(part.expanded(_MAX_GAP), item.box) for item in text
+    )
 
 
 def _writing(content: PageContent) -> list[Paint]:

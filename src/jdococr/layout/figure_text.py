@@ -7,7 +7,8 @@ from jdococr.layout.page import BODY, WATERMARK, Box, Item, Line, PageLayout, Ta
 _NUMBER = "(?:[0-9０-９]+|[〇一二三四五六七八九十百千]+)"
 CAPTION_START = re.compile(
     rf"[(（【\[]?(?:図表|図|表|写真|グラフ|Fig\.?|Figure|Table|第(?={_NUMBER}[図表]))\s*"
-    rf"(?:{_NUMBER}|[Ⅰ-ⅫIVX]+|[A-Z](?=\.\d))(?:[-‐−－.．]\d+)*[図表]?(?:[)）】\]:：.．\s]|$)"
+    rf"(?:{_NUMBER}|[Ⅰ-ⅫIVX]+|[A-Z](?=\.\d))(?:[-‐−－.．]\d+)*[図表]?"
+    r"(?:[)）】\]:：.．\s]|$|(?<=\d)(?!参照|[行列枚個面図表])(?=[ァ-ヶ一-鿿]))"
 )
 # A source or a remark under a figure or a table starts like this.
 REMARK_START = re.compile(r"[(（【\[]?(?:資料|出典|出所|備考|注\d*|Source|Note)\s*[)）】\]:：]|※")

@@ -188,6 +188,10 @@ class _Page:
             # A gutter that was already found further up needs no check, so a note under a column stays with it.
             is_known = last_cut is not None and abs(last_cut - right) < 2 * size
             if (group := _rows_in_columns(group, right)) and self._are_columns(group, left, right, is_known):
+                # Text that flows round a figure goes on under it. What lies under the figure's end comes after it.
+                if stop < len(rows) and not self._is_prose(beside := _halves(group, right)[1], 2):
+                    bottom = max(entry.span.y1 for entry in beside)
+                    group = [row for row in group if row[0].span.y0 < bottom + 1.5 * size]
                 return start + len(group), right
         return end, None
 
