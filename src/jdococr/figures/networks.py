@@ -21,18 +21,18 @@ PAGE_PIXELS, CELL_PX = 576 * 800, 16
 CROP_PX = 128
 
 
-def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+def conv_layer(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(True))
 
 
-class _Stage(nn.Module):
+class Stage(nn.Module):
     """Halves the width and height, and then applies residual blocks."""
 
     def __init__(self, inputs: int, outputs: int, blocks: int) -> None:
         super().__init__()
-        self.down = _layer(inputs, outputs, 2)
+        self.down = conv_layer(inputs, outputs, 2)
         self.blocks = nn.ModuleList(
-            nn.Sequential(_layer(outputs, outputs), _layer(outputs, outputs)[:2]) for _ in range(blocks)
+            nn.Sequential(conv_layer(outputs, outputs), conv_layer(outputs, outputs)[:2]) for _ in range(blocks)
         )
 
     def forward(self, x: Tensor) -> Tensor:
@@ -47,10 +47,10 @@ class Detector(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.stem = nn.Sequential(nn.PixelUnshuffle(4), _layer(16, 32), _Stage(32, 64, 1))
-        self.stages = nn.ModuleList([_Stage(64, 96, 2), _Stage(96, 128, 1), _Stage(128, 128, 2)])
-        self.rise = nn.ModuleList([_layer(128, 96), _layer(128, 128)])
-        self.head = nn.Sequential(_layer(96, 96), _layer(96, 96))
+        self.stem = nn.Sequential(nn.PixelUnshuffle(4), conv_layer(16, 32), Stage(32, 64, 1))
+        self.stages = nn.ModuleList([Stage(64, 96, 2), Stage(96, 128, 1), Stage(128, 128, 2)])
+        self.rise = nn.ModuleList([conv_layer(128, 96), conv_layer(128, 128)])
+        self.head = nn.Sequential(conv_layer(96, 96), conv_layer(96, 96))
         self.answer = nn.Conv2d(96, 6, 1)
 
     def forward(self, pages: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -74,8 +74,8 @@ class Detector(nn.Module):
 class Classifier(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        stages = _Stage(32, 48, 0), _Stage(48, 64, 1), _Stage(64, 96, 1), _Stage(96, 128, 1)
-        self.body = nn.Sequential(nn.PixelUnshuffle(2), _layer(4, 32), *stages)
+        stages = Stage(32, 48, 0), Stage(48, 64, 1), Stage(64, 96, 1), Stage(96, 128, 1)
+        self.body = nn.Sequential(nn.PixelUnshuffle(2), conv_layer(4, 32), *stages)
         self.answer = nn.Linear(128, len(CLASSES))
 
     def forward(self, crops: Tensor) -> Tensor:

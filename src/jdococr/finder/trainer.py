@@ -1,8 +1,10 @@
-"""The training loop for both networks. It saves a checkpoint every minute, and resumes from it after a kill."""
+"""The training loop for small networks. It saves a checkpoint every minute, and resumes from it after a kill."""
 
 import math
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
@@ -20,16 +22,32 @@ METRICS, CHECKPOINT = "metrics.jsonl", "checkpoint.pt"
 _SAVE_EVERY_S, _WARMUP_SHARE = 60, 0.04
 
 
-def fit(network: nn.Module, dataset: BatchDataset, schedule: Schedule, folder: Path) -> None:
-    name, machine, log = type(network).__name__.lower(), Machine.here(), folder / METRICS
-    # On a CPU without bf16 instructions, bf16 is many times slower than fp32.
-    use_bf16 = machine.has_bf16 if machine.gpus else cpu_has_bf16()
-    network.to(machine.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+def _adamw(network: nn.Module) -> torch.optim.Optimizer:
     groups = [
         {"params": [p for p in network.parameters() if (p.ndim > 1) == decays], "weight_decay": 0.05 * decays}
         for decays in (True, False)
     ]
-    optimizer, done = torch.optim.AdamW(groups, fused=True), 0
+    return torch.optim.AdamW(groups, fused=True)
+
+
+def _cosine(fraction: float) -> float:
+    return min(fraction / _WARMUP_SHARE, 0.505 + 0.495 * math.cos(math.pi * fraction))
+
+
+def fit(
+    network: nn.Module,
+    dataset: BatchDataset,
+    schedule: Schedule,
+    folder: Path,
+    make_optimizer: Callable[[nn.Module], Any] = _adamw,
+    lr_share: Callable[[float], float] = _cosine,
+) -> None:
+    """Train the network. `lr_share` gives the share of the learning rate to use at each fraction of the steps."""
+    name, machine, log = type(network).__name__.lower(), Machine.here(), folder / METRICS
+    # On a CPU without bf16 instructions, bf16 is many times slower than fp32.
+    use_bf16 = machine.has_bf16 if machine.gpus else cpu_has_bf16()
+    network.to(machine.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    optimizer, done = make_optimizer(network), 0
     if (folder / CHECKPOINT).exists() and (state := torch.load(folder / CHECKPOINT, "cpu")).get(name):
         network.load_state_dict(state[name])
         optimizer.load_state_dict(state["optimizer"])
@@ -39,9 +57,8 @@ def fit(network: nn.Module, dataset: BatchDataset, schedule: Schedule, folder: P
     loader = torch.utils.data.DataLoader(dataset, None, sampler=steps, num_workers=min(12, cores() // 3))
     with progress(name, schedule.steps, done, unit="steps") as bar:
         for step, batch in enumerate(loader, done + 1):
-            fraction = step / schedule.steps
             for group in optimizer.param_groups:
-                group["lr"] = schedule.lr * min(fraction / _WARMUP_SHARE, 0.505 + 0.495 * math.cos(math.pi * fraction))
+                group["lr"] = schedule.lr * lr_share(step / schedule.steps)
             with torch.autocast(machine.device.type, torch.bfloat16, use_bf16):
                 loss = dataset.loss(network, *(tensor.to(machine.device) for tensor in batch))
             if not loss.isfinite():

@@ -1,0 +1,1 @@
+"""`jdococr train_reader`: trains the built-in reader on lines and pages that it generates, and on page sets."""
