@@ -10,7 +10,7 @@ help: ## List these targets
 
 install: .venv/.all ## Fill .venv with jdococr and its extras
 
-demo: .venv/.core ## Teach a tiny model to read, on a CPU, in a few minutes; SEED=1 draws other pages
+demo: .venv/.core ## Teach a tiny model to read, on a CPU, in a few minutes, and end with the built-in reader; SEED=1 draws other pages
 	$(BIN)/jdococr demo $(if $(SEED),seed=$(SEED)) $(ARGS)
 
 test: .venv/.all ## Run the tests that need no download and no GPU
@@ -34,8 +34,8 @@ lint: .venv/.all ## Check style, types and the direction of imports
 benchmark: .venv/.all ## Time training against the paper's method, TRL and ms-swift
 	$(BIN)/python -m benchmarks $(ARGS)
 
-leaderboard: .venv/.core ## Score Tesseract on the page set PAGES, into eval/
-	$(BIN)/python -m benchmarks.tesseract $(PAGES)
+leaderboard: .venv/.core ## Score the built-in reader, RapidOCR and Tesseract on the test data in DATA, into eval/
+	$(BIN)/python -m benchmarks.leaderboard $(DATA)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

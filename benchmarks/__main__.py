@@ -31,6 +31,8 @@ SYNTHESIS |= {"synth-real": "speed:real_against_paper", "synth-real-audit": "fai
 REAL = {"label": ("labelling", 300), "transfer": ("transfer", 2000)}
 TRIMMING = {"trim": "tokens:saved", "trim-boxes": "boxes:cut_boxes", "trim-learning": "learning:with_and_without"}
 TRIMMING |= {"trim-smolvlm": "smolvlm:english"}
+READER = {"reader-speed": "speed:against_rapidocr", "reader-doubt": "doubt:measured"}
+READER |= {"reader-presets": "presets:compared"}
 FIGURES = {
     "figures": "finding:on_real_books",
     "figures-classes": "classes:confusions",
@@ -52,6 +54,7 @@ def main() -> None:
             *TRIMMING,
             *SYNTHESIS,
             *READING,
+            *READER,
             *CORPUS,
             *FIGURES,
             *REAL,
@@ -75,8 +78,8 @@ def main() -> None:
     parser.add_argument("--count", type=int, help="synth, reading and corpus: pages; refiner: pairs")
     parser.add_argument("--articles", type=Path, help="corpus and refiner: JSON Lines of title and paragraphs")
     parser.add_argument("--known", type=Path, nargs="+", help="corpus: a real PDF and its text; corpus-*: PDFs")
-    parser.add_argument("--peer", help="corpus: a Python that has pymupdf4llm")
-    parser.add_argument("--data", type=Path, help="figures, label, transfer, trim and verbs: the test data")
+    parser.add_argument("--peer", help="corpus: a Python that has pymupdf4llm; reader-speed: one with rapidocr")
+    parser.add_argument("--data", type=Path, help="figures, label, reader-*, transfer, trim and verbs: the test data")
     parser.add_argument("--verbs", nargs="+", help="verbs: only these")
     parser.add_argument("--finder", help="figures: weights of your own")
     given = parser.parse_args()
@@ -94,6 +97,9 @@ def main() -> None:
         elif given.what in TRIMMING:
             measure = pkgutil.resolve_name(f"benchmarks.trimming.{TRIMMING[given.what]}")
             show(measure(given.data, given.count, Path(scratch)))
+        elif given.what in READER:
+            measure = pkgutil.resolve_name(f"benchmarks.reader.{READER[given.what]}")
+            show(measure(given.data, given.count, given.peer, Path(scratch)))
         elif given.what in GPU:
             show(_as_one_rank(given))
         elif given.what in FIGURES:

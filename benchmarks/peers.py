@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 REQUIREMENTS = {"trl": ["trl==1.21.0"], "ms-swift": ["ms-swift==4.6.0", "qwen-vl-utils", "timm"]}
+REQUIREMENTS["rapidocr"] = ["rapidocr==3.10.0"]
 
 
 @cache

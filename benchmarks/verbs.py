@@ -22,6 +22,7 @@ from tests.crawl.test_run import HTML
 from tests.samples import saved_language_model
 from tests.servers import JsonServer, serving
 
+_JDOCOCR = (sys.executable, "-m", "jdococr")
 _TINY, _BRIEF = "model.size=tiny", "decode.max_new_tokens=32"
 
 
@@ -113,6 +114,7 @@ def _cases(given: _Inputs) -> dict[str, tuple[int, str, Callable[[int], list[str
         "score": (200, "pages", given.predictions),
         "report": (2, "runs", lambda n: [given.runs(n)]),
         "ocr": (4, "pages", lambda n: [given.pdf(n), _TINY, _BRIEF]),
+        "train_reader": (3, "steps", lambda n: [given.pages(4), f"recogniser.steps={n}"]),
         "corpus": (16, "pages", lambda n: [given.pdf(n)]),
         "crawl": (20, "articles", given.wiki),
         "refiner": (
@@ -142,7 +144,7 @@ def measured(data: Path, only: list[str] | None, folder: Path) -> Iterator[dict[
             size, unit, words_for = cases[verb]
             commands, calls, peaks = [], [], []
             for count in (size, 10 * size):
-                seconds, peak = _as_command([verb, *(words := words_for(count)), f"out={verb}/command{count}"])
+                seconds, peak = timed([*_JDOCOCR, verb, *(words := words_for(count)), f"out={verb}/command{count}"])
                 commands.append(f"{seconds:.1f}")
                 peaks.append(f"{peak / 1e9:.2f}")
                 calls.append(f"{_as_call([verb, *words, f'out={verb}/call{count}']):.1f}")
@@ -150,11 +152,11 @@ def measured(data: Path, only: list[str] | None, folder: Path) -> Iterator[dict[
             yield row | {"From Python, s": " / ".join(calls), "Peak GB": " / ".join(peaks)}
 
 
-def _as_command(words: list[str]) -> tuple[float, int]:
+def timed(command: list) -> tuple[float, int]:
     """Seconds, and the peak resident memory of all its processes, in which what they share counts for each."""
     started, peak = time.perf_counter(), 0
     with Path("log").open("w") as log:
-        job = psutil.Popen([sys.executable, "-m", "jdococr", *words], stdout=log, stderr=log)
+        job = psutil.Popen(command, stdout=log, stderr=log)
     while job.poll() is None:
         with suppress(psutil.Error):
             peak = max(peak, sum(process.memory_info().rss for process in [job, *job.children(recursive=True)]))

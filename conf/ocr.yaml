@@ -3,5 +3,5 @@ defaults:
   - _self_
   - model: null
   - decode: guarded
-  - engine: transformers
+  - engine: auto
   - cli

@@ -11,7 +11,7 @@ from jdococr.fonts.library import find_fonts
 from jdococr.runtime.files import read_log
 from jdococr.runtime.host import cores
 from jdococr.synth.run import synthesise
-from jdococr.synth.settings import Preset, SynthConfig
+from jdococr.synth.settings import VARIANT_KANA, WORN_TYPE, Preset, SynthConfig
 from tests.synth import audit
 
 
@@ -37,7 +37,8 @@ def audited(texts: list[str], pages: int, folder: Path) -> Iterator[dict[str, st
 
 
 def real_audited(texts: list[str], pages: int, folder: Path) -> Iterator[dict[str, str]]:
-    preset = real_preset(scan_share=0, augraphy_share=0, copy_share=0)
+    # The audit compares each shape with the font's, so it cannot follow wear or variant kana.
+    preset = real_preset(scan_share=0, augraphy_share=0, copy_share=0, without=[WORN_TYPE, VARIANT_KANA])
     clean = synthesise(SynthConfig(str(folder / "clean"), paths=texts, pages=pages, preset=preset))
     yield from ({"Measure": name, "Value": f"{count:,}"} for name, count in _count_errors(clean).items())
 

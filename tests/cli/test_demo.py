@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -18,7 +19,8 @@ def test_lines_run_from_right_to_left_and_top_to_bottom():
 
 
 def test_the_demo_runs_and_says_that_it_is_a_toy(jdococr, tmp_path):
-    assert "toy-sized" in jdococr("demo", "steps=4", "test_pages=3", "out=demo")
+    assert "toy-sized" in (printed := jdococr("demo", "steps=4", "test_pages=3", "out=demo"))
+    assert int(re.search(r"with (\d+) errors in 4\d\d characters", printed.splitlines()[-1])[1]) <= 4
     assert cers(tmp_path / "demo").keys() == {"untuned", "tuned"}
 
 

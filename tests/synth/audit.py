@@ -70,6 +70,8 @@ def failures(row, geometry, pixels, fonts):
         found.add("unlabelled ink")
     for _, frame_lines in groupby(lines, lambda line: line["frame"]):
         frame_lines = list(frame_lines)
+        if row.get("kind") == "old" and frame_lines[0]["role"] == "header":  # It may run from the right.
+            frame_lines = [line | {"character_boxes": _from_the_left(line["character_boxes"])} for line in frame_lines]
         if not _in_reading_order(frame_lines[0]["is_vertical"] if "kind" in row else row["is_vertical"], frame_lines):
             found.add("order")
     return found, compared
@@ -106,6 +108,10 @@ def _as_black_on_white(pixels, lines):
         if holds and area > 0.5 * width * height and width * height > 4000:
             pixels[y : y + height, x : x + width] ^= 255
     return pixels
+
+
+def _from_the_left(boxes):
+    return boxes[::-1] if boxes[0][0] > boxes[-1][0] else boxes
 
 
 def _in_reading_order(vertical, lines):

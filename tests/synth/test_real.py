@@ -4,9 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from fontTools.ttLib import TTFont
 
 from benchmarks.labelling import real_preset
 from jdococr.errors import UserError
+from jdococr.fonts.font import Font
+from jdococr.fonts.forms import ORDINARY_KANA
 from jdococr.pages.transcription import Policy, to_default_policy
 from jdococr.synth.elements.page import Drawing, Elements, Figure
 from jdococr.synth.layout.verify import RenderError
@@ -15,7 +18,9 @@ from jdococr.synth.plan import AUGRAPHY, COPIED, SCAN, Planner
 from jdococr.synth.real import renderer
 from jdococr.synth.real.kinds import KINDS
 from jdococr.synth.real.renderer import RealRenderer
-from jdococr.synth.settings import SplitSettings, SynthConfig
+from jdococr.synth.real.spelling import to_old_forms
+from jdococr.synth.settings import RIGHT_TO_LEFT, VARIANT_KANA, WORN_TYPE, SplitSettings, SynthConfig
+from jdococr.synth.texts.aozora import readings_of
 from jdococr.synth.texts.text import Text
 from tests.synth import audit
 from tests.synth.samples import IPA, LIBRARY, SENTENCES, plan
@@ -27,9 +32,9 @@ BY_NAME = {f"{kind.name}-{'vertical' if kind.vertical else 'horizontal'}": kind 
 
 @pytest.fixture
 def renderer_for(browser, monkeypatch):
-    def of(name, screenshot=browser.screenshot, **policy):
+    def of(name, screenshot=browser.screenshot, without=(WORN_TYPE,), library=LIBRARY, **policy):
         monkeypatch.setattr(renderer, "KINDS", [BY_NAME[name]])
-        return RealRenderer(real_preset(), LIBRARY, "png", screenshot, Policy(**policy))
+        return RealRenderer(real_preset(without=list(without)), library, "png", screenshot, Policy(**policy))
 
     return of
 
@@ -101,3 +106,42 @@ def test_a_page_borrows_no_text_from_another_split():
     assert all(page.rest and page.others for page in plans[:10])
     with pytest.raises(UserError, match="choose their own columns"):
         replace(real_preset(), max_columns=2)
+
+
+def test_old_spelling_is_old_throughout():
+    assert to_old_forms("学校で説明を聞いている、というようだ。", False) == "學校で說明を聞いてゐる、といふやうだ。"
+    assert to_old_forms("内閣が定めず", True) == "內閣カ定メス"
+
+
+def test_an_old_head_runs_from_the_right_and_its_label_is_in_reading_order(renderer_for):
+    old, modern = (renderer_for("old-vertical", without=w).render(plan(), ELEMENTS) for w in ([], [RIGHT_TO_LEFT]))
+    assert old.label == modern.label and "讀み順の話" in old.label
+    for page, sign in ((old, -1), (modern, 1)):
+        head = page.boxes.record()["lines"][0]
+        assert "讀み順の話" in "".join(head["characters"])
+        assert (sign * np.diff([box[0] for box in head["character_boxes"]]) > 0).all()
+
+
+def test_wear_and_variant_kana_change_the_picture_and_not_the_label(renderer_for, tmp_path, monkeypatch):
+    # This font draws every variant kana as a star.
+    font = TTFont(IPA.path)
+    for table in (table for table in font["cmap"].tables if table.format == 12):
+        table.cmap |= {ord(variant[0]): table.cmap[ord("★")] for variant in ORDINARY_KANA}
+    font.save(tmp_path / "variants.ttf")
+    library = replace(LIBRARY, variant_kana=Font("Variants", tmp_path / "variants.ttf"))
+    monkeypatch.setattr(renderer, "_VARIANT_SHARES", (0.3,))
+    plain, *changed = (
+        renderer_for("old-vertical", without=without, library=library).render(plan(), ELEMENTS)
+        for without in ([WORN_TYPE, VARIANT_KANA], [WORN_TYPE], [VARIANT_KANA])
+    )
+    for page in changed:
+        assert (page.label, page.boxes.characters) == (plain.label, plain.boxes.characters)
+        assert (abs(page.pixels.astype(int) - plain.pixels) > 60).sum() > 200
+
+
+def test_ruby_is_the_reading_that_the_text_gives(renderer_for):
+    readings = tuple(readings_of("ある｜下人《げにん》が羅生門《らしょうもん》の下で").items())
+    elements = Elements(None, ("一人の下人が、羅生門の下で雨を待つ。" * 30,))
+    plans = (replace(plan(index), text=Text("a", elements.blocks, readings=readings)) for index in range(4))
+    labels = "".join(renderer_for("book-vertical", ruby="brackets").render(each, elements).label for each in plans)
+    assert set(re.findall("《(.*?)》", labels)) == {"げにん", "らしょうもん"}

@@ -21,6 +21,18 @@ from jdococr.synth.texts.text import Text
 KANA = "あいうえおかきくけこさしすせそたちつてとなにぬねのはひふへほまみむめもやゆよらりるれろわをん"
 _CELL_PX = 32
 _MIN_SIDE, _MAX_SIDE = 2, 4
+# The full page has a headline and two tiers, each of this many lines of this many characters.
+_TITLE, _TIER_LINES, _LINE_LENGTH = "町の図書館から", 14, 19
+_PROSE = (
+    "町の図書館の地下には、明治の初めから集められた新聞や雑誌が眠っている。紙は茶色に焼け、活字の角は丸くすり減り、"
+    "頁をめくるたびに細かな粉が落ちる。司書たちは十年をかけて、その一枚一枚を写真に収めてきた。",
+    "けれども、写真のままでは言葉を探すことができない。祖父の名が載った記事を尋ねて来た人は、三日のあいだ画面の前に座り、"
+    "結局見つけられずに帰って行った。",
+    "そこで今年の春から、写真を文字に直す仕事が始まった。機械はまず行を見つけ、次に文字を一つずつ読み、最後に段の順序を整える。"
+    "縦書きの頁では右の行から左の行へ、上の段から下の段へと進む。自信のない頁には印が付くので、人はそこから先に確かめればよい。",
+    "秋の終わり、あの人がもう一度やって来た。名前を打ち込むと、大正八年の小さな記事がすぐに現れた。川に落ちた子供を助けて、"
+    "警察から表彰されたという。その人はしばらく黙って画面を眺め、それから記事の写しを二枚頼んだ。",
+)
 
 
 def draw_page_set(folder: Path, train_pages: int, test_pages: int, seed: int) -> None:
@@ -56,9 +68,25 @@ def draw(lines: list[str]) -> Image.Image:
     return page
 
 
+def full_page() -> tuple[Image.Image, str]:
+    """Return a vertical page in two tiers, a little skewed, and its text."""
+    lines = [f"　{text}"[n : n + _LINE_LENGTH] for text in _PROSE for n in range(0, len(text) + 1, _LINE_LENGTH)]
+    pitch, tier_px = 52, (_LINE_LENGTH + 2) * _CELL_PX
+    page = Image.new("L", (pitch * (_TIER_LINES + 6), 2 * tier_px + 4 * _CELL_PX), "white")
+    page.paste(
+        draw([_TITLE]).resize((2 * _CELL_PX, 2 * _CELL_PX * len(_TITLE))), (page.width - 3 * pitch, 3 * _CELL_PX)
+    )
+    for number, line in enumerate(lines):
+        tier, place = divmod(number, _TIER_LINES)
+        page.paste(draw([line]), (page.width - (place + 5) * pitch, 3 * _CELL_PX + tier * tier_px))
+    return page.rotate(1, Image.Resampling.BICUBIC, fillcolor="white"), _TITLE + "".join(_PROSE)
+
+
 @cache
 def _glyph(character: str) -> Image.Image:
     cell = Image.new("L", (_CELL_PX, _CELL_PX), "white")
     font = ImageFont.truetype(bundled_font(), _CELL_PX - 4)
-    ImageDraw.Draw(cell).text((_CELL_PX / 2, _CELL_PX / 2), character, "black", font, anchor="mm")
+    # In a vertical line, a comma or a full stop stands in the top right corner of its square.
+    shift = 0.55 * _CELL_PX * (character in "、。")
+    ImageDraw.Draw(cell).text((_CELL_PX / 2 + shift, _CELL_PX / 2 - shift), character, "black", font, anchor="mm")
     return cell

@@ -10,7 +10,7 @@ from jdococr.errors import UserError, nearest
 from jdococr.runtime.bundled import CONF, RECIPES
 
 # The recipes in each of these folders are for one verb. The others are for `train` and `experiment`.
-_RECIPE_VERBS = {"corpus": "study", "figures": "finder"}
+_RECIPE_VERBS = {"corpus": "study", "figures": "finder", "reader": "train_reader"}
 # Help leaves out these keys, because the command line or a model family's YAML file fills them in.
 INTERNAL = ("paths", "sweep", "model.stock", "synth.out", "synth.sweep", "synth.confirm")
 

@@ -62,4 +62,4 @@ def _run(words: list[str]) -> None:
 def _schema(verb: str) -> type:
     """Import the verb's settings class, such as `TrainConfig` from `train/settings.py`."""
     module = "cli.demo_settings" if verb == "demo" else f"{verb}.settings"
-    return pkgutil.resolve_name(f"jdococr.{module}:{verb.title()}Config")
+    return pkgutil.resolve_name(f"jdococr.{module}:{verb.title().replace('_', '')}Config")

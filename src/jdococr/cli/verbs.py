@@ -53,12 +53,18 @@ VERBS = {
         "jdococr.report.run:report",
     ),
     "ocr": Verb(
-        "Read scans and PDFs into text, on all visible GPUs or through a server.",
+        "Read scans and PDFs into text: with the built-in reader, or with a model on all visible GPUs or a server.",
         (
+            "scans/ book.pdf out=texts",
             "scans/ book.pdf model.path=runs/a/model out=texts",
             "scans/ engine=server engine.url=http://localhost:8000/v1",
         ),
         "jdococr.ocr.run:ocr",
+    ),
+    "train_reader": Verb(
+        "Train the built-in reader further on your own page sets, or from the start on lines that it generates.",
+        ("my_pages/ out=runs/reader", "recipe=reader/shipped"),
+        "jdococr.train_reader.run:train_reader",
     ),
     "corpus": Verb(
         "Turn PDFs and OCR results into a clean Markdown corpus.",

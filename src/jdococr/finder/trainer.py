@@ -2,15 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, cast
 
 import torch
 from torch import nn
 
 from jdococr.errors import UserError
-from jdococr.finder.datasets import BatchDataset
 from jdococr.finder.settings import Schedule
 from jdococr.internals.torch import cpu_has_bf16
 from jdococr.models.machine import Machine
@@ -20,6 +19,14 @@ from jdococr.runtime.progress import progress
 
 METRICS, CHECKPOINT = "metrics.jsonl", "checkpoint.pt"
 _SAVE_EVERY_S, _WARMUP_SHARE = 60, 0.04
+
+
+class Batches(Protocol):
+    """A data set whose items are whole batches, one for each step."""
+
+    def __getitem__(self, step: int, /) -> Sequence[torch.Tensor]: ...
+
+    def loss(self, network: Any, /, *batch: Any) -> torch.Tensor: ...
 
 
 def _adamw(network: nn.Module) -> torch.optim.Optimizer:
@@ -36,7 +43,7 @@ def _cosine(fraction: float) -> float:
 
 def fit(
     network: nn.Module,
-    dataset: BatchDataset,
+    dataset: Batches,
     schedule: Schedule,
     folder: Path,
     make_optimizer: Callable[[nn.Module], Any] = _adamw,
@@ -54,7 +61,7 @@ def fit(
         done = state["step"]
     write_rows(log, [row for row in read_log(log) if row["network"] != name or row["step"] <= done])
     steps, saved_at = range(done, schedule.steps), time.monotonic()
-    loader = torch.utils.data.DataLoader(dataset, None, sampler=steps, num_workers=min(12, cores() // 3))
+    loader = torch.utils.data.DataLoader(cast(Any, dataset), None, sampler=steps, num_workers=min(12, cores() // 3))
     with progress(name, schedule.steps, done, unit="steps") as bar:
         for step, batch in enumerate(loader, done + 1):
             for group in optimizer.param_groups:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from jdococr.errors import UserError, nearest
 from jdococr.fonts.font import Font, family_of
+from jdococr.fonts.forms import VARIANT_KANA
 from jdococr.pages.folders import Folder
 from jdococr.runtime.bundled import bundled_font
 from jdococr.runtime.files import cache_folder
@@ -18,6 +19,7 @@ _SUFFIXES = (".ttf", ".otf", ".ttc")
 _NOT_JAPANESE = re.compile(r"\b(SC|TC|HK|KR|CN|TW)\b|WenQuanYi|AR PL|Droid|Nanum|Baekmuk|Unifont")
 _SERIF = re.compile("Mincho|Serif|Kaisei|Yuji|Tegomin|Zen Antique", re.IGNORECASE)
 _PLAIN = re.compile("Mincho|Serif|Zen Antique|Sans|(?<!Dela )(?<!Dot)Gothic|^Kosugi$|M PLUS 1p", re.IGNORECASE)
+_ANTIQUE = re.compile("Shippori|Zen Old|Zen Antique|Hina|Dejima", re.IGNORECASE)
 log = logging.getLogger(__name__)
 
 
@@ -27,6 +29,8 @@ class Library:
     fonts: tuple[Font, ...]
     # These are the fallbacks for characters that the main font lacks. The font with the most characters is first.
     fallback_fonts: tuple[Font, ...]
+    # Old pages take their variant kana from this font, which need have nothing else.
+    variant_kana: Font | None = None
 
     def for_direction(self, vertical: bool) -> list[Font]:
         return [font for font in self.fonts if not vertical or font.has_vertical_metrics] or list(self.fonts)
@@ -36,6 +40,10 @@ class Library:
         fonts = self.for_direction(vertical=True)
         plain = [font for font in fonts if _PLAIN.search(font.name)]
         return [font for font in plain if bool(_SERIF.search(font.name)) == serif] or plain or fonts
+
+    def antique(self) -> list[Font]:
+        """Return the Mincho fonts whose kana follow the metal type of the Meiji era, or else any Mincho."""
+        return [font for font in self.plain(serif=True) if _ANTIQUE.search(font.name)] or self.plain(serif=True)
 
     def fallbacks(self, font: Font) -> list[Font]:
         """Return the font and then its fallbacks. Serif fallbacks come first for a serif font, and last otherwise."""
@@ -58,7 +66,9 @@ def find_fonts(requested: str | None) -> Library:
     else:
         known = _unique([*fetched, bundled, *_installed()])
         fonts = _unique([_named(name.strip(), known) for name in str(requested).split(",")])
-    return Library(tuple(fonts), tuple(sorted(_unique([*fonts, bundled]), key=lambda font: -font.character_count)))
+    fallbacks = sorted(_unique([*fonts, bundled]), key=lambda font: -font.character_count)
+    old = [Font(path.stem, path) for path in sorted(cache_folder("fonts").glob("old/*.ttf"))]
+    return Library(tuple(fonts), tuple(fallbacks), next(filter(_has_variant_kana, [*old, *fallbacks]), None))
 
 
 def _from_files(path: Path) -> list[Font]:
@@ -68,7 +78,8 @@ def _from_files(path: Path) -> list[Font]:
     if len(unusable) == len(fonts):
         raise UserError(f"{path}: there is no Japanese font here; give fonts= a .ttf, .otf or .ttc file, or a folder")
     for font in unusable:
-        log.warning("%s is not used, because it is damaged or has no Japanese", font.path)
+        if not _has_variant_kana(font):
+            log.warning("%s is not used, because it is damaged or has no Japanese", font.path)
     return _unique([font for font in fonts if font not in unusable])
 
 
@@ -93,6 +104,10 @@ def _named(name: str, known: list[Font]) -> Font:
 
 def _is_japanese(font: Font) -> bool:
     return all(font.draws(character) for character in "あア日本")
+
+
+def _has_variant_kana(font: Font) -> bool:
+    return all(font.draws(variant) for variant in VARIANT_KANA["は"])
 
 
 def _unique(fonts: list[Font]) -> list[Font]:

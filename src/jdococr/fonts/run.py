@@ -1,4 +1,4 @@
-"""`jdococr fonts`: fetch the paper's 49 Google Fonts, so that rendering needs no network."""
+"""`jdococr fonts`: fetch the paper's 49 Google Fonts and one of variant kana, so that rendering needs no network."""
 
 import csv
 import hashlib

@@ -82,7 +82,7 @@ def _reader(encoder: Encoder, decode: DecodeSettings, engine: EngineSettings, se
     except torch.OutOfMemoryError:
         raise Halt("the GPU ran out of memory for the weights; see what else is using it with nvidia-smi") from None
     scheduler = Scheduler(model, encoder, decode.repetition_penalty or 1.0, engine.batch_size, engine.speculate)
-    return PageReader(scheduler, decode)
+    return PageReader(scheduler, decode, bool(engine.upright))
 
 
 def _replica(spec: ModelSpec, decode: DecodeSettings, engine: EngineSettings, seed: int) -> PageReader:

@@ -116,4 +116,5 @@ def _trim_for(spec: ModelSpec | None) -> Trim:
 
 
 def _served_reader(engine: EngineSettings, prompt: str, decode: DecodeSettings, trim: Trim | None) -> PageReader:
-    return PageReader(ServerEngine(engine, prompt, decode.repetition_penalty or 1.0, trim), decode)
+    served = ServerEngine(engine, prompt, decode.repetition_penalty or 1.0, trim)
+    return PageReader(served, decode, bool(engine.upright))

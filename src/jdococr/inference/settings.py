@@ -20,7 +20,11 @@ class DecodeSettings(Checked, section="decode"):
 
 @dataclass
 class EngineSettings(Checked, section="engine"):
-    name: Annotated[str, one_of(("transformers", "server"))] = "transformers"
+    name: Annotated[str, one_of(("auto", "builtin", "transformers", "server"))] = "transformers"
+    # For engine=builtin, a model/ folder from train_reader. None is the weights that come with jdococr.
+    weights: str | None = None
+    # Turn pages that lie sideways or upside down before a model reads them. None is true in ocr and false in eval.
+    upright: bool | None = None
     # The number of pages decoded together. None is as many as memory holds, up to 128 on a GPU and 64 on a CPU.
     batch_size: Count | None = None
     # bf16 or fp32; auto is bf16 on a GPU that has it.
@@ -44,3 +48,5 @@ class EngineSettings(Checked, section="engine"):
         super().__post_init__()
         if (self.name == "server") != bool(self.url):
             raise UserError("engine=server and engine.url= go together, as in engine.url=http://localhost:8000/v1")
+        if self.weights and self.name not in ("auto", "builtin"):
+            raise UserError("engine.weights= is for the built-in reader; add engine=builtin, or use model.path=")

@@ -1,6 +1,7 @@
 """`jdococr ocr`: scans and PDFs become text."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from jdococr.errors import UserError
@@ -17,18 +18,19 @@ from jdococr.runtime.outputs import JobRecord
 from jdococr.runtime.progress import progress
 
 
-def read(*paths: str | Path, model: str | Path, out: str | Path | None = None) -> list[Row]:
-    """Read scans with a model's folder or hub id, and return the rows of `predictions.jsonl`."""
-    config = OcrConfig(str(out) if out else None, paths=list(map(str, paths)), model=ModelSettings(path=str(model)))
+def read(*paths: str | Path, model: str | Path | None = None, out: str | Path | None = None) -> list[Row]:
+    """Read scans with a model's folder or hub id, or else the built-in reader. Return `predictions.jsonl`'s rows."""
+    named = ModelSettings(path=str(model) if model else None)
+    config = OcrConfig(str(out) if out else None, paths=list(map(str, paths)), model=named)
     return read_log(ocr(config) / PREDICTIONS)
 
 
 def ocr(config: OcrConfig) -> Path:
     """Read the pages that have no row yet, and return the output folder."""
     if not config.paths:
-        raise UserError("no scans were named; give files or folders, as in jdococr ocr scans/ model.path=runs/a/model")
+        raise UserError("no scans were named; give files or folders, as in jdococr ocr scans/")
     files = find_files(config.paths)
-    system = load_system(config)
+    system = load_system(replace(config, engine=replace(config.engine, upright=config.engine.upright is not False)))
     settings = system.settings | {"dpi": config.dpi}
     record = JobRecord("ocr", f"{Path(config.paths[0]).absolute().stem}-by-{system.name}", settings, FREE)
     record = record.for_inputs(config, config.paths)

@@ -15,7 +15,7 @@ class OcrConfig(BulkConfig, PruneConfig):
     paths: list[str] = field(default_factory=list)
     model: ModelSettings = field(default_factory=ModelSettings)
     decode: DecodeSettings = field(default_factory=lambda: DecodeSettings("guarded"))
-    engine: EngineSettings = field(default_factory=EngineSettings)
+    engine: EngineSettings = field(default_factory=lambda: EngineSettings("auto"))
     # PDF pages are rendered at this resolution.
     dpi: Annotated[int, at_least(18)] = 200
     # How many of the least confident pages proofread.csv lists, after all that looped or were cut short.

@@ -9,6 +9,7 @@ CONF = ROOT / "conf"
 RECIPES = ROOT / "recipes"
 TASKS = ROOT / "eval" / "tasks"
 PUBLISHED = ROOT / "eval" / "published.csv"
+READER = _PACKAGE / "reader" / "weights"
 FINDER = _PACKAGE / "figures" / "weights"
 
 

@@ -21,6 +21,7 @@ _GENERATED = {
     "degrade": ("test",),
     "train": ("model", "checkpoints", "wandb"),
     "finder": ("model", "books"),
+    "train_reader": ("model",),
     **dict.fromkeys(("eval", "score"), ("scores.json", "references.json", "page_scores.jsonl", "pairs.jsonl")),
     "figures": ("crops", "figures.jsonl", "figures.parquet"),
     "report": ("pages", "leaderboard.md", "leaderboard.json"),

@@ -124,6 +124,10 @@ class SynthJob:
         """Record only the settings that decide the pages, so that the number of workers never changes the folder."""
         config = self.config
         settings: Row = {"preset": asdict(config.preset), "splits": asdict(config.splits), **self.composer.record()}
+        if not config.preset.without:  # A folder's name then stays what it was in the first release.
+            del settings["preset"]["without"]
+        if config.preset.real and self.library and self.library.variant_kana:
+            settings["variant_kana"] = self.library.variant_kana.name
         settings |= {"policy": asdict(config.policy)} if config.preset.real else {}
         settings |= {key: getattr(config, key) for key in ("seed", "max_characters", "image_format")}
         if self.library:

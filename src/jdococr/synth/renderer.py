@@ -21,7 +21,7 @@ from jdococr.synth.layout.browser import Browser, Screenshot
 from jdococr.synth.layout.markup import Markup, typeset
 from jdococr.synth.layout.style import Style
 from jdococr.synth.layout.verify import RenderError, line_areas, require_inside, verify_page
-from jdococr.synth.noise.defects import sample_defects, with_defects
+from jdococr.synth.noise.defects import sample_defects, show_through, with_defects
 from jdococr.synth.noise.scan import scan_page
 from jdococr.synth.output.store import EncodedPage
 from jdococr.synth.plan import AUGRAPHY, COPIED, SCAN, PagePlan
@@ -65,7 +65,10 @@ class Renderer:
         metadata = {"font": page.font.name, "num_figures": len(boxes.figure_corners), **page.metadata}
         if plan.noise == COPIED:
             defects = sample_defects([line.block.font_px for line in boxes.lines], rng := plan.rng("copy"))
-            pixels, metadata["defects"] = with_defects(pixels, defects, rng), " ".join(defects)
+            metadata["defects"] = " ".join(defects)
+            if self.preset.real and "show_through" in defects:
+                pixels = show_through(pixels, defects.pop("show_through"), rng, self._back_of(*task, pixels))
+            pixels = with_defects(pixels, defects, rng)
         elif self.preset.copy_share:
             metadata["defects"] = ""
         geometry = {"width": pixels.shape[1], "height": pixels.shape[0], **boxes.record()}
@@ -83,6 +86,14 @@ class Renderer:
             except RenderError as error:
                 errors.append(str(error))
         raise UserError(f"{plan.text.document} could not be rendered ({errors[-1]}); check its odd characters")
+
+    def _back_of(self, plan: PagePlan, elements: Elements, front: np.ndarray) -> np.ndarray | None:
+        """Set another page of the same kind, to show through this one."""
+        try:
+            back = cv2.resize(self.attempt(plan, elements, _ATTEMPTS).pixels, front.shape[1::-1])
+        except RenderError:
+            return None
+        return back if front.ndim == 2 else cv2.cvtColor(back, cv2.COLOR_GRAY2BGR)
 
     def attempt(self, plan: PagePlan, elements: Elements, attempt: int) -> RenderedPage:
         fonts, rng = self.library.for_direction(plan.vertical), plan.rng(f"style/{attempt}")

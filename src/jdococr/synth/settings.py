@@ -11,6 +11,14 @@ from jdococr.runtime.settings import BulkConfig
 MAX_COLUMNS = 4
 # This is the length of JSSODa's longest page.
 MAX_CHARACTERS = 3000
+# These are the features of real pages that `preset.without` can leave out.
+OLD_SPELLING, VARIANT_KANA, WORN_TYPE, RIGHT_TO_LEFT, READINGS = REAL_FEATURES = (
+    "old_spelling",
+    "variant_kana",
+    "worn_type",
+    "right_to_left",
+    "readings",
+)
 ROLES = ("writer", "prompter", "painter", "captioner", "judge")
 
 
@@ -38,12 +46,16 @@ class Preset(Checked, section="preset"):
     # For ablations, figures or captions are painted over, and the rest of the page stays as it is.
     hide_figures: bool = False
     hide_captions: bool = False
+    # For ablations of real pages: any of old_spelling, variant_kana, worn_type, right_to_left and readings.
+    without: list[str] = field(default_factory=list)
     # chromium, or gemini to have an image generator draw each page.
     renderer: Annotated[str, one_of(("chromium", "gemini"))] = "chromium"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_choice("preset.max_columns", self.max_columns, range(self.min_columns, MAX_COLUMNS + 1))
+        for feature in self.without:
+            require_choice("preset.without", feature, REAL_FEATURES)
         if round(self.scan_share + self.augraphy_share + self.copy_share, 9) > 1:
             raise UserError("preset.scan_share, augraphy_share and copy_share add up to more than 1; lower one")
         if self.real and (self.renderer, self.min_columns, self.max_columns) != ("chromium", 1, MAX_COLUMNS):

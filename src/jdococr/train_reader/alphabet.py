@@ -8,7 +8,9 @@ from jdococr.fonts.jis import jis_characters
 HIRAGANA, KATAKANA = jis_characters([0xA4]), jis_characters([0xA5])
 LEVEL_1, LEVEL_2 = jis_characters(range(0xB0, 0xD0)), jis_characters(range(0xD0, 0xF5))
 # These kanji are outside JIS X 0208, but names and old books often use them.
-_MORE_KANJI = "髙﨑𠮷栁𠮟噯嗤瘀癤瞤玆畵塲甞决凉媻姙擕搆攄敺爨皡瞪竸筯簔絈纍胷脉苶葢蔾虗蹰迯逈遡鄧隄飡駈騐鬂鬪黧廻囘卻愈歎潟"
+_MORE_KANJI = (
+    "髙﨑𠮷栁𠮟噯嗤瘀癤瞤玆畵塲甞决凉媻姙擕搆攄敺爨皡瞪竸筯簔絈纍胷脉苶葢蔾虗蹰迯逈遡鄧隄飡駈騐鬂鬪黧廻囘卻愈歎潟"
+)
 KANJI = "".join(dict.fromkeys(LEVEL_1 + LEVEL_2 + "".join(OLD_FORMS.values()) + _MORE_KANJI))
 ASCII = "".join(chr(code) for code in range(0x21, 0x7F) if chr(code) not in "`^\\|~")
 # Greek and Cyrillic letters that look like Latin ones are left out.

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from jdococr.finder.books.ink import Ink, blank, ellipse, fill, stamp, stroke
-from jdococr.train_reader.wear import noise
+from jdococr.synth.noise.letterpress import noise
 
 
 def picture(width: int, height: int, rng: random.Random) -> Ink:

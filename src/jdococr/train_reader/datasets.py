@@ -1,6 +1,7 @@
 """The batches of both networks, and their losses. A batch depends only on the seed and the step."""
 
 import random
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from jdococr.train_reader.faces import Faces
 from jdococr.train_reader.galleys import Galley
 from jdococr.train_reader.lines import WINDOW_PX, Strip, generated_strip
 from jdococr.train_reader.networks import LineDetector, Recogniser, gather
+from jdococr.train_reader.own_lines import OwnLine, own_strip
 from jdococr.train_reader.patches import generated_patch
 from jdococr.train_reader.wording import Wording
 
@@ -20,8 +22,12 @@ _VERTICAL_SHARE = 0.67
 
 
 class StripDataset(torch.utils.data.Dataset):
-    def __init__(self, faces: Faces, wording: Wording, batch: int, seed: int) -> None:
+    def __init__(
+        self, faces: Faces, wording: Wording, batch: int, seed: int, own: Sequence[OwnLine] = (), own_share: float = 0
+    ) -> None:
         self.faces, self.wording, self.batch, self.seed = faces, wording, batch, seed
+        self._own = [[line for line in own if line.vertical == vertical] for vertical in (False, True)]
+        self._own_share = own_share
 
     def __getitem__(self, step: int) -> list[Tensor]:
         """Return five tensors for the horizontal strips, and then five for the vertical ones."""
@@ -33,16 +39,18 @@ class StripDataset(torch.utils.data.Dataset):
         return tensors
 
     def _strip(self, vertical: bool, rng: random.Random) -> Strip:
+        if self._own[vertical] and rng.random() < self._own_share:
+            return own_strip(self._own[vertical], rng)
         return generated_strip(self.faces, self.wording, vertical, rng)
 
     def loss(self, network: Recogniser, *tensors: Tensor) -> Tensor:
         gathered, locating = [], []
         for vertical, (strips, heat, lengths, centres, _) in ((False, tensors[:5]), (True, tensors[5:])):
             columns, context, steps = network.locator(strips, vertical)
-            gathered.append(gather(columns, context, centres, vertical))
+            gathered.append(gather(columns, context, centres, torch.tensor(vertical, device=centres.device)))
             centre_loss = functional.binary_cross_entropy_with_logits(steps[..., 0], heat)
             locating.append(4 * centre_loss + 2 * (heat * (steps[..., 1] - lengths).abs()).mean())
-        logits = network.classifier(*map(torch.cat, zip(*gathered, strict=True)))
+        logits, _ = network.classifier(*map(torch.cat, zip(*gathered, strict=True)))
         return functional.cross_entropy(logits.float(), torch.cat([tensors[4], tensors[9]])) + sum(locating)
 
 
@@ -55,7 +63,8 @@ class PatchDataset(torch.utils.data.Dataset):
         patches = [generated_patch(self.galleys, rng) for _ in range(self.batch)]
         return [torch.from_numpy(np.stack(arrays)).float() for arrays in zip(*patches, strict=True)]
 
-    def loss(self, network: LineDetector, pages: Tensor, targets: Tensor) -> Tensor:
+    def loss(self, network: LineDetector, *batch: Tensor) -> Tensor:
+        pages, targets = batch
         outputs = network(pages)
         wrong = functional.binary_cross_entropy_with_logits(outputs, targets, reduction="none")
         off, on_line = (outputs - targets).abs(), targets[:, LINE]
@@ -63,7 +72,7 @@ class PatchDataset(torch.utils.data.Dataset):
         weights = on_line * torch.exp(-targets[:, SIZE])
         of_lines = 0.6 * wrong[:, VERTICAL] + 0.2 * wrong[:, REVERSED] + 1.5 * off[:, SIZE] + off[:, OFFSET]
         of_rules = (wrong[:, ROW_RULE] + wrong[:, COLUMN_RULE]).mean()
-        return 5 * wrong[:, LINE].mean() + 5 * of_rules + (weights * of_lines).sum() / weights.sum().clamp(min=1)
+        return 5 * wrong[:, LINE].mean() + 12 * of_rules + (weights * of_lines).sum() / weights.sum().clamp(min=1)
 
 
 def _strip_tensors(strips: list[Strip], rng: random.Random) -> list[Tensor]:

@@ -1,6 +1,7 @@
 """Typefaces as FreeType draws them. Chromium takes a millisecond a character, which is more than training does."""
 
 import logging
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from jdococr.errors import UserError
 from jdococr.finder.books.ink import Ink
 from jdococr.fonts.forms import OLD_FORMS, ORDINARY_KANA
 from jdococr.fonts.library import find_fonts
+from jdococr.internals.freetype import bitmap_pixels
 from jdococr.train_reader.settings import FaceSettings
 
 # Glyphs are drawn at this size, in a square whose top left corner is the origin.
@@ -25,6 +27,7 @@ _ONLY_OLD_FORMS = "Oradano"
 _NEW_FORMS = {old: new for new, old in OLD_FORMS.items()}
 # Old faces keep these new forms apart from the old ones, because print used both.
 _ALWAYS_DISTINCT = "国万余予台体弁欠芸糸虫缶医与岳画献辞灯証声効並秘双点"
+_OLD_KANA = re.compile("Shippori|Zen Old|Zen Antique|Hina|Yuji|Tegomin|Klee|Tokumin")
 log = logging.getLogger(__name__)
 
 
@@ -89,10 +92,6 @@ class Face:
         return Sort(ink, left + slot.bitmap_left, self._baseline - slot.bitmap_top, advance)
 
 
-def bitmap_pixels(bitmap: freetype.Bitmap) -> Ink:
-    return np.ctypeslib.as_array(bitmap._FT_Bitmap.buffer, (bitmap.rows, bitmap.pitch))[:, : bitmap.width].copy()
-
-
 @dataclass(frozen=True)
 class Faces:
     old: list[Face]
@@ -111,21 +110,18 @@ def load_faces(settings: FaceSettings) -> Faces:
 
     def named(paths: list[str], old: bool = False) -> list[Face]:
         parts = (path.partition("#") for path in paths)
-        return [Face(Path(file).expanduser(), int(index or 0), old) for file, _, index in parts]
+        return [Face(Path(file).expanduser(), int(index) if index.isdigit() else 0, old) for file, _, index in parts]
 
     fetched = {font.name: Face(font.path) for font in library.fallback_fonts}
     mincho = [*named(settings.mincho), *(fetched[font.name] for font in library.plain(serif=True))]
     gothic = [*named(settings.gothic), *(fetched[font.name] for font in library.plain(serif=False))]
     old = named(settings.old, old=True) or mincho
-    old_kana = [face for name, face in fetched.items() if any(word in name for word in _OLD_KANA_FAMILIES)]
+    old_kana = [face for name, face in fetched.items() if _OLD_KANA.search(name)]
     variant_kana = [face for face in named(settings.variant_kana) if face.sort(next(iter(ORDINARY_KANA)))]
     if not variant_kana:
         log.warning("No face has variant kana, so the reader may forget them. recipe=reader/shipped names some.")
-    old_kana += [face for face in old[:2] for _ in range(3)]
+    old_kana += old[:1] * 7 + old[1:2] * 4
     return Faces(old, old_kana, mincho, gothic, list(fetched.values()), named(settings.latin), variant_kana)
-
-
-_OLD_KANA_FAMILIES = ("Shippori Mincho", "Zen Old", "Zen Antique", "Hina", "Yuji Syuku", "Yuji Boku", "Tegomin")
 
 
 def bolder(sort: Sort) -> Sort:

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from jdococr.finder.books.ink import Ink
+from jdococr.synth.noise.letterpress import worn
 from jdococr.train_reader.alphabet import CLASSES
 from jdococr.train_reader.faces import EM, Faces
 from jdococr.train_reader.typesetting import BAND, draw_style, set_line
-from jdococr.train_reader.wear import worn
 from jdococr.train_reader.wording import Wording
 
 _PARTS, _PART_PX = 4, 1000

@@ -72,9 +72,11 @@ class Classifier(nn.Module):
         self.norm = nn.BatchNorm1d(_EMBEDDING)
         self.answer = nn.Linear(_EMBEDDING, classes)
 
-    def forward(self, squares: Tensor, context: Tensor) -> Tensor:
+    def forward(self, squares: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the logits, and the embedding that they were made from."""
         shrunk = self.shrink(squares.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1)
-        return self.answer(self.norm(self.embed(torch.cat([shrunk, context], 1))))
+        embedding = self.norm(self.embed(torch.cat([shrunk, context], 1)))
+        return self.answer(embedding), embedding
 
 
 class Recogniser(nn.Module):
@@ -83,7 +85,7 @@ class Recogniser(nn.Module):
         self.locator, self.classifier = Locator(), Classifier(classes)
 
 
-def gather(columns: Tensor, context: Tensor, centres: Tensor, vertical: bool) -> tuple[Tensor, Tensor]:
+def gather(columns: Tensor, context: Tensor, centres: Tensor, vertical: Tensor) -> tuple[Tensor, Tensor]:
     """Return the upright square of features and the context at each centre. Strips are taken as joined end to end."""
     columns, context = columns.flatten(0, 1), context.flatten(0, 1)
     # The trunk's cell number n is centred on pixel 8 n + 1.
@@ -94,4 +96,4 @@ def gather(columns: Tensor, context: Tensor, centres: Tensor, vertical: bool) ->
     taken = columns.index_select(0, window.flatten()).unflatten(0, (-1, _CELLS + 1))
     share = (cells - first).to(taken.dtype)[:, None, None, None]
     squares = taken[:, :-1] * (1 - share) + taken[:, 1:] * share
-    return squares if vertical else squares.transpose(1, 2), context.index_select(0, window[:, _CELLS // 2])
+    return torch.where(vertical, squares, squares.transpose(1, 2)), context.index_select(0, window[:, _CELLS // 2])

@@ -3,6 +3,7 @@
 import math
 import random
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -34,14 +35,17 @@ class _Block:
     def line(self, x: float, y: float, length: float, em: float, spacing: float = 0) -> np.ndarray:
         """Set type along the line y, with `spacing` ems after each character, and return the characters' spans."""
         galley, scale = self.galley, em / GALLEY_EM
-        first = self.rng.randrange(max(1, len(galley.spans) - int(length / em) - 2))
+        first = self.rng.randrange(max(1, len(galley.spans) - int(max(0, length) / em) - 2))
         source = galley.spans[first:]
         spans = (source - source[0, 0]) * scale + x + (np.arange(len(source)) * spacing * em)[:, None]
         if not (count := int((spans[:, 1] <= x + length + 1).sum())):
             return spans[:0]
-        for start, end in [(n, n) for n in range(count)] if spacing else [(0, count - 1)]:
-            self._copy(source[start, 0], source[end, 1], spans[start, 0], y, scale)
         spans = spans[:count]
+        # A full line is stretched a little, so that the lines of a tier end level.
+        stretch = length / (spans[-1, 1] - x) if spans[-1, 1] - x > 0.88 * length and not spacing else 1
+        spans = x + (spans - x) * stretch
+        for start, end in [(n, n) for n in range(count)] if spacing else [(0, count - 1)]:
+            self._copy(source[start, 0], source[end, 1], spans[start, 0], y, scale, stretch)
         for part in np.split(spans, np.flatnonzero(spans[1:, 0] - spans[:-1, 1] > _MAX_GAP * em) + 1):
             self.lines.append((part[0, 0], y, part[-1, 1], y, em))
         return spans
@@ -68,16 +72,17 @@ class _Block:
 
     def rule(self, x0: float, y0: float, x1: float, y1: float) -> None:
         rng, ends = self.rng, ((round(x0), round(y0)), (round(x1), round(y1)))
-        cv2.line(self.ink, *ends, rng.choice([255, 255, rng.randint(70, 200)]), rng.choice([1, 1, 1, 1, 2]))
-        for _ in range(rng.choice([0, 0, 0, 3, 12])):  # A worn rule has breaks.
+        tone, width = rng.choice([(255, 1), (255, 1), (255, 2), (rng.randint(100, 200), 1), (rng.randint(45, 110), 1)])
+        cv2.line(self.ink, *ends, tone, width)
+        for _ in range(rng.choice([0, 0, 0, 3, 12, round((x1 - x0 + y1 - y0) / 9)])):  # A worn rule has breaks.
             share = rng.random()
             cv2.circle(self.ink, (round(x0 + share * (x1 - x0)), round(y0 + share * (y1 - y0))), 1, 0, -1)
         self.rules.append((*ends[0], *ends[1]))
 
-    def _copy(self, start: float, end: float, x: float, y: float, scale: float) -> None:
+    def _copy(self, start: float, end: float, x: float, y: float, scale: float, stretch: float = 1) -> None:
         piece = self.galley.ink[:, int(start) : int(end) + 1]
         if piece.size:
-            piece = resize(piece, round(piece.shape[1] * scale), round(GALLEY_BAND * scale))
+            piece = resize(piece, round(piece.shape[1] * scale * stretch), round(GALLEY_BAND * scale))
             stamp(self.ink, piece, round(x), round(y - len(piece) / 2))
 
 
@@ -87,10 +92,13 @@ def _prose(block: _Block, em: float) -> None:
     gap = max(rng.uniform(0.1, 0.5) if rng.random() < 0.35 else rng.uniform(0.4, 1.4), 0.55 * bool(marks))
     pitch = em * (1 + max(gap, tracking + (0 if block.galley.old else 0.15)))
     short_share, ruled, indent = rng.choice([0.1, 0.2, 0.5, 1]), rng.random() < 0.08, 0.0
+    labelled_share, starts = rng.choice([0, 0, 0.8]), True
     for y in np.arange(em * rng.uniform(0.55, 1), height - em / 2, pitch):
         is_short = rng.random() < short_share
         x = indent * em + (rng.uniform(0, 0.4) * em if gap < tracking + 0.15 else 0)
-        length = (width - x) * (rng.random() if is_short else 1)
+        if starts and rng.random() < labelled_share:  # A clause has its number, and then a space.
+            x = block.line(x, y, 1.3 * em, em)[:, 1].max(initial=x) + em * rng.uniform(0.5, 1.3)
+        length, starts = (width - x) * (rng.random() if is_short else 1), is_short
         spans = block.line(x, y, length, em, rng.uniform(0.3, 2.5) if is_short and rng.random() < 0.1 else 0)
         block.annotate(spans, y, em, marks, share)
         if is_short and len(spans) and (roll := rng.random()) < 0.3:
@@ -113,9 +121,9 @@ def _table(block: _Block, em: float) -> None:
             edges.append(edge)
     if rng.random() < 0.2 and len(ys) > 1:
         block.ink[: round(ys[1])] = rng.randint(25, 90)
-    for left, right in zip(xs, xs[1:], strict=False):
+    for left, right in pairwise(xs):
         spacing, room = rng.choice([0, 0, 0, rng.uniform(0.3, 3)]), right - left - 0.5 * em
-        for top, bottom in zip(ys, ys[1:], strict=False):
+        for top, bottom in pairwise(ys):
             rows = rng.randint(1, max(1, int((bottom - top) / (1.2 * em)))) if rng.random() < 0.85 else 0
             for row in range(rows):
                 length, y = room * rng.uniform(0.3, 1), (top + bottom) / 2 + (row - (rows - 1) / 2) * 1.15 * em
@@ -148,12 +156,12 @@ class _Sheet:
         rng, em = self.rng, self.em
         if min(x1 - x0, y1 - y0) < 6:
             return
-        if rng.random() > (0.85, 0.45, 0.25, 0)[depth]:
+        if rng.random() > (0.9, 0.45, 0.25, 0)[depth]:
             self._add_block(x0, y0, x1, y1)
             return
-        across, ruled = rng.random() < (0.6 if self.galley.vertical else 0.45), rng.random() < 0.5
+        across, ruled = rng.random() < (0.6 if self.galley.vertical else 0.45), rng.random() < 0.6
         cut = round(rng.uniform(y0, y1) if across else rng.uniform(x0, x1))
-        half = max(2, round(em * (rng.uniform(0.15, 0.9) if ruled else rng.uniform(0.5, 1.6))))
+        half = max(2, round(em * (rng.triangular(0.12, 1, 0.25) if ruled else rng.uniform(0.5, 1.6))))
         self.fill(x0, y0, *((x1, cut - half) if across else (cut - half, y1)), depth + 1)
         self.fill(*((x0, cut + half) if across else (cut + half, y0)), x1, y1, depth + 1)
         if ruled:
@@ -162,7 +170,7 @@ class _Sheet:
             if half > 5 and rng.random() < 0.4:  # A frame is often a thin rule beside a thick one.
                 shift = rng.choice([-3, 3])
                 x0, y0, x1, y1 = np.add(ends, [0, shift] * 2 if across else [shift, 0] * 2).tolist()
-                cv2.line(self.ink, (x0, y0), (x1, y1), 255, rng.randint(1, 3))
+                cv2.line(self.ink, (x0, y0), (x1, y1), 255, rng.randint(1, 4))
 
     def _add_block(self, x0: int, y0: int, x1: int, y1: int) -> None:
         rng = self.rng
@@ -215,7 +223,7 @@ def generated_patch(galleys: list[Galley], rng: random.Random) -> tuple[np.ndarr
         start, end = (np.reshape(ends, (2, 2)) @ matrix[:, :2].T + matrix[:, 2] + 0.5) / lines.CELL_PX - 0.5
         channel = lines.ROW_RULE if abs(end - start).argmax() == 0 else lines.COLUMN_RULE
         cv2.line(targets[channel], *(tuple(np.round(16 * point).astype(int)) for point in (start, end)), 1, 1, 8, 4)
-    return scanned(cover, 32, rng), targets
+    return scanned(cover, 32, 0.9, rng), targets
 
 
 def _mark_line(targets: np.ndarray, ends: np.ndarray, em: float, is_reversed: float) -> None:

@@ -131,7 +131,7 @@ def _find(faces: Faces, style: LineStyle, text: str, rng: random.Random) -> Sort
         return _variant_kana(rng.choice(faces.variant_kana), style.kana, text, rng)
     face = style.latin if text < "\u2000" else style.kana if "ぁ" <= text <= "ヿ" else style.kanji
     if sort := face.sort(text):
-        return sort
+        return bolder(sort) if style.old and face is style.kana and rng.random() < 0.15 else sort
     spares = (rng.choice(faces.old if style.old and attempt < 3 else faces.mincho) for attempt in range(8))
     return next((sort for spare in spares if (sort := spare.sort(text))), None)
 
@@ -155,9 +155,9 @@ def _variant_kana(face: Face, kana: Face, text: str, rng: random.Random) -> Sort
 
 def _square(faces: Faces, style: LineStyle, text: str, rng: random.Random) -> Sort | None:
     """Squeeze a few characters side by side into one square."""
-    if text[1:-1].isdigit() and int(text[1:-1]) <= 20 and (sort := style.kanji.sort(chr(0x2473 + int(text[1:-1])))):
-        if rng.random() < 0.5:
-            return sort
+    has_own_glyph = text[1:-1].isdigit() and int(text[1:-1]) <= 20
+    if has_own_glyph and rng.random() < 0.5 and (sort := style.kanji.sort(chr(ord("⑴") - 1 + int(text[1:-1])))):
+        return sort
     ink, pen = blank(4 * EM, EM), 0.0
     for character in text:
         if not (sort := _find(faces, style, character, rng)):

@@ -41,6 +41,8 @@ class TextBlock:
     spans: bool
     # This is the index of the block's frame, on a page that has several.
     frame: int = 0
+    # The cells of such a block are listed as the browser sets them, and are read from the last to the first.
+    from_right: bool = False
 
     @cached_property
     def font(self) -> str:

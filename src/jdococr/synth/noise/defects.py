@@ -9,9 +9,9 @@ import numpy as np
 from jdococr.synth.noise.scan import add_grain
 
 
-def _show_through(pixels: np.ndarray, strength: float, rng: random.Random) -> np.ndarray:
-    """Let the back of the paper show through. It is this page mirrored and blurred, so none of it can be read."""
-    back = np.roll(pixels[:, ::-1], [rng.randint(5, 40) for _ in "yx"], (0, 1))
+def show_through(pixels: np.ndarray, strength: float, rng: random.Random, back: np.ndarray | None = None) -> np.ndarray:
+    """Let the back of the paper show through, mirrored and blurred. If no back is given, it is this page itself."""
+    back = np.roll((pixels if back is None else back)[:, ::-1], [rng.randint(5, 40) for _ in "yx"], (0, 1))
     back = cv2.GaussianBlur(back, (0, 0), 1.4)
     back = cv2.convertScaleAbs(back, alpha=0.33 * strength, beta=255 * (1 - 0.33 * strength))
     return cv2.multiply(pixels, back, scale=1 / 255)
@@ -45,7 +45,7 @@ def _jpeg(pixels: np.ndarray, strength: float, rng: random.Random) -> np.ndarray
 
 # The defects are applied in this order.
 DEFECTS: dict[str, Callable[[np.ndarray, float, random.Random], np.ndarray]] = {
-    "show_through": _show_through,
+    "show_through": show_through,
     "low_resolution": _low_resolution,
     "grain": _grain,
     "binarised": _binarised,

@@ -9,9 +9,11 @@ from dataclasses import replace
 from jdococr.synth.elements.captions import full_width, in_kanji, in_kanji_digits, keywords
 from jdococr.synth.elements.page import Elements, Figure
 from jdococr.synth.layout.markup import UNINDENTED
+from jdococr.synth.plan import PagePlan
 from jdococr.synth.real.spec import Item, Paragraph, Span, TableSpec, plain
 from jdococr.synth.real.spelling import KANJI_WORD, fake_reading, numeral, rare_name, to_old_forms
-from jdococr.synth.texts.text import Text, split_sentences
+from jdococr.synth.settings import OLD_SPELLING, READINGS
+from jdococr.synth.texts.text import split_sentences
 
 _HEADINGS = ("{}", "{}と{}", "{}について", "{}の現状", "{}をめぐって", "{}の{}", "{}に関する事項", "{}とは何か")
 _LEVELS = (
@@ -22,11 +24,16 @@ _LEVELS = (
 _NUMERALS: tuple[Callable[[int], str], ...] = (in_kanji, in_kanji, full_width, str)
 _UNITS = ("", "", "円", "人", "件", "％", "点")
 _RECENT_CLAUSES = 12
+# Kanji end a word if punctuation or a particle follows. Other kana may be the word's own ending.
+_WORD_END = re.compile("[、。」』）をはのにでと]")
 
 
 class ContentBuilder:
-    def __init__(self, elements: Elements, rest: Sequence[Text], others: Sequence[Text], rng: random.Random) -> None:
-        """`rest` is the text that follows the page's own in its document. `others` supply further articles."""
+    def __init__(self, elements: Elements, plan: PagePlan, without: Sequence[str], rng: random.Random) -> None:
+        """`without` names the features of `REAL_FEATURES` to leave out."""
+        rest, others, self.without = plan.rest, plan.others, without
+        texts = () if READINGS in without else (*others, *rest, plan.text)
+        self._readings = {word: reading for text in texts for word, reading in text.readings}
         paragraphs = [block for block in elements.blocks if isinstance(block, str)]
         self._paragraphs = deque([*paragraphs, *(paragraph for text in rest for paragraph in text.paragraphs)])
         self._others, self._rng = deque(others), rng
@@ -41,7 +48,9 @@ class ContentBuilder:
 
     def use_old_forms(self) -> None:
         katakana = self._rng.random() < 0.3
-        self.spell = lambda text: to_old_forms(text, katakana)
+        if OLD_SPELLING not in self.without:
+            self.spell = lambda text: to_old_forms(text, katakana)
+            self._readings = {self.spell(word): self.spell(reading) for word, reading in self._readings.items()}
 
     def next_article(self, characters: int) -> None:
         """Start an article, and add other documents if this one has too few characters left."""
@@ -164,14 +173,21 @@ class ContentBuilder:
             characters -= len(text) + 6
         return taken
 
+    def _ruby_of(self, word: str, roll: float) -> str:
+        """A text that gives readings has only those, unless the page has ruby on most words, which no text gives."""
+        if self.ruby and word in self._readings:
+            return self._readings[word]
+        is_made_up = roll < self.ruby and (not self._readings or self.ruby > 0.5)
+        return self.spell(fake_reading(word, self._rng)) if is_made_up else ""
+
     def _spans(self, text: str, marked: bool) -> tuple[Span, ...]:
         rng, spans, end_of_last = self._rng, [], 0
         for word in KANJI_WORD.finditer(text) if self.ruby or self.dots or marked else ():
-            roll, noted = rng.random(), marked and rng.random() < 0.15
-            if roll < self.ruby + self.dots or noted:
-                ruby, dots = roll < self.ruby, self.ruby <= roll < self.ruby + self.dots
+            roll, noted = rng.random(), marked and rng.random() < 0.3 and bool(_WORD_END.match(text, word.end()))
+            ruby, dots = self._ruby_of(word[0], roll), self.ruby <= roll < self.ruby + self.dots
+            if ruby or dots or noted:
                 spans.append(Span(text[end_of_last : word.start()]))
-                spans.append(Span(word[0], fake_reading(word[0], rng) * ruby, "dots" * dots))
+                spans.append(Span(word[0], ruby, "dots" * (dots and not ruby)))
                 end_of_last = word.end()
             if noted:
                 self._notes.append(self._note_form.format(len(self._notes) + 1))

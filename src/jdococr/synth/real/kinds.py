@@ -7,6 +7,7 @@ from jdococr.pages.transcription import HEADER
 from jdococr.synth.elements.captions import in_kanji
 from jdococr.synth.real.layout import Kind, PageLayout
 from jdococr.synth.real.spec import BOTTOM, RIGHT, TOP, Item, plain, split_box
+from jdococr.synth.settings import RIGHT_TO_LEFT
 
 
 def _book(page: PageLayout, body: Box) -> None:
@@ -135,7 +136,7 @@ def _old(page: PageLayout, body: Box) -> None:
     rng, content = page.rng, page.content
     content.use_old_forms()
     content.ruby, content.dots = rng.choice([0, 0, 0.6]), rng.choice([0, 0.1, 0.3])
-    page.running_head(body, 0.9, numbered=True)
+    page.running_head(body, 0.9, numbered=True, from_right=RIGHT_TO_LEFT not in content.without)
     capacity = page.capacity(body)
     items = content.clauses(capacity) if rng.random() < 0.25 else content.prose(capacity, 0.12)
     page.add(body, items, rng.choice([1, 2, 2]), decoration=rng.choice(["ruled", "ruled", ""]), column_rule=True)

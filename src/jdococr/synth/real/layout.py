@@ -1,6 +1,7 @@
 """The layout of one page: its paper size, its font size, and the parts that any kind of page may have."""
 
 import random
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ from jdococr.synth.real.spec import BOTTOM, LEFT, RIGHT, TOP, Frame, Item, plain
 
 # The sizes are in millimetres. The B sizes are the Japanese ones.
 _PAPER_SIZES = {"A6": (105, 148), "B6": (128, 182), "A5": (148, 210), "B5": (182, 257), "A4": (210, 297)}
+_JAPANESE = re.compile("[　〇々ぁ-ゖァ-ヶ一-鿿]+")
 _DPI, _MIN_FONT_PX = (110, 160), 15
 
 
@@ -57,14 +59,16 @@ class PageLayout:
         self.frames.append(replace(frame, **options))  # type: ignore[arg-type]
         self.columns = max(self.columns, columns)
 
-    def running_head(self, body: Box, share: float = 0.75, numbered: bool = False) -> None:
+    def running_head(self, body: Box, share: float = 0.75, numbered: bool = False, from_right: bool = False) -> None:
         """With probability `share`, add a running head above the text. It may include the page number."""
         if self.rng.random() < share:
             head = [self.content.spell(self.content.title[:14].strip()), *[self._folio()] * numbered]
             outer = self.rng.choice([self._outer(), self._outer(), "center"])
             text = "　　".join(head[:: -1 if outer == "start" else 1])
             box = Box(body.x0, body.y0 - 3.2 * self.em, body.x1, body.y0 - 1.2 * self.em)
-            self.add(box, [plain(HEADER, text, align=outer)], scale=0.8, vertical=False, leading=1.2)
+            # Latin letters and digits ran from the left even then.
+            item = replace(plain(HEADER, text, align=outer), from_right=from_right and bool(_JAPANESE.fullmatch(text)))
+            self.add(box, [item], scale=0.8, vertical=False, leading=1.2)
 
     def page_number(self, body: Box, share: float = 0.85) -> None:
         if self.rng.random() < share:

@@ -1,7 +1,7 @@
 """A page's layout as HTML. Ruby, dots, rules and tints are red, so the red channel shows only the text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from jdococr.fonts.font import Font
@@ -26,8 +26,16 @@ class Passage:
 
 
 class HtmlBuilder:
-    def __init__(self, layout: PageLayout, body: Sequence[Font], gothic: Sequence[Font], stacked: bool) -> None:
-        """Each list of fonts is a main font, followed by its fallbacks."""
+    def __init__(
+        self,
+        layout: PageLayout,
+        body: Sequence[Font],
+        gothic: Sequence[Font],
+        stacked: bool,
+        as_printed: Callable[[str], str] = str,
+    ) -> None:
+        """Each list of fonts is a main font and its fallbacks. `as_printed` may put variant kana into the body."""
+        self._as_printed = as_printed
         self._fonts, self._stacked, self._tables = {False: body, True: gothic}, stacked, 0
         self.markup = Markup(fonts={body[0], gothic[0]}, keep_colour=True)
         self.passages: list[Passage] = []
@@ -68,7 +76,7 @@ class HtmlBuilder:
         return f'<section class="{frame.decoration}" style="{style}">{"".join(parts)}</section>'
 
     def _paragraph(self, item: Paragraph, block: TextBlock) -> str:
-        block = replace(block, role=item.role, font_px=round(block.font_px * item.scale))
+        block = replace(block, role=item.role, font_px=round(block.font_px * item.scale), from_right=item.from_right)
         rules = (
             f"font-size:{block.font_px}px;font-family:{family(self._fonts[item.gothic][0])};text-align:{item.align};"
             f"padding-inline-start:{item.margin}em;text-indent:{item.indent:g}em;margin-block-start:{item.space}em"
@@ -102,7 +110,8 @@ class HtmlBuilder:
         """Return the passage's HTML, and record it with its cells and with the text that is really shown."""
         block, fonts, parts, shown = passage.block, self._fonts[gothic], [], []
         for span in passage.spans:
-            text, inner, block = text_to_html(self.markup, span.text, fonts, block, self._stacked)
+            printed = span.text[::-1] if block.from_right else span.text if gothic else self._as_printed(span.text)
+            text, inner, block = text_to_html(self.markup, printed, fonts, block, self._stacked)
             if span.ruby:
                 inner = f"<ruby>{inner}<rt>{text_to_html(self.markup, span.ruby, fonts, block, False)[1]}</rt></ruby>"
             parts.append(f"<span class={span.style}>{inner}</span>" if span.style else inner)

@@ -28,6 +28,8 @@ class Paragraph:
     align: str = "justify"
     # This is the space before the paragraph, in ems.
     space: float = 0
+    # A single horizontal line may run from the right, as heads did before 1946.
+    from_right: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,20 +2,29 @@
 
 import random
 import re
+import unicodedata
 
+from jdococr.fonts.forms import TO_KATAKANA, TO_OLD_FORMS, VARIANT_KANA
 from jdococr.fonts.jis import jis_characters
 from jdococr.synth.elements.captions import full_width, in_kanji
 
-_NEW_AND_OLD = (
-    "亜亞悪惡圧壓囲圍医醫為爲栄榮営營駅驛円圓塩鹽応應桜櫻仮假価價画畫会會絵繪拡擴覚覺学學楽樂巻卷勧勸関關観觀気氣帰歸"
-    "旧舊拠據挙擧区區径徑経經継繼軽輕芸藝欠缺県縣剣劍険險検檢権權験驗厳嚴広廣鉱鑛号號国國済濟雑雜参參蚕蠶残殘糸絲歯齒"
-    "児兒辞辭実實写寫釈釋寿壽収收従從処處将將称稱証證乗乘条條状狀畳疊触觸真眞尽盡図圖随隨数數声聲静靜専專浅淺戦戰銭錢"
-    "争爭総總蔵藏属屬続續体體対對帯帶台臺滝瀧沢澤担擔単單団團断斷遅遲昼晝虫蟲庁廳聴聽鉄鐵点點転轉伝傳灯燈当當党黨独獨"
-    "読讀売賣発發髪髮浜濱払拂仏佛辺邊変變弁辯宝寶豊豐万萬満滿訳譯薬藥与與予豫余餘様樣来來乱亂覧覽竜龍両兩礼禮霊靈齢齡"
-    "恋戀労勞湾灣"
-)
-_OLD = str.maketrans(_NEW_AND_OLD[::2] + "っゃゅょ", _NEW_AND_OLD[1::2] + "つやゆよ")
-_KATAKANA = {code: code + 0x60 for code in range(ord("ぁ"), ord("ゖ") + 1)}
+# These are the commonest differences of the historical spelling that can be told without a dictionary.
+_HISTORICAL = [
+    (re.compile(modern), old)
+    for modern, old in (
+        ("(?<=[てで])い(?=[るたてなまれ])", "ゐ"),
+        ("よう(?=[なにだで])", "やう"),
+        ("そう(?=[なにだでし])", "さう"),
+        ("(?<=[だあか])ろう", "らう"),
+        ("(?<=[でま])しょう", "せう"),
+        ("(?<=[考答教与加数迎支変替伝])え", "へ"),
+        ("まず", "まづ"),
+        ("くらい", "くらゐ"),
+    )
+]
+_H_ROW = re.compile("(?<=とい)[うえわ]|(?<=[言云思笑買使違会合払失願問伺])[わいうえお]")
+_TO_H_ROW = str.maketrans("わいうえお", "はひふへほ")
+_UNVOICED = {code: unicodedata.normalize("NFD", chr(code))[0] for code in range(ord("ガ"), ord("ポ") + 1)}
 # Rare kanji are the variant forms that names use, and the second level of JIS X 0208.
 _NAME_VARIANTS = "髙﨑𠮷邊邉齋齊濱澤廣國嶋嶌冨眞德瀨栁槇彌檜龜壽惠禮"
 _RARE = jis_characters(range(0xD0, 0xF4))
@@ -29,8 +38,19 @@ KANJI_WORD = re.compile(r"(?<![一-鿿々])[一-鿿][一-鿿々]{0,3}(?![一-鿿
 
 
 def to_old_forms(text: str, katakana: bool) -> str:
-    old = text.translate(_OLD).replace("ている", "てゐる").replace("という", "といふ").replace("よう", "やう")
-    return old.translate(_KATAKANA) if katakana else old
+    """Spell the text as it was before 1946. Prose in katakana, as statutes were, has no voicing marks."""
+    for modern, old in _HISTORICAL:
+        text = modern.sub(old, text)
+    text = _H_ROW.sub(lambda kana: kana[0].translate(_TO_H_ROW), text).translate(TO_OLD_FORMS)
+    return text.translate(TO_KATAKANA).translate(_UNVOICED) if katakana else text
+
+
+def with_variant_kana(text: str, share: float, rng: random.Random) -> str:
+    """Replace this share of the kana that have variants. A voiced variant is two code points, and is not used."""
+    variants = (VARIANT_KANA.get(kana) if rng.random() < share else None for kana in text)
+    return "".join(
+        rng.choice(forms) if forms and len(forms[0]) == 1 else kana for kana, forms in zip(text, variants, strict=True)
+    )
 
 
 def rare_name(rng: random.Random) -> str:
@@ -39,7 +59,7 @@ def rare_name(rng: random.Random) -> str:
 
 
 def fake_reading(word: str, rng: random.Random) -> str:
-    """Return kana that look like a reading of the word. The true reading would need a dictionary."""
+    """Return kana that look like a reading of the word. It stands in where the text gives none."""
     return "".join(rng.choices(_SYLLABLES.split(), k=2 * len(word)))[: rng.randint(len(word), 2 * len(word))]
 
 

@@ -1,4 +1,4 @@
-"""A reader for Aozora Bunko's markup. It drops the ruby, the typists' notes and the colophon."""
+"""A reader for Aozora Bunko's markup. It drops the typists' notes and the colophon, and sets the ruby apart."""
 
 import re
 import unicodedata
@@ -10,6 +10,7 @@ _COLOPHON = re.compile(r"^(?:底本[：:]|［＃本文終わり］)", re.MULTILI
 _NOTE = re.compile(r"(※?)［＃([^［］\n]*)］")
 _RUBY = re.compile(r"｜([^｜《》\n]*)《[^《》\n]*》|(?<=[^\s｜])《[^《》\n]*》")
 _KANA_RUBY = re.compile(r"[一-鿿々]《[ぁ-ゖー]+》")
+_READING = re.compile(r"([一-鿿々]+)《([ぁ-ヶーゝゞ]+)》")
 _JIS_CODE = re.compile(r"(?<![\d-])([12])-(\d{1,2})-(\d{1,2})(?![\d-])")
 _ACCENTED = re.compile(r"〔([ -~]*[A-Za-z][`'^~:_&,][ -~]*)〕")
 _ACCENTS = dict(zip("`'^~:_&,", "\u0300\u0301\u0302\u0303\u0308\u0304\u030a\u0327", strict=True))
@@ -31,6 +32,11 @@ def read_aozora(text: str) -> tuple[str | None, list[str]]:
     if rest:
         title, body = _strip_markup(head).strip().partition("\n")[0], rest[0]
     return title, _strip_markup(body).split("\n")
+
+
+def readings_of(text: str) -> dict[str, str]:
+    """Return the reading that the ruby gives for each word of kanji."""
+    return dict(_READING.findall(text))
 
 
 def _strip_markup(text: str) -> str:

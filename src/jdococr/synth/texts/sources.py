@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -16,7 +17,7 @@ from jdococr.runtime.bulk import Failures
 from jdococr.runtime.files import Row, parse_row, read_lines, read_rows
 from jdococr.runtime.text import read_text
 from jdococr.synth.settings import SynthConfig
-from jdococr.synth.texts.aozora import is_aozora, read_aozora
+from jdococr.synth.texts.aozora import is_aozora, read_aozora, readings_of
 from jdococr.synth.texts.markdown import read_markdown
 from jdococr.synth.texts.text import Text, make_text, one_line, paragraphs_of
 
@@ -99,8 +100,8 @@ def _entries(name: str, source: Path | str, config: SynthConfig) -> Iterator[_En
 
 
 def _from_file(name: str, path: Path) -> Text:
-    title, paragraphs = (_read_plain if path.suffix.lower() == ".txt" else read_markdown)(read_text(path))
-    return make_text(str(path), name, paragraphs, title)
+    title, paragraphs = (_read_plain if path.suffix.lower() == ".txt" else read_markdown)(source := read_text(path))
+    return replace(make_text(str(path), name, paragraphs, title), readings=tuple(readings_of(source).items()))
 
 
 def _from_line(location: str, name: str, line: str) -> Text:

@@ -29,6 +29,8 @@ class Text:
     title: str | None = None
     # If there are no paragraphs yet, the writer model writes them about this noun.
     noun: str | None = None
+    # Each pair is a word and its reading, where the source has ruby.
+    readings: tuple[tuple[str, str], ...] = ()
 
     @property
     def fingerprint(self) -> str:
@@ -85,7 +87,14 @@ def passages_of(text: Text, max_characters: int) -> list[Text]:
         used += len(piece)
     if len(groups) > 1 and used < _MIN_CHARACTERS and used + sum(map(len, groups[-2])) <= max_characters:
         groups[-2:] = [groups[-2] + groups[-1]]
-    return [replace(text, paragraphs=tuple(group)) for group in groups]
+    return [_passage(text, group) for group in groups]
+
+
+def _passage(text: Text, paragraphs: list[str]) -> Text:
+    whole = "".join(paragraphs)
+    return replace(
+        text, paragraphs=tuple(paragraphs), readings=tuple(pair for pair in text.readings if pair[0] in whole)
+    )
 
 
 def split_sentences(paragraph: str) -> list[str]:

@@ -1,0 +1,2 @@
+# The built-in reader, which needs no model, GPU or network.
+name: builtin

@@ -1,0 +1,5 @@
+defaults:
+  - train_reader_schema
+  - _self_
+  - recipe: null
+  - cli

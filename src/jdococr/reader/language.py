@@ -1,0 +1,115 @@
+"""A character trigram model, which settles look-alikes such as 力 and カ by their neighbours.
+
+It only chooses among the recogniser's own candidates, so it cannot add or drop a character.
+"""
+
+import os
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+
+from jdococr.fonts.forms import OLD_FORMS, ORDINARY_KANA, TO_KATAKANA
+
+LANGUAGE = "language.npz"
+# Print before 1946 often has no voicing marks and no small kana, so it has a model of its own, which ignores both.
+MODERN, OLD = SPELLINGS = ("modern", "old")
+# This number stands before and after each line.
+EDGE = 0
+_NEW_FORMS = {old: new for new, old in OLD_FORMS.items()}
+_SMALL = dict(zip("ぁぃぅぇぉっゃゅょゎゐゑッャュョ", "あいうえおつやゆよわいえツヤユヨ", strict=True))
+_HIRAGANA = {chr(katakana): chr(hiragana) for hiragana, katakana in TO_KATAKANA.items()}
+# The model's opinion has this weight, and this share of the recogniser's own liking for common characters is removed.
+_WEIGHT, _PRIOR_WEIGHT = float(os.environ.get("LW", 0.5)), float(os.environ.get("PW", 0.4))
+# A page is old if more than this share of its kanji that have two forms are in the old one.
+_OLD_SHARE = 0.3
+# A form from the other era must be this much more likely, in nats, to be chosen.
+_OTHER_ERA = 2.5
+
+
+def folded(name: str, spelling: str) -> str:
+    """Return the character that stands for this one in the model. Forms that mean the same are counted together."""
+    name = ORDINARY_KANA.get(name, _NEW_FORMS.get(name, name))
+    if name.isascii() and name.isalnum():
+        return "0" if name.isdigit() else name
+    if len(name) > 1:
+        return "①"
+    if spelling == OLD and "ぁ" <= name <= "ヾ":
+        return unicodedata.normalize("NFD", _SMALL.get(name, name))[0]
+    return name
+
+
+def fold_classes(classes: list[str], spelling: str) -> np.ndarray:
+    numbers = {name: number for number, name in enumerate(classes)}
+    return np.array([numbers.get(folded(name, spelling), number) for number, name in enumerate(classes)])
+
+
+class LanguageModel:
+    def __init__(self, path: Path) -> None:
+        with np.load(path) as file:
+            self._arrays = dict(file)
+        self.classes: list[str] = self._arrays["classes"].tolist()
+        self._folds = {spelling: fold_classes(self.classes, spelling) for spelling in SPELLINGS}
+        numbers = {name: number for number, name in enumerate(self.classes)}
+        self._as_hiragana = np.array([numbers.get(_HIRAGANA.get(name, name), 0) for name in self.classes])
+        self._is_katakana = self._as_hiragana != np.arange(len(self.classes))
+        self._is_hiragana = np.array(["ぁ" <= name <= "ゖ" or name in ORDINARY_KANA for name in self.classes])
+        self._is_new = np.array([name in OLD_FORMS for name in self.classes])
+        self._is_old = np.array([name in _NEW_FORMS for name in self.classes])
+        self._is_variant = np.array([name in ORDINARY_KANA for name in self.classes])
+
+    def is_old(self, labels: np.ndarray) -> bool:
+        old, new = self._is_old[labels].sum(), self._is_new[labels].sum()
+        return bool(old > _OLD_SHARE * (old + new + 1))
+
+    def log_probability(self, first: np.ndarray, second: np.ndarray, third: np.ndarray, spelling: str) -> np.ndarray:
+        """Return the log-probability of each third character after the other two, which are all folded classes."""
+        size, third = len(self.classes), third.astype(np.int64)
+        first, second = first.astype(np.int64), second.astype(np.int64)
+
+        def look_up(table: str, keys: np.ndarray, missing: float) -> np.ndarray:
+            known, values = self._arrays[f"{spelling}_{table}_keys"], self._arrays[f"{spelling}_{table}"]
+            rows = np.searchsorted(known, keys).clip(max=len(known) - 1)
+            return np.where(known[rows] == keys, values[rows], np.float32(missing))
+
+        probability = self._arrays[f"{spelling}_unigrams"][third]
+        for order, history in (("bigrams", second), ("trigrams", first * size + second)):
+            probability = look_up(order, history * size + third, 0) + look_up(f"{order}_rest", history, 1) * probability
+        return np.asarray(np.log(probability))
+
+    def line_log_probability(self, labels: np.ndarray, spelling: str) -> float:
+        text = np.r_[EDGE, EDGE, self._folds[spelling][labels]]
+        return float(self.log_probability(text[:-2], text[1:-1], text[2:], spelling).sum())
+
+    def choose(
+        self, candidates: np.ndarray, scores: np.ndarray, line_ends: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the class and the probability of each character of a page.
+
+        Each row has one character's likeliest classes, the best first, and `scores` has their log-probabilities.
+        """
+        best, rows = candidates[:, 0], np.arange(len(candidates))
+        spelling = OLD if self.is_old(best) else MODERN
+        fold, bias = self._folds[spelling], -_PRIOR_WEIGHT * self._arrays["prior"]
+        bias = bias - _OTHER_ERA * (self._is_new if spelling == OLD else self._is_old | self._is_variant)
+        if spelling == OLD and self._is_katakana[best].sum() > 2 * self._is_hiragana[best].sum():
+            # Statutes were written in katakana, which then does the work of hiragana.
+            fold, bias = fold[self._as_hiragana], bias - _OTHER_ERA * self._is_hiragana
+        evidence, options = scores + bias[candidates], fold[candidates]
+        places = rows + 2 * (1 + np.searchsorted(line_ends, rows, "right"))
+        text = np.full(len(rows) + 2 * len(line_ends) + 4, EDGE)
+        text[places] = options[:, 0]
+        totals = scores.copy()
+        unsure = rows[scores[:, 1] > -10]
+        # Characters three apart share no trigram, so a third of them can be decided at a time.
+        for turn in range(6):
+            now = unsure[places[unsure] % 3 == turn % 3]
+            a, b, d, e = (text[places[now] + offset, None] for offset in (-2, -1, 1, 2))
+            c = options[now]
+            context = self.log_probability(a, b, c, spelling) + self.log_probability(b, c, d, spelling) * (d != EDGE)
+            totals[now] = evidence[now] + _WEIGHT * (context + self.log_probability(c, d, e, spelling) * (e != EDGE))
+            text[places[now]] = c[np.arange(len(now)), totals[now].argmax(1)]
+        chosen = totals.argmax(1)
+        shares = np.exp(totals - totals[rows, chosen, None])
+        # What the recogniser gave to classes outside the candidates stays in doubt.
+        return candidates[rows, chosen], np.exp(scores).sum(1).clip(max=1) / shares.sum(1)

@@ -1,0 +1,87 @@
+"""Deciding what is text. The detector also finds lines in pictures and dirt, and may find one line twice."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from jdococr.reader.glyphs import ReadLine
+from jdococr.reader.strips import MARGIN
+
+# A character's centre lies at most this many ems outside the line that the detector found.
+_OVERHANG = 0.3
+# A line is text if its characters' mean probability reaches the first number, plus the second divided by their count.
+_MIN_PROBABILITY, _FOR_SHORT_LINES = 0.3, 0.35
+# A line of only these is more often dirt, a rule or an ornament than text.
+_STROKES = set(
+    "、。・.,:;'\"-_―ー一…‥〃ゝヽ〳〵|/!Iil=*^`”“‘’〝〟「」『』()[]〔〕〈〉ノ丶丿亅ニ二三へヘくしー〓■□●▲▼◆〇◎"
+)
+# On a page with fewer sure characters than this, every line must be sure.
+_MIN_SURE_CHARACTERS, _SURE = 8, 0.9
+
+
+def select_lines(lines: list[ReadLine], classes: list[str]) -> tuple[list[ReadLine], np.ndarray]:
+    """Return the lines that are text, and the probabilities of the characters in longer lines that were too doubtful."""
+    kept, doubts = [], [np.zeros(0)]
+    for line in _without_overlaps([line for line in map(_within_its_ends, lines) if len(line.characters)]):
+        characters = line.characters
+        probabilities = characters.probabilities * np.minimum(1, characters.peaks / 0.6)
+        if probabilities.mean() < _MIN_PROBABILITY + _FOR_SHORT_LINES / len(characters):
+            doubts += [probabilities] * (len(characters) > 3)
+        else:
+            kept.append(_without_no_character(line))
+    body = np.median([line.found.em for line in kept for _ in range(len(line.characters))] or [1])
+    kept = [line for line in kept if not _is_stray(line, classes, float(body))]
+    if sum((line.characters.probabilities > _SURE).sum() for line in kept) < _MIN_SURE_CHARACTERS:
+        doubts += [line.characters.probabilities for line in kept if line.characters.probabilities.mean() <= _SURE]
+        kept = [line for line in kept if line.characters.probabilities.mean() > _SURE]
+    return kept, np.concatenate(doubts)
+
+
+def _within_its_ends(line: ReadLine) -> ReadLine:
+    centres, length = line.characters.centres - MARGIN, line.found.length / line.found.em
+    # A full stop may hang below its line, where the detector does not mark it.
+    overhang = np.where(line.characters.lengths < 0.7, MARGIN, _OVERHANG)
+    return replace(line, characters=line.characters.only((centres > -_OVERHANG) & (centres < length + overhang)))
+
+
+def _without_no_character(line: ReadLine) -> ReadLine:
+    """Within a line of text, ink is a character however odd it looks, so class 0 gives way to the next best."""
+    line.characters.scores[line.characters.candidates == 0] = -30
+    order = np.argsort(-line.characters.scores, 1, kind="stable")
+    ordered = {name: np.take_along_axis(getattr(line.characters, name), order, 1) for name in ("candidates", "scores")}
+    return replace(line, characters=replace(line.characters, **ordered))
+
+
+def _is_stray(line: ReadLine, classes: list[str], body_em: float) -> bool:
+    characters = line.characters
+    if not all(classes[label] in _STROKES for label in characters.candidates[:, 0]):
+        return False
+    return bool((characters.probabilities * characters.peaks).mean() < 0.6 or not 0.7 < line.found.em / body_em < 1.5)
+
+
+def _without_overlaps(lines: list[ReadLine]) -> list[ReadLine]:
+    """Where lines claim the same ink, the line that explains more of the page keeps it."""
+
+    def explained(line: ReadLine) -> float:
+        return float((line.characters.probabilities**2 * line.characters.lengths).sum() * line.found.em**2)
+
+    kept: list[ReadLine] = []
+    # Each entry has the boxes of a kept line's characters, and each row of `bounds` the box around them.
+    taken, bounds = [], np.zeros((len(lines), 4))
+    for line in sorted(lines, key=explained, reverse=True):
+        halves = np.stack([line.characters.lengths.clip(max=1), np.ones(len(line.characters))], 1) * line.found.em / 2
+        halves, points = halves[:, ::-1] if line.found.vertical else halves, line.points
+        boxes, covered = np.hstack([points - halves, points + halves]), np.zeros(len(points))
+        around = np.r_[boxes[:, :2].min(0), boxes[:, 2:].max(0)]
+        for number in np.flatnonzero(_overlaps(around[None], bounds[: len(kept)])[0]):
+            covered += _overlaps(boxes, taken[number]).sum(1)
+        if (is_free := covered < 0.4 * 4 * halves.prod(1)).any():
+            bounds[len(kept)] = around
+            taken.append(boxes[is_free])
+            kept.append(replace(line, characters=line.characters.only(is_free)))
+    return kept
+
+
+def _overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    sides = np.minimum(boxes[:, None, 2:], others[:, 2:]) - np.maximum(boxes[:, None, :2], others[:, :2])
+    return np.asarray(sides.clip(0).prod(2))

@@ -1,0 +1,4 @@
+from jdococr.cli.main import main
+
+if __name__ == "__main__":
+    main("train_reader")
