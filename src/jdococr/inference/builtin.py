@@ -29,6 +29,8 @@ _THREADS = 2
 
 
 class BuiltinSystem(System):
+    doubtful_below = 0.9
+
     def __init__(self, config: ReadingConfig) -> None:
         if config.model != ModelSettings():
             raise UserError("engine=builtin takes no model; leave one out, or give your own weights as engine.weights=")

@@ -35,6 +35,8 @@ class System(ABC):
     name: str
     settings: Row
     description: Row
+    # Every page with a lower confidence needs proofreading. Only a calibrated system can name such a level.
+    doubtful_below: float = 0
 
     def read(self, pages: Iterable[Page]) -> Iterator[Row]:
         """Yield a row for every page as it finishes, including pages that fail."""

@@ -68,14 +68,14 @@ class Results:
         """Read the rows of this run's documents, in order."""
         return self._log.rows(self._owners)
 
-    def close(self, proofread: int) -> None:
+    def close(self, proofread: int, doubtful_below: float = 0) -> None:
         """Sort the log, and list the pages that most need proofreading."""
         self._log.keep(_page_ids(self.inputs.known.values()))
         troubled, confident = [], []
         for row in self._log.rows():
             entry = {key: row[key] for key in ("id", "finish", "recovery", "confidence")}
             entry["file"] = self.inputs.known[row["document"]].path
-            if row["finish"] != STOP or row["recovery"]:
+            if row["finish"] != STOP or row["recovery"] or is_doubtful(row, doubtful_below):
                 troubled.append(entry)
             elif row["confidence"] is not None:
                 confident.append(entry)
@@ -100,6 +100,10 @@ class Results:
         rows = list(self._log.rows(page_id for page_id in document.page_ids if page_id in self._log))
         is_complete = len(rows) == len(document.page_ids) and all(row["finish"] != ERROR for row in rows)
         return join_pages(row["pred"] for row in rows) if is_complete else None
+
+
+def is_doubtful(row: Row, doubtful_below: float) -> bool:
+    return row["finish"] == STOP and row["confidence"] is not None and row["confidence"] < doubtful_below
 
 
 def _page_ids(documents: Iterable[Document]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from jdococr.errors import UserError
 from jdococr.inference.load import load_system
 from jdococr.inference.system import FREE
 from jdococr.models.settings import ModelSettings
-from jdococr.ocr.results import PRODUCTS, PROOFREAD, Results
+from jdococr.ocr.results import PRODUCTS, PROOFREAD, Results, is_doubtful
 from jdococr.ocr.settings import OcrConfig
 from jdococr.pages.inputs import find_files
 from jdococr.pages.predictions import EMPTY, ERROR, LENGTH, LOOP, PREDICTIONS
@@ -42,25 +42,31 @@ def ocr(config: OcrConfig) -> Path:
                 for row in system.read(results.waiting(config.dpi)):
                     results.add(row)
                     bar.update()
-        results.close(config.proofread)
-        _report(folder, results)
+        results.close(config.proofread, system.doubtful_below)
+        _report(folder, results, system.doubtful_below)
     return folder
 
 
-def _report(folder: Path, results: Results) -> None:
+def _report(folder: Path, results: Results, doubtful_below: float) -> None:
     counts, failures = Counter[str](), Failures()
     for row in results.rows():
         counts.update([row["finish"], "recovered" if row["recovery"] and row["finish"] != LOOP else ""])
+        counts.update(doubtful=is_doubtful(row, doubtful_below), turned="rotation" in row)
         if row["finish"] == ERROR:
             failures.add(row["id"], row["error"])
     for document in results.inputs.current:
         if document.error and not results.inputs.known[document.name].error:
             failures.add(document.name, document.error)
     done = results.pages - counts[ERROR]
-    summary = (
-        f"{done:,} pages are in {folder}: {counts['recovered']:,} were finished after a loop, {counts[LOOP]:,} were "
-        f"cut at one, {counts[LENGTH]:,} met the token limit and {counts[EMPTY]:,} gave no text for their ink. "
-        f"{folder / PROOFREAD} lists those to check first."
+    troubles = (
+        f"{counts['doubtful']:,} were read with doubt"
+        if doubtful_below
+        else f"{counts['recovered']:,} were finished after a loop, {counts[LOOP]:,} were cut at one, "
+        f"{counts[LENGTH]:,} met the token limit"
     )
+    summary = (
+        f"{done:,} pages are in {folder}: {troubles} and {counts[EMPTY]:,} gave no text for their ink. "
+        f"{folder / PROOFREAD} lists those to check first."
+    ) + f" {counts['turned']:,} pages were turned upright." * bool(counts["turned"])
     print(summary, *results.inputs.notes(), *results.files.notes(), sep="\n")
     failures.raise_if_any(folder, done)

@@ -18,7 +18,7 @@ class OcrConfig(BulkConfig, PruneConfig):
     engine: EngineSettings = field(default_factory=lambda: EngineSettings("auto"))
     # PDF pages are rendered at this resolution.
     dpi: Annotated[int, at_least(18)] = 200
-    # How many of the least confident pages proofread.csv lists, after all that looped or were cut short.
+    # How many of the least confident pages proofread.csv lists, after all that looped, were cut short or are doubtful.
     proofread: Natural = 100
     # The seed of a tiny model's random weights.
     seed: int = 42

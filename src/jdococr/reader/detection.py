@@ -7,14 +7,14 @@ import numpy as np
 from PIL import Image
 
 from jdococr.reader.characters import read_strips
-from jdococr.reader.lines import BODY_EM_PX, CELL_PX, CHANNELS, FoundLine, body_em, find_lines, find_rules
+from jdococr.reader.lines import CELL_PX, CHANNELS, FoundLine, body_em, find_lines, find_rules
 from jdococr.reader.networks import Weights
 from jdococr.reader.strips import STRIP_PX, Pyramid
 
 # At this many pixels, the type of anything from a pocket book to a newspaper has a size that the detector can see.
 _FIRST_PIXELS, _MAX_PIXELS = 1_100_000, 16_000_000
 # If the body's em is outside this range, the page is looked at again at a better scale.
-_GOOD_EM_PX = (11, 19)
+_GOOD_EM_PX, _BEST_EM_PX = (13, 20), 15.5
 # Headlines are looked for at a fraction of the body's scale. Each scale keeps the lines within these sizes.
 _HEADLINE_SCALE, _MAX_EM_PX, _MIN_HEADLINE_EM_PX = 0.3, 44, 10
 # A large page is looked at in overlapping bands, which bounds the memory used.
@@ -36,7 +36,7 @@ def detect(page: Image.Image, weights: Weights) -> Detection:
     lines = find_lines(cells := _cells(page, scale, weights), scale)
     for _ in range(2):
         if lines and not _GOOD_EM_PX[0] <= body_em(lines) * scale <= _GOOD_EM_PX[1]:
-            scale = min(BODY_EM_PX / body_em(lines), math.sqrt(_MAX_PIXELS / area))
+            scale = min(_BEST_EM_PX / body_em(lines), math.sqrt(_MAX_PIXELS / area))
             lines = find_lines(cells := _cells(page, scale, weights), scale)
     small = scale * _HEADLINE_SCALE
     headlines = [

@@ -21,6 +21,7 @@ _SAME_SIZE = 1.13
 _SPACE, _WORD_SPACE = 0.6, 0.15
 # These fill half of their square, and the other half may be blank.
 _CLOSING, _OPENING = "、。,.」』)〕〉》】]・”’〟:;", "「『(〔〈《【[・“‘〝:;"
+_WORD = re.compile("[0-9A-Za-z]+")
 _NUMERAL = re.compile("[〇一二三四五六七八九十百千]")
 
 
@@ -60,7 +61,10 @@ class ReadLine:
         return points[:, ::-1] if self.found.vertical else points
 
 
-def glyphs_of(line: ReadLine, names: list[str], confidences: np.ndarray, frame: PageFrame) -> list[Glyph]:
+def glyphs_of(
+    line: ReadLine, names: list[str], confidences: np.ndarray, frame: PageFrame, rules: np.ndarray
+) -> list[Glyph]:
+    """`rules` has a row for each rule's box, in the layout's units. A gap that a rule crosses stays open."""
     vertical, lengths = line.found.vertical, line.characters.lengths.clip(max=1)
     along, across = frame.to_layout(line.points).T[:: -1 if vertical else 1]
     em, middle = line.found.em * frame.units_per_px, float(np.median(across))
@@ -69,14 +73,22 @@ def glyphs_of(line: ReadLine, names: list[str], confidences: np.ndarray, frame: 
     is_narrow = [
         name.isascii() and len(name) == 1 and length < 0.8 for name, length in zip(names, lengths, strict=True)
     ]
+    # One word or number is in one width, whatever the length of a narrow letter such as 1 suggests.
+    for word in _WORD.finditer("".join(name if len(name) == 1 else " " for name in names)):
+        is_narrow[word.start() : word.end()] = [bool(np.median(lengths[word.start() : word.end()]) < 0.8)] * len(
+            word[0]
+        )
     gaps = (starts[1:] - ends[:-1]) / em
     tracking = float(np.clip(np.quantile(gaps, 0.4), 0, 0.7)) if len(gaps) > 2 else 0
     texts, spaces = _texts(names, is_narrow), [""]
+    spans = rules[:, [1, 0, 3, 2]] if vertical else rules
+    crossings = spans[(spans[:, 1] < middle - 0.4 * em) & (spans[:, 3] > middle + 0.4 * em)][:, ::2].mean(1)
+    is_crossed = np.diff(np.searchsorted(np.sort(crossings), along)) > 0
     for number, gap in enumerate(gaps):
         before, after = texts[number], texts[number + 1]
         is_latin = is_narrow[number] and is_narrow[number + 1] and (before + after).isascii()
         blank = 0.5 * ((names[number] in _CLOSING) + (names[number + 1] in _OPENING))
-        if gap < (_WORD_SPACE if is_latin else _SPACE + tracking + blank):
+        if not is_crossed[number] and gap < (_WORD_SPACE if is_latin else _SPACE + tracking + blank):
             ends[number] = starts[number + 1] = (ends[number] + starts[number + 1]) / 2
         spaces.append(" " if is_latin and gap >= _WORD_SPACE else "")
     glyphs = []
@@ -92,7 +104,7 @@ def _texts(names: list[str], is_narrow: list[bool]) -> list[str]:
     """Spell each class as the page does. One class covers the narrow and the full-width form, and both circles."""
     texts = [ORDINARY_KANA.get(name, name) for name in names]
     is_japanese = sum(bool(CJK.match(text)) for text in texts) > len(texts) / 2
-    spelt = []
+    spelt: list[str] = []
     for number, text in enumerate(texts):
         neighbours = texts[max(0, number - 1) : number] + texts[number + 1 : number + 2]
         is_wide = not is_narrow[number] or (is_japanese and text in "()[]")

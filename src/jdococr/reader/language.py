@@ -3,7 +3,6 @@
 It only chooses among the recogniser's own candidates, so it cannot add or drop a character.
 """
 
-import os
 import unicodedata
 from pathlib import Path
 
@@ -20,11 +19,13 @@ _NEW_FORMS = {old: new for new, old in OLD_FORMS.items()}
 _SMALL = dict(zip("ぁぃぅぇぉっゃゅょゎゐゑッャュョ", "あいうえおつやゆよわいえツヤユヨ", strict=True))
 _HIRAGANA = {chr(katakana): chr(hiragana) for hiragana, katakana in TO_KATAKANA.items()}
 # The model's opinion has this weight, and this share of the recogniser's own liking for common characters is removed.
-_WEIGHT, _PRIOR_WEIGHT = float(os.environ.get("LW", 0.5)), float(os.environ.get("PW", 0.4))
+_WEIGHT, _PRIOR_WEIGHT = 0.9, 0.7
 # A page is old if more than this share of its kanji that have two forms are in the old one.
 _OLD_SHARE = 0.3
 # A form from the other era must be this much more likely, in nats, to be chosen.
-_OTHER_ERA = 2.5
+_OTHER_ERA = 3.5
+# These shares of modern kana are voiced and small.
+_USUAL_SHARES, _MARK_WEIGHT = (0.13, 0.04), 2
 
 
 def folded(name: str, spelling: str) -> str:
@@ -57,6 +58,9 @@ class LanguageModel:
         self._is_new = np.array([name in OLD_FORMS for name in self.classes])
         self._is_old = np.array([name in _NEW_FORMS for name in self.classes])
         self._is_variant = np.array([name in ORDINARY_KANA for name in self.classes])
+        kana = [ORDINARY_KANA.get(name, name) for name in self.classes]
+        is_voiced = ["ぁ" <= name <= "ヾ" and not unicodedata.is_normalized("NFD", name) for name in kana]
+        self._is_marked = np.array([is_voiced, [name in _SMALL and name not in "ゐゑ" for name in kana]])
 
     def is_old(self, labels: np.ndarray) -> bool:
         old, new = self._is_old[labels].sum(), self._is_new[labels].sum()
@@ -86,21 +90,27 @@ class LanguageModel:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the class and the probability of each character of a page.
 
-        Each row has one character's likeliest classes, the best first, and `scores` has their log-probabilities.
+        Each row has one character's likeliest classes, and `scores` has their log-probabilities.
         """
-        best, rows = candidates[:, 0], np.arange(len(candidates))
+        rows = np.arange(len(candidates))
+        best = candidates[rows, scores.argmax(1)]
         spelling = OLD if self.is_old(best) else MODERN
         fold, bias = self._folds[spelling], -_PRIOR_WEIGHT * self._arrays["prior"]
         bias = bias - _OTHER_ERA * (self._is_new if spelling == OLD else self._is_old | self._is_variant)
         if spelling == OLD and self._is_katakana[best].sum() > 2 * self._is_hiragana[best].sum():
             # Statutes were written in katakana, which then does the work of hiragana.
             fold, bias = fold[self._as_hiragana], bias - _OTHER_ERA * self._is_hiragana
+        if spelling == OLD:
+            # Some old print has voicing marks or small kana and some has none, so the page's own rate is expected.
+            kana = (self._is_hiragana | self._is_katakana)[best].sum()
+            for is_marked, usual in zip(self._is_marked, _USUAL_SHARES, strict=True):
+                bias = bias + _MARK_WEIGHT * is_marked * min(0, np.log((is_marked[best].sum() + 1) / (usual * kana + 1)))
         evidence, options = scores + bias[candidates], fold[candidates]
         places = rows + 2 * (1 + np.searchsorted(line_ends, rows, "right"))
         text = np.full(len(rows) + 2 * len(line_ends) + 4, EDGE)
-        text[places] = options[:, 0]
+        text[places] = fold[best]
         totals = scores.copy()
-        unsure = rows[scores[:, 1] > -10]
+        unsure = rows[np.sort(scores)[:, -2] > -12]
         # Characters three apart share no trigram, so a third of them can be decided at a time.
         for turn in range(6):
             now = unsure[places[unsure] % 3 == turn % 3]

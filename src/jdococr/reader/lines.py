@@ -11,8 +11,8 @@ from scipy import ndimage
 # off its middle is. The last two are the logits of a horizontal and of a vertical rule.
 LINE, VERTICAL, REVERSED, SIZE, OFFSET, ROW_RULE, COLUMN_RULE = range(CHANNELS := 7)
 CELL_PX = 4
-# The detector is at its best when an em has this size. An offset is given in ems, times this scale.
-BODY_EM_PX, OFFSET_SCALE = 14, 4
+# A size is given relative to this em. An offset is given in ems, times this scale.
+UNIT_EM_PX, OFFSET_SCALE = 14, 4
 # These lengths are in ems. Pieces of one line are joined across this gap, so that a character between them is read.
 _MAX_GAP, _MIN_RULE = 1.2, 1.5
 _MIN_PEAK = 1.0
@@ -69,7 +69,7 @@ def find_lines(cells: np.ndarray, scale: float) -> list[FoundLine]:
             ys, xs = np.nonzero(labels[rows, columns] == number)
             values = view[:, rows, columns][:, ys, xs]
             if values[LINE].max() > _MIN_PEAK:
-                ems = np.exp(values[SIZE]) * BODY_EM_PX / scale
+                ems = np.exp(values[SIZE]) * UNIT_EM_PX / scale
                 across = (ys + rows.start + 0.5) * cell_px + values[OFFSET] * ems / OFFSET_SCALE
                 along = (xs + columns.start + 0.5) * cell_px
                 pieces += _parted(FoundLine(vertical, values[REVERSED].mean() > 0, along, across, ems, cell_px))
@@ -82,7 +82,8 @@ def _parted(line: FoundLine) -> list[FoundLine]:
     residuals = line.across - line.middle(line.along)
     if residuals.std() < 0.2 * line.em:
         return [line]
-    groups = []
+    # Each group has its middle so far, and its points.
+    groups: list[list] = []
     for column in np.unique(line.along):
         indices = np.flatnonzero(line.along == column)
         indices = indices[np.argsort(line.across[indices])]
@@ -126,7 +127,7 @@ def find_rules(cells: np.ndarray, scale: float) -> list[np.ndarray]:
         on_rule = ndimage.maximum_filter1d(view > -0.8, 3, axis=1)
         labels, _ = ndimage.label(on_rule, np.ones((3, 3)))
         for number, (rows, columns) in enumerate(ndimage.find_objects(labels), 1):
-            if (columns.stop - columns.start - 2) * CELL_PX >= _MIN_RULE * BODY_EM_PX:
+            if (columns.stop - columns.start - 2) * CELL_PX >= _MIN_RULE * UNIT_EM_PX:
                 ys, xs = np.nonzero(labels[rows, columns] == number)
                 along = np.array([0, xs.max()])
                 ends = np.stack([along + columns.start, np.polyval(np.polyfit(xs, ys, 1), along) + rows.start], 1)

@@ -14,6 +14,8 @@ from jdococr.reader.characters import read_strips
 from jdococr.reader.detection import Detection, detect, quarter_turns
 from jdococr.reader.glyphs import BODY_SIZE, PageFrame, ReadLine, glyphs_of
 from jdococr.reader.heads import join_spaced_heads, turn_heads
+from jdococr.reader.language import LanguageModel
+from jdococr.reader.likeness import with_votes
 from jdococr.reader.lines import body_em, skew_of
 from jdococr.reader.networks import Weights, load_weights
 from jdococr.reader.selection import select_lines
@@ -23,7 +25,7 @@ from jdococr.runtime.bundled import READER
 # A page that is more skewed than this, in radians, is straightened before its lines are cut out.
 _MAX_SKEW = math.radians(2.5)
 # Red counts for more than in ordinary grey, so that red seals fade and red type can still be read.
-_TO_GREY = (0.6, 0.35, 0.05, 0)
+_TO_GREY = (0.45, 0.45, 0.1, 0)
 
 
 @dataclass(frozen=True)
@@ -52,19 +54,18 @@ def read_page(image: Image.Image, weights: Path = READER, number: int = 1) -> Re
     networks = load_weights(weights)
     page = upright_page(image, networks)
     size, language = page.pyramid.page.size, networks.language
-    lines, doubts = select_lines(read_lines(page, networks), language.classes)
+    lines, doubts = select_lines(read_lines(page, networks), page.detection.rules, language.classes)
     if not lines:
         return Reading(PageLayout(number, *size), float(doubts.mean()) if len(doubts) else None, 0, PageFrame(size))
     found = [line.found for line in lines]
     frame = PageFrame(size, skew_of(found), BODY_SIZE / body_em(found))
-    ends = np.cumsum([len(line.characters) for line in lines])
-    candidates = np.concatenate([line.characters.candidates for line in lines])
-    labels, confidences = language.choose(candidates, np.concatenate([line.characters.scores for line in lines]), ends)
+    rules = [_rule_box(frame.to_layout(ends)) for ends in page.detection.rules]
+    ends, boxes = np.cumsum([len(line.characters) for line in lines]), np.reshape(rules, (-1, 4))
+    labels, confidences = _labels(lines, ends, language)
     rows = [
-        glyphs_of(line, [language.classes[label] for label in labels[start:end]], confidences[start:end], frame)
+        glyphs_of(line, [language.classes[label] for label in labels[start:end]], confidences[start:end], frame, boxes)
         for line, start, end in zip(lines, [0, *ends], ends, strict=False)
     ]
-    rules = [_rule_box(frame.to_layout(ends)) for ends in page.detection.rules]
     glyphs = [glyph for row in join_spaced_heads(rows, rules) for glyph in row]
     layout = build_layout(number, glyphs, Drawings(rules), Box(0, 0, *(side * frame.units_per_px for side in size)))
     turn_heads(layout, language, language.is_old(labels))
@@ -80,7 +81,7 @@ def upright_page(image: Image.Image, weights: Weights) -> UprightPage:
         detection, pyramid = detect(grey, weights), Pyramid(grey)
     if abs(skew := skew_of(detection.lines)) < _MAX_SKEW:
         return UprightPage(pyramid, detection, rotation)
-    grey = grey.rotate(math.degrees(skew), Image.Resampling.BICUBIC, fillcolor=int(np.median(grey)))
+    grey = grey.rotate(math.degrees(skew), Image.Resampling.BICUBIC, fillcolor=int(np.median(np.asarray(grey))))
     return UprightPage(Pyramid(grey), detect(grey, weights), rotation, skew)
 
 
@@ -94,6 +95,16 @@ def read_lines(page: UprightPage, weights: Weights) -> list[ReadLine]:
     found = page.detection.lines
     read = read_strips([page.pyramid.strip(line) for line in found], [line.vertical for line in found], weights)
     return [ReadLine(*pair) for pair in zip(found, read, strict=True)]
+
+
+def _labels(lines: list[ReadLine], ends: np.ndarray, language: LanguageModel) -> tuple[np.ndarray, np.ndarray]:
+    """Return the class and the probability of each character of the lines."""
+    candidates, scores, embeddings = (
+        np.concatenate([getattr(line.characters, name) for line in lines])
+        for name in ("candidates", "scores", "embeddings")
+    )
+    scores = with_votes(candidates, scores, embeddings, *language.choose(candidates, scores, ends))
+    return language.choose(candidates, scores, ends)
 
 
 def _grey(image: Image.Image) -> Image.Image:

@@ -19,10 +19,13 @@ _STROKES = set(
 _MIN_SURE_CHARACTERS, _SURE = 8, 0.9
 
 
-def select_lines(lines: list[ReadLine], classes: list[str]) -> tuple[list[ReadLine], np.ndarray]:
-    """Return the lines that are text, and the probabilities of the characters in longer lines that were too doubtful."""
-    kept, doubts = [], [np.zeros(0)]
-    for line in _without_overlaps([line for line in map(_within_its_ends, lines) if len(line.characters)]):
+def select_lines(
+    lines: list[ReadLine], rules: list[np.ndarray], classes: list[str]
+) -> tuple[list[ReadLine], np.ndarray]:
+    """Return the lines that are text, and the probabilities of the characters in lines that were too doubtful."""
+    kept, doubts, ends = [], [np.zeros(0)], np.reshape(rules, (-1, 2, 2))
+    lines = [_without_rules(_within_its_ends(line), ends, classes) for line in lines]
+    for line in _without_overlaps([line for line in lines if len(line.characters)]):
         characters = line.characters
         probabilities = characters.probabilities * np.minimum(1, characters.peaks / 0.6)
         if probabilities.mean() < _MIN_PROBABILITY + _FOR_SHORT_LINES / len(characters):
@@ -42,6 +45,18 @@ def _within_its_ends(line: ReadLine) -> ReadLine:
     # A full stop may hang below its line, where the detector does not mark it.
     overhang = np.where(line.characters.lengths < 0.7, MARGIN, _OVERHANG)
     return replace(line, characters=line.characters.only((centres > -_OVERHANG) & (centres < length + overhang)))
+
+
+def _without_rules(line: ReadLine, rules: np.ndarray, classes: list[str]) -> ReadLine:
+    """A rule that crosses a line may have been read as a stroke, such as 一. Each rule is given by its two ends."""
+    order, em = slice(None, None, -1 if line.found.vertical else 1), line.found.em
+    (along, across), ((a0, c0), (a1, c1)) = line.points[:, order].T[..., None], rules[..., order].transpose(1, 2, 0)
+    crosses = (c1 - c0 > abs(a1 - a0)) & (c0 < across - 0.3 * em) & (across + 0.3 * em < c1) & (c1 - c0 > 2.5 * em)
+    is_on_rule = (crosses & (abs(a0 + (across - c0) * (a1 - a0) / (c1 - c0).clip(1) - along) < 0.3 * em)).any(1)
+    for number in np.flatnonzero(is_on_rule):
+        name = classes[line.characters.candidates[number, 0]]
+        is_on_rule[number] = name in _STROKES or line.characters.probabilities[number] < _SURE
+    return replace(line, characters=line.characters.only(~is_on_rule))
 
 
 def _without_no_character(line: ReadLine) -> ReadLine:
@@ -67,7 +82,7 @@ def _without_overlaps(lines: list[ReadLine]) -> list[ReadLine]:
 
     kept: list[ReadLine] = []
     # Each entry has the boxes of a kept line's characters, and each row of `bounds` the box around them.
-    taken, bounds = [], np.zeros((len(lines), 4))
+    taken, bounds = list[np.ndarray](), np.zeros((len(lines), 4))
     for line in sorted(lines, key=explained, reverse=True):
         halves = np.stack([line.characters.lengths.clip(max=1), np.ones(len(line.characters))], 1) * line.found.em / 2
         halves, points = halves[:, ::-1] if line.found.vertical else halves, line.points

@@ -38,8 +38,8 @@ def set_galleys(faces: Faces, prose: list[str], count: int, seed: int) -> list[G
         style = draw_style(faces, vertical, rng.random() < (0.6 if vertical else 0.2), rng)
         style = replace(style, tracking=min(style.tracking, 0.45))
         wording, strength = wordings[rng.random() < (0.2 if vertical else 0.6)], rng.uniform(0.2, 1)
-        inks, spans, labels = [], [], []
-        for part in range(_PARTS):
+        inks, spans, labels = list[Ink](), [], []
+        for _ in range(_PARTS):
             ink, placed = set_line(faces, wording, style, _PART_PX, rng)
             whole = [each for each in placed if each.length / 2 <= each.centre <= _PART_PX - each.length / 2]
             ink = (255 * worn(ink, strength, rng)).astype(np.uint8) if style.old or strength > 0.8 else ink

@@ -4,6 +4,7 @@ import math
 import random
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
 
 import cv2
 import numpy as np
@@ -60,15 +61,15 @@ class _Block:
                 count = rng.randint(1, 3)
                 pen = max(pen, (start + end - count * size) / 2)
                 for row in rng.choices(self.galley.kana, k=count if pen < end else 0):
-                    self._copy(*self.galley.spans[row], pen, y, size / GALLEY_EM)
+                    self._copy(self.galley.spans[row, 0], self.galley.spans[row, 1], pen, y, size / GALLEY_EM)
                     pen += size
             elif on and kind in ("dots", "rings"):
                 centre, radius = (round(2 * (start + end)), round(4 * y)), round(em * (0.45 if kind == "dots" else 0.9))
                 cv2.circle(self.ink, centre, radius, 255, -1 if kind == "dots" else 1, cv2.LINE_AA, 2)
             elif on and kind == "strokes":
                 middle, reach = (start + end) / 2, em / 9
-                ends = ((round(middle + sign * reach), round(y + sign * reach)) for sign in (-1, 1))
-                cv2.line(self.ink, *ends, 255, 1 + (em > 14), cv2.LINE_AA)
+                top, bottom = ((round(middle + sign * reach), round(y + sign * reach)) for sign in (-1, 1))
+                cv2.line(self.ink, top, bottom, 255, 1 + (em > 14), cv2.LINE_AA)
 
     def rule(self, x0: float, y0: float, x1: float, y1: float) -> None:
         rng, ends = self.rng, ((round(x0), round(y0)), (round(x1), round(y1)))
@@ -174,7 +175,7 @@ class _Sheet:
 
     def _add_block(self, x0: int, y0: int, x1: int, y1: int) -> None:
         rng = self.rng
-        kind = rng.choices([_prose, _table, _display, picture, border, None], [52, 12, 16, 10, 5, 5])[0]
+        kind: Any = rng.choices([_prose, _table, _display, picture, border, None], [52, 12, 16, 10, 5, 5])[0]
         galley = self.galley if rng.random() < (0.75 if kind is _prose else 0.3) else rng.choice(self.galleys)
         width, height = (y1 - y0, x1 - x0) if galley.vertical else (x1 - x0, y1 - y0)
         block, is_reversed = _Block(blank(width, height), galley, rng), False
@@ -219,10 +220,10 @@ def generated_patch(galleys: list[Galley], rng: random.Random) -> tuple[np.ndarr
     targets = np.zeros((lines.CHANNELS, *(PATCH_PX // lines.CELL_PX,) * 2), np.float32)
     for *ends, em, is_reversed in sheet.lines:
         _mark_line(targets, np.reshape(ends, (2, 2)) @ matrix[:, :2].T + matrix[:, 2], em, is_reversed)
-    for ends in sheet.rules:
-        start, end = (np.reshape(ends, (2, 2)) @ matrix[:, :2].T + matrix[:, 2] + 0.5) / lines.CELL_PX - 0.5
+    for rule in sheet.rules:
+        start, end = (np.reshape(rule, (2, 2)) @ matrix[:, :2].T + matrix[:, 2] + 0.5) / lines.CELL_PX - 0.5
         channel = lines.ROW_RULE if abs(end - start).argmax() == 0 else lines.COLUMN_RULE
-        cv2.line(targets[channel], *(tuple(np.round(16 * point).astype(int)) for point in (start, end)), 1, 1, 8, 4)
+        cv2.line(targets[channel], np.round(16 * start).astype(int), np.round(16 * end).astype(int), 1, 1, 8, 4)
     return scanned(cover, 32, 0.9, rng), targets
 
 
@@ -238,7 +239,7 @@ def _mark_line(targets: np.ndarray, ends: np.ndarray, em: float, is_reversed: fl
     offsets = y0 + (centres[left:right] - x0) * (y1 - y0) / max(x1 - x0, 1) - centres[top:bottom, None]
     inside, part = abs(offsets) < reach, view[:, top:bottom, left:right]
     part[lines.OFFSET][inside] = offsets[inside] * (lines.OFFSET_SCALE / em)
-    size = math.log(em / lines.BODY_EM_PX)
+    size = math.log(em / lines.UNIT_EM_PX)
     for channel, value in ((lines.LINE, 1), (lines.VERTICAL, vertical), (lines.SIZE, size)):
         part[channel][inside] = value
     part[lines.REVERSED][inside] = is_reversed

@@ -47,6 +47,8 @@ class Wording:
                 text = text.translate(TO_OLD_FORMS) if rng.random() < 0.9 else text
                 text = text.translate(TO_KATAKANA) if katakana else text
             items += text
+            # Numbers that share a square are a hundred classes, and prose would teach too few of them.
+            items += [rng.choice(SQUARES)] * (not old and rng.random() < 0.3 * self._mixed_share)
         return items
 
     def _other(self, old: bool, rng: random.Random) -> Iterator[str]:
@@ -59,7 +61,7 @@ class Wording:
             number = rng.randrange(10 ** rng.randint(1, 7))
             text = rng.choice([f"{number:,}", f"{number % 9999 / 10}", f"{number % 100}", f"({number % 2100})"])
             text += rng.choice(["", "", " ", "%", "-", "年", "円", "/", ":"])
-            yield from text.translate(_FULL_WIDTH) if rng.random() < 0.35 else text
+            yield from text.translate(_FULL_WIDTH) if rng.random() < 0.45 else text
         elif roll < 0.52:
             yield from "".join(rng.choices(ASCII, k=rng.randint(1, 4))).translate(_FULL_WIDTH)
         elif roll < 0.62:
@@ -67,8 +69,10 @@ class Wording:
         elif roll < 0.72:
             yield from rng.choices("一一一二二三三四五六七八九十十〇〇百千、・ー", k=rng.randint(2, 5))
         elif roll < 0.84:
-            yield from rng.choice([*MARKS, *"（）（）「」「」，．！？", "〳〵", "〴〵", "――", "………", "。」", "）、"])
+            yield from rng.choice(
+                [*MARKS, *"（）" * 5, *"「」「」，．！？", "〳〵", "〴〵", "――", "………", "。」", "）、"]
+            )
         elif roll < 0.93:
-            yield rng.choice(rng.choice([SIGNS, SIGNS, "〇" if old else _LETTERS]))
+            yield rng.choice(rng.choice([SIGNS, "①②③④⑤⑥⑦⑧⑨⑩", "〇" if old else _LETTERS]))
         else:
             yield from "　" * rng.randint(1, 3)
