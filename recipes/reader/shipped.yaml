@@ -7,7 +7,7 @@
 # aozora/, and put modern prose in modern/. docs/reader.md says which texts the shipped weights had.
 start: scratch
 texts: [aozora, modern]
-detector: {steps: 4200, batch: 8, lr: 0.004}
+detector: {steps: 5600, batch: 8, lr: 0.004}
 recogniser: {steps: 8500, batch: 36, lr: 0.004}
 language:
   texts: [aozora]

@@ -19,6 +19,8 @@ BODY_SIZE = 10
 _SAME_SIZE = 1.13
 # A gap is a space if it is this many ems wider than the line's usual one.
 _SPACE, _WORD_SPACE = 0.6, 0.15
+# A glyph ends at least this many ems from a rule that crosses its line.
+_CLEAR_OF_RULE = 0.2
 # These fill half of their square, and the other half may be blank.
 _CLOSING, _OPENING = "、。,.」』)〕〉》】]・”’〟:;", "「『(〔〈《【[・“‘〝:;"
 _WORD = re.compile("[0-9A-Za-z]+")
@@ -83,7 +85,12 @@ def glyphs_of(
     texts, spaces = _texts(names, is_narrow), [""]
     spans = rules[:, [1, 0, 3, 2]] if vertical else rules
     crossings = spans[(spans[:, 1] < middle - 0.4 * em) & (spans[:, 3] > middle + 0.4 * em)][:, ::2].mean(1)
-    is_crossed = np.diff(np.searchsorted(np.sort(crossings), along)) > 0
+    crossings = np.r_[-np.inf, np.sort(crossings), np.inf]
+    sections = np.searchsorted(crossings, along)
+    is_crossed = np.diff(sections) > 0
+    # Old type stands so close to a rule that its em, which is only estimated, would reach across it.
+    starts = np.maximum(starts, np.minimum(crossings[sections - 1] + _CLEAR_OF_RULE * em, along - 0.1 * em))
+    ends = np.minimum(ends, np.maximum(crossings[sections] - _CLEAR_OF_RULE * em, along + 0.1 * em))
     for number, gap in enumerate(gaps):
         before, after = texts[number], texts[number + 1]
         is_latin = is_narrow[number] and is_narrow[number + 1] and (before + after).isascii()

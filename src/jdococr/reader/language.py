@@ -20,6 +20,8 @@ _SMALL = dict(zip("ぁぃぅぇぉっゃゅょゎゐゑッャュョ", "あいう
 _HIRAGANA = {chr(katakana): chr(hiragana) for hiragana, katakana in TO_KATAKANA.items()}
 # The model's opinion has this weight, and this share of the recogniser's own liking for common characters is removed.
 _WEIGHT, _PRIOR_WEIGHT = 0.9, 0.7
+# Its opinion is worth at most this many nats. Its prose has few numbers and little Latin, so there it counts less.
+_MAX_OPINION, _LATIN_TRUST = 10, 0.5
 # A page is old if more than this share of its kanji that have two forms are in the old one.
 _OLD_SHARE = 0.3
 # A form from the other era must be this much more likely, in nats, to be chosen.
@@ -53,6 +55,9 @@ class LanguageModel:
         self._folds = {spelling: fold_classes(self.classes, spelling) for spelling in SPELLINGS}
         numbers = {name: number for number, name in enumerate(self.classes)}
         self._as_hiragana = np.array([numbers.get(_HIRAGANA.get(name, name), 0) for name in self.classes])
+        # The model gives a rare form the probability of the common one, so its rarity must not be removed as well.
+        self._prior = np.maximum(self._arrays["prior"], self._arrays["prior"][self._folds[MODERN]])
+        self._is_latin = np.array([name.isascii() for name in self.classes])
         self._is_katakana = self._as_hiragana != np.arange(len(self.classes))
         self._is_hiragana = np.array(["ぁ" <= name <= "ゖ" or name in ORDINARY_KANA for name in self.classes])
         self._is_new = np.array([name in OLD_FORMS for name in self.classes])
@@ -95,7 +100,7 @@ class LanguageModel:
         rows = np.arange(len(candidates))
         best = candidates[rows, scores.argmax(1)]
         spelling = OLD if self.is_old(best) else MODERN
-        fold, bias = self._folds[spelling], -_PRIOR_WEIGHT * self._arrays["prior"]
+        fold, bias = self._folds[spelling], -_PRIOR_WEIGHT * self._prior
         bias = bias - _OTHER_ERA * (self._is_new if spelling == OLD else self._is_old | self._is_variant)
         if spelling == OLD and self._is_katakana[best].sum() > 2 * self._is_hiragana[best].sum():
             # Statutes were written in katakana, which then does the work of hiragana.
@@ -104,20 +109,25 @@ class LanguageModel:
             # Some old print has voicing marks or small kana and some has none, so the page's own rate is expected.
             kana = (self._is_hiragana | self._is_katakana)[best].sum()
             for is_marked, usual in zip(self._is_marked, _USUAL_SHARES, strict=True):
-                bias = bias + _MARK_WEIGHT * is_marked * min(0, np.log((is_marked[best].sum() + 1) / (usual * kana + 1)))
-        evidence, options = scores + bias[candidates], fold[candidates]
+                bias = bias + _MARK_WEIGHT * is_marked * min(
+                    0, np.log((is_marked[best].sum() + 1) / (usual * kana + 1))
+                )
+        options, trust = fold[candidates], np.where(self._is_latin[best], _LATIN_TRUST, 1)[:, None]
         places = rows + 2 * (1 + np.searchsorted(line_ends, rows, "right"))
         text = np.full(len(rows) + 2 * len(line_ends) + 4, EDGE)
         text[places] = fold[best]
         totals = scores.copy()
-        unsure = rows[np.sort(scores)[:, -2] > -12]
+        unsure = rows[np.sort(scores)[:, -2] > -_MAX_OPINION - 1]
         # Characters three apart share no trigram, so a third of them can be decided at a time.
         for turn in range(6):
             now = unsure[places[unsure] % 3 == turn % 3]
             a, b, d, e = (text[places[now] + offset, None] for offset in (-2, -1, 1, 2))
             c = options[now]
             context = self.log_probability(a, b, c, spelling) + self.log_probability(b, c, d, spelling) * (d != EDGE)
-            totals[now] = evidence[now] + _WEIGHT * (context + self.log_probability(c, d, e, spelling) * (e != EDGE))
+            context += self.log_probability(c, d, e, spelling) * (e != EDGE)
+            opinion = _WEIGHT * context + bias[candidates[now]]
+            opinion = (opinion - opinion.max(1, keepdims=True)).clip(-_MAX_OPINION)
+            totals[now] = scores[now] + trust[now] * opinion
             text[places[now]] = c[np.arange(len(now)), totals[now].argmax(1)]
         chosen = totals.argmax(1)
         shares = np.exp(totals - totals[rows, chosen, None])

@@ -14,8 +14,9 @@ CELL_PX = 4
 # A size is given relative to this em. An offset is given in ems, times this scale.
 UNIT_EM_PX, OFFSET_SCALE = 14, 4
 # These lengths are in ems. Pieces of one line are joined across this gap, so that a character between them is read.
-_MAX_GAP, _MIN_RULE = 1.2, 1.5
-_MIN_PEAK = 1.0
+_MAX_GAP, _MIN_LENGTH, _MIN_RULE = 1.2, 0.7, 1.5
+# A lone character has a weak mark on the map. The recogniser will tell it from dirt.
+_MIN_LOGIT, _MIN_PEAK = -0.3, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +37,11 @@ class FoundLine:
 
     @cached_property
     def start(self) -> float:
-        return float(self.along.min() - self.cell_px / 2)
+        return float(min(self.along.min() - self.cell_px / 2, self.along.mean() - _MIN_LENGTH / 2 * self.em))
 
     @cached_property
     def end(self) -> float:
-        return float(self.along.max() + self.cell_px / 2)
+        return float(max(self.along.max() + self.cell_px / 2, self.along.mean() + _MIN_LENGTH / 2 * self.em))
 
     @property
     def length(self) -> float:
@@ -60,10 +61,12 @@ class FoundLine:
 
 def find_lines(cells: np.ndarray, scale: float) -> list[FoundLine]:
     """Return the lines of a map that was made from the page at this scale."""
-    on_line, cell_px, lines = cells[LINE] > 0, CELL_PX / scale, []
+    on_line, cell_px, lines = cells[LINE] > _MIN_LOGIT, CELL_PX / scale, []
+    # Where type is set solid, a cell may take its row for a line, so its neighbours have a say in the direction.
+    is_vertical = ndimage.uniform_filter(cells[VERTICAL] * on_line, 7) > 0
     for vertical in (False, True):
         view = cells.transpose(0, 2, 1) if vertical else cells
-        labels, _ = ndimage.label((on_line.T if vertical else on_line) & ((view[VERTICAL] > 0) == vertical))
+        labels, _ = ndimage.label((on_line & is_vertical).T if vertical else on_line & ~is_vertical)
         pieces = []
         for number, (rows, columns) in enumerate(ndimage.find_objects(labels), 1):
             ys, xs = np.nonzero(labels[rows, columns] == number)

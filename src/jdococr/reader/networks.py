@@ -9,6 +9,7 @@ import onnxruntime
 
 from jdococr.errors import UserError, first_line
 from jdococr.reader.language import LANGUAGE, LanguageModel
+from jdococr.reader.likeness import Likeness
 
 DETECTOR, CLASSIFIER = "detector.onnx", "classifier.onnx"
 # The first is for horizontal strips, and the second for vertical ones.
@@ -57,6 +58,7 @@ class Weights:
         try:
             self.detector, *self.locators, self.classifier = (Network(folder / name) for name in NETWORKS)
             self.language = LanguageModel(folder / LANGUAGE)
+            self.likeness = Likeness(self.language.classes)
         except Exception as error:  # ONNX Runtime's exceptions have no base class of their own.
             raise UserError(f"{folder}: the reader's weights are damaged ({first_line(error)}); replace them") from None
 

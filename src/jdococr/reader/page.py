@@ -14,8 +14,6 @@ from jdococr.reader.characters import read_strips
 from jdococr.reader.detection import Detection, detect, quarter_turns
 from jdococr.reader.glyphs import BODY_SIZE, PageFrame, ReadLine, glyphs_of
 from jdococr.reader.heads import join_spaced_heads, turn_heads
-from jdococr.reader.language import LanguageModel
-from jdococr.reader.likeness import with_votes
 from jdococr.reader.lines import body_em, skew_of
 from jdococr.reader.networks import Weights, load_weights
 from jdococr.reader.selection import select_lines
@@ -61,7 +59,7 @@ def read_page(image: Image.Image, weights: Path = READER, number: int = 1) -> Re
     frame = PageFrame(size, skew_of(found), BODY_SIZE / body_em(found))
     rules = [_rule_box(frame.to_layout(ends)) for ends in page.detection.rules]
     ends, boxes = np.cumsum([len(line.characters) for line in lines]), np.reshape(rules, (-1, 4))
-    labels, confidences = _labels(lines, ends, language)
+    labels, confidences = _labels(lines, ends, networks)
     rows = [
         glyphs_of(line, [language.classes[label] for label in labels[start:end]], confidences[start:end], frame, boxes)
         for line, start, end in zip(lines, [0, *ends], ends, strict=False)
@@ -97,14 +95,17 @@ def read_lines(page: UprightPage, weights: Weights) -> list[ReadLine]:
     return [ReadLine(*pair) for pair in zip(found, read, strict=True)]
 
 
-def _labels(lines: list[ReadLine], ends: np.ndarray, language: LanguageModel) -> tuple[np.ndarray, np.ndarray]:
+def _labels(lines: list[ReadLine], ends: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
     """Return the class and the probability of each character of the lines."""
     candidates, scores, embeddings = (
         np.concatenate([getattr(line.characters, name) for line in lines])
         for name in ("candidates", "scores", "embeddings")
     )
-    scores = with_votes(candidates, scores, embeddings, *language.choose(candidates, scores, ends))
-    return language.choose(candidates, scores, ends)
+    scores = weights.likeness.levelled(candidates, scores)
+    scores = weights.likeness.with_votes(
+        candidates, scores, embeddings, *weights.language.choose(candidates, scores, ends)
+    )
+    return weights.language.choose(candidates, scores, ends)
 
 
 def _grey(image: Image.Image) -> Image.Image:

@@ -10,7 +10,7 @@ from jdococr.reader.strips import MARGIN
 # A character's centre lies at most this many ems outside the line that the detector found.
 _OVERHANG = 0.3
 # A line is text if its characters' mean probability reaches the first number, plus the second divided by their count.
-_MIN_PROBABILITY, _FOR_SHORT_LINES = 0.3, 0.35
+_MIN_PROBABILITY, _FOR_SHORT_LINES = 0.3, 0.28
 # A line of only these is more often dirt, a rule or an ornament than text.
 _STROKES = set(
     "、。・.,:;'\"-_―ー一…‥〃ゝヽ〳〵|/!Iil=*^`”“‘’〝〟「」『』()[]〔〕〈〉ノ丶丿亅ニ二三へヘくしー〓■□●▲▼◆〇◎"
@@ -26,18 +26,21 @@ def select_lines(
     kept, doubts, ends = [], [np.zeros(0)], np.reshape(rules, (-1, 2, 2))
     lines = [_without_rules(_within_its_ends(line), ends, classes) for line in lines]
     for line in _without_overlaps([line for line in lines if len(line.characters)]):
-        characters = line.characters
-        probabilities = characters.probabilities * np.minimum(1, characters.peaks / 0.6)
-        if probabilities.mean() < _MIN_PROBABILITY + _FOR_SHORT_LINES / len(characters):
-            doubts += [probabilities] * (len(characters) > 3)
-        else:
+        if _is_legible(line):
             kept.append(_without_no_character(line))
+        elif len(line.characters) > 3:
+            doubts.append(line.characters.probabilities)
     body = np.median([line.found.em for line in kept for _ in range(len(line.characters))] or [1])
     kept = [line for line in kept if not _is_stray(line, classes, float(body))]
     if sum((line.characters.probabilities > _SURE).sum() for line in kept) < _MIN_SURE_CHARACTERS:
         doubts += [line.characters.probabilities for line in kept if line.characters.probabilities.mean() <= _SURE]
         kept = [line for line in kept if line.characters.probabilities.mean() > _SURE]
     return kept, np.concatenate(doubts)
+
+
+def _is_legible(line: ReadLine) -> bool:
+    probabilities = line.characters.probabilities * np.minimum(1, line.characters.peaks / 0.6)
+    return bool(probabilities.mean() >= _MIN_PROBABILITY + _FOR_SHORT_LINES / len(probabilities))
 
 
 def _within_its_ends(line: ReadLine) -> ReadLine:
@@ -83,7 +86,7 @@ def _without_overlaps(lines: list[ReadLine]) -> list[ReadLine]:
     kept: list[ReadLine] = []
     # Each entry has the boxes of a kept line's characters, and each row of `bounds` the box around them.
     taken, bounds = list[np.ndarray](), np.zeros((len(lines), 4))
-    for line in sorted(lines, key=explained, reverse=True):
+    for line in sorted(lines, key=lambda line: (_is_legible(line), explained(line)), reverse=True):
         halves = np.stack([line.characters.lengths.clip(max=1), np.ones(len(line.characters))], 1) * line.found.em / 2
         halves, points = halves[:, ::-1] if line.found.vertical else halves, line.points
         boxes, covered = np.hstack([points - halves, points + halves]), np.zeros(len(points))

@@ -10,5 +10,5 @@ _MARKS = str.maketrans("", "", SUP_START + SUP_END)
 def page_text(layout: PageLayout) -> str:
     """Return the text with a line for each printed line, which is what a proofreader compares with the scan."""
     items = [item for item in layout.items if not (isinstance(item, Line) and item.role == RUBY)]
-    ordered = in_reading_order(items)
+    ordered = in_reading_order(items, layout.figures, layout.rules)
     return "\n".join(i.text if isinstance(i, Line) else Policy().table(i.rows) for i in ordered).translate(_MARKS)

@@ -89,17 +89,21 @@ class _Block:
 
 def _prose(block: _Block, em: float) -> None:
     rng, (height, width), tracking = block.rng, block.ink.shape, max(0, block.galley.tracking)
-    marks, share = rng.choice([""] * 5 + ["ruby"] * 4 + ["dots", "rings", "strokes"]), rng.choice([0.15, 0.5, 1])
-    gap = max(rng.uniform(0.1, 0.5) if rng.random() < 0.35 else rng.uniform(0.4, 1.4), 0.55 * bool(marks))
+    marks, share = rng.choice([""] * 6 + ["ruby"] * 4 + ["dots", "rings", "strokes"]), rng.choice([0.15, 0.5, 1])
+    # Old newspapers and tables of contents are set almost solid.
+    gap = rng.uniform(0 if block.galley.old else 0.1, 0.4) if rng.random() < 0.45 else rng.uniform(0.4, 1.4)
+    gap = max(gap, 0.48 * bool(marks))
     pitch = em * (1 + max(gap, tracking + (0 if block.galley.old else 0.15)))
     short_share, ruled, indent = rng.choice([0.1, 0.2, 0.5, 1]), rng.random() < 0.08, 0.0
-    labelled_share, starts = rng.choice([0, 0, 0.8]), True
+    labelled_share, starts, jitter = rng.choice([0, 0, 0.8]), True, rng.choice([0.05, 0.4])
     for y in np.arange(em * rng.uniform(0.55, 1), height - em / 2, pitch):
         is_short = rng.random() < short_share
-        x = indent * em + (rng.uniform(0, 0.4) * em if gap < tracking + 0.15 else 0)
+        x = indent * em + (rng.uniform(0, jitter) * em if gap < tracking + 0.15 else 0)
         if starts and rng.random() < labelled_share:  # A clause has its number, and then a space.
             x = block.line(x, y, 1.3 * em, em)[:, 1].max(initial=x) + em * rng.uniform(0.5, 1.3)
         length, starts = (width - x) * (rng.random() if is_short else 1), is_short
+        if is_short and rng.random() < 0.2:  # A paragraph may end with a single character.
+            length = min(length, 1.3 * em)
         spans = block.line(x, y, length, em, rng.uniform(0.3, 2.5) if is_short and rng.random() < 0.1 else 0)
         block.annotate(spans, y, em, marks, share)
         if is_short and len(spans) and (roll := rng.random()) < 0.3:
@@ -183,8 +187,8 @@ class _Sheet:
             block.ink = kind(width, height, rng)
         elif kind:
             kind(block, max(7, self.em * rng.choice([1, 1, 1, rng.uniform(0.7, 1.3)])))
-            if is_reversed := rng.random() < (0.2 if kind is _display else 0.02):
-                block.ink, block.rules = cv2.convertScaleAbs(255 - block.ink, alpha=rng.uniform(0.5, 1)), []
+            if is_reversed := rng.random() < (0.25 if kind is _display else 0.05):
+                block.ink, block.rules = cv2.convertScaleAbs(255 - block.ink, alpha=rng.uniform(0.35, 1)), []
             elif rng.random() < 0.1:
                 tint = picture(width, height, rng) // 5 if rng.random() < 0.4 else np.uint8(rng.randint(20, 90))
                 block.ink = np.maximum(block.ink, tint)
