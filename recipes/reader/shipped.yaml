@@ -8,7 +8,7 @@
 start: scratch
 texts: [aozora, modern]
 detector: {steps: 5600, batch: 8, lr: 0.004}
-recogniser: {steps: 8500, batch: 36, lr: 0.004}
+recogniser: {steps: 8000, batch: 36, lr: 0.004}
 language:
   texts: [aozora]
   words: [/usr/share/mecab/dic/naist-jdic-eucjp/naist-jdic.csv]
