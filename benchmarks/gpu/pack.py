@@ -19,7 +19,7 @@ _MAX_BYTES = 50 * 2**20
 _USUALLY_THERE = ("torch", "torchvision", "transformers", "tokenizers", "huggingface-hub", "accelerate", "numpy")
 _USUALLY_THERE += ("pillow", "pandas", "pyarrow", "scikit-learn")
 # These are large, and nothing that runs on the GPU imports them.
-_LEFT_OUT = ("wandb", "faiss-cpu", "matplotlib")
+_LEFT_OUT = ("wandb", "faiss-cpu", "matplotlib", "onnxruntime")
 _FOR_TESTS = ("torchao", "pytest", "pytest-xdist", "hypothesis")
 _PLATFORMS = [f"--platform=manylinux_2_{minor}_x86_64" for minor in (28, 27, 24, 17)]
 _PLATFORMS += ["--platform=manylinux2014_x86_64", "--platform=manylinux1_x86_64"]

@@ -1,6 +1,7 @@
 """Reading one page into its row of `predictions.jsonl`, on any engine."""
 
 import math
+import threading
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,8 +16,11 @@ from jdococr.pages.images import content_of, read_image, reduced
 from jdococr.pages.page import Page, TextInput
 from jdococr.pages.predictions import EMPTY, STOP
 from jdococr.runtime.files import Row
+from jdococr.runtime.host import cores
 
 _INK_CONTRAST, _MAX_DUST = 48, 1e-4
+# Hundreds of threads may feed a server. Only this many look for their page's top at once, which bounds the memory used.
+_TURNING = threading.Semaphore(cores())
 
 
 @dataclass
@@ -62,7 +66,8 @@ class _Turner:
         if self.rotation is None:
             from jdococr.reader.page import find_rotation  # Training's validation does not need ONNX Runtime.
 
-            self.rotation = find_rotation(image)
+            with _TURNING:
+                self.rotation = find_rotation(image)
         return image.rotate(self.rotation, expand=True) if self.rotation else image
 
 

@@ -1,6 +1,7 @@
 """The reader's weights, run by ONNX Runtime. It starts in a tenth of the time that importing torch takes."""
 
 import logging
+import threading
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +17,7 @@ DETECTOR, CLASSIFIER = "detector.onnx", "classifier.onnx"
 LOCATORS = ("locator_horizontal.onnx", "locator_vertical.onnx")
 NETWORKS = (DETECTOR, *LOCATORS, CLASSIFIER)
 _CPU, _GPUS = "CPUExecutionProvider", ("CUDAExecutionProvider", "ROCMExecutionProvider", "DmlExecutionProvider")
+_LOADING = threading.Lock()
 log = logging.getLogger(__name__)
 
 
@@ -70,6 +72,12 @@ def require_weights(folder: Path) -> list[Path]:
     return files
 
 
-@cache
 def load_weights(folder: Path) -> Weights:
+    """Load a folder's weights once, however many threads ask for them."""
+    with _LOADING:
+        return _loaded(folder.absolute())
+
+
+@cache
+def _loaded(folder: Path) -> Weights:
     return Weights(folder)

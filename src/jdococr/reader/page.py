@@ -54,7 +54,8 @@ def read_page(image: Image.Image, weights: Path = READER, number: int = 1) -> Re
     size, language = page.pyramid.page.size, networks.language
     lines, doubts = select_lines(read_lines(page, networks), page.detection.rules, language.classes)
     if not lines:
-        return Reading(PageLayout(number, *size), float(doubts.mean()) if len(doubts) else None, 0, PageFrame(size))
+        confidence = float(doubts.mean()) if len(doubts) else None
+        return Reading(PageLayout(number, *image.size), confidence, 0, PageFrame(image.size))
     found = [line.found for line in lines]
     frame = PageFrame(size, skew_of(found), BODY_SIZE / body_em(found))
     rules = [_rule_box(frame.to_layout(ends)) for ends in page.detection.rules]
