@@ -8,8 +8,9 @@ from benchmarks.corpus.real_pages import CHECKS, failures
 from jdococr.corpus.readers.any import read_files
 from jdococr.corpus.rules.convert import convert
 from jdococr.layout.characters import GETA
-from jdococr.layout.pdf import NOT_NAMED, UNMAPPED
+from jdococr.layout.pdf import NOT_NAMED, UNMAPPED, read_layout
 from jdococr.metrics.text import normalise
+from jdococr.pages.pdf import Pdf
 from tests.samples import read_jsonl
 
 
@@ -65,9 +66,10 @@ def test_a_tex_manual_has_its_levels_tables_and_words(converted):
     assert re.search(r"^## 2.*\n(?:.*\n)*?### 2\.1", converted("pdfs/tex_platex.pdf")[0], re.MULTILINE)
 
 
-def test_an_unmapped_layer_gives_no_text(converted):
-    (layout,) = converted("pdfs/kanpo*")[1].layouts
+def test_an_unmapped_layer_gives_no_text_and_the_page_is_read_from_its_image(converted, real_data):
+    layout = read_layout(Pdf(real_data / "pdfs_more/kanpo_2026-02-19_extra35_p2_table.pdf", 72), 1)
     assert (layout.error, layout.items) == (UNMAPPED, [])
+    assert "がん登録等の推進に関する法律施行規則等の一部を改正する省令" in converted("pdfs_more/*extra35*")[0]
 
 
 def test_azure_in_both_spellings(converted):

@@ -8,7 +8,7 @@ from jdococr.corpus.readers.any import read_files
 from jdococr.corpus.rules.convert import convert
 from jdococr.errors import UserError
 from jdococr.label.page import label_page
-from jdococr.layout.pdf import HIDDEN, NO_LAYER, UNDRAWN
+from jdococr.layout.pdf import HIDDEN, NO_LAYER, UNDRAWN, read_layout
 from jdococr.metrics.text import normalise
 from jdococr.pages.pdf import Pdf
 from jdococr.pages.transcription import Policy
@@ -233,9 +233,9 @@ def test_a_typed_value_is_read_where_it_stands(kind):
     ],
     ids=["stamped at the edge", "stamped in the middle", "in strips"],
 )
-def test_scanned_pages_are_reported(scan, jdococr):
+def test_scanned_pages_are_reported(scan):
     page = Result(across(FIRST), scan, scan, scan)
-    assert [layout.error for layout in page.document.layouts] == [None, NO_LAYER, NO_LAYER, NO_LAYER]
+    assert [read_layout(Pdf(page.path, 72), n).error for n in (1, 2, 3, 4)] == [None, NO_LAYER, NO_LAYER, NO_LAYER]
     assert page.label(2) == "no_layer"
 
 

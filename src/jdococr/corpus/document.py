@@ -1,6 +1,7 @@
 """A document during its conversion to Markdown, with a log of what is removed from it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import fmean
 
 from jdococr.layout.page import SUP_END, SUP_START, Line, PageLayout, Table
@@ -14,16 +15,18 @@ TABLE = "table"
 @dataclass
 class ParsedDocument:
     layouts: list[PageLayout]
-    # A PDF is EXACT but unordered. An OCR engine's output is MEASURED and ordered. Plain text is GUESSED.
+    # A PDF or a scan is EXACT but unordered. An OCR engine's output is MEASURED and ordered. Plain text is GUESSED.
     geometry: str
     removed: list[Row] = field(default_factory=list)
     # Each has a page number and a title.
     bookmarks: list[tuple[int, str]] = field(default_factory=list)
 
-    @property
+    @cached_property
     def tolerance(self) -> float:
         """Return the share by which two measurements of one font size may differ."""
-        return 0.04 if self.geometry == EXACT else 0.22
+        if self.geometry != EXACT:
+            return 0.22
+        return 0.14 if 2 * sum(layout.is_scanned for layout in self.layouts) > len(self.layouts) else 0.04
 
     def log(self, page: int, reason: str, text: str) -> None:
         self.removed.append({"page": page, "reason": reason, "text": text.replace(SUP_START, "").replace(SUP_END, "")})

@@ -43,7 +43,7 @@ def corpus(config: CorpusConfig) -> Path:
     name = f"{Path(config.paths[0]).absolute().stem}-corpus"
     record = JobRecord("corpus", name, settings, refiner.free if refiner else ()).for_inputs(config, config.paths)
     folder, failures = record.folder(config), Failures()
-    files = find_files(config.paths, {*SUFFIXES, ".jsonl"}, "PDFs or OCR results")
+    files = find_files(config.paths, {*SUFFIXES, ".jsonl"}, "PDFs, scans or OCR results")
     with record.resume(folder, PRODUCTS), ExitStack() as stack:
         store = CorpusStore(folder)
         sources, inputs = find_sources(files, config.paths, config.by_folder, list(store.documents.values()))
@@ -77,22 +77,27 @@ def by_rules(source: Source) -> Converted:
         raise UserError(source.document.error)
     document = read_files(source.files) if source.files else read_page_texts(source.pages)
     unread = {layout.number: layout.error for layout in document.layouts if layout.error}
-    if unread and not any(layout.items and not layout.error for layout in document.layouts):
-        cause = Counter(unread.values()).most_common(1)[0][0]
+    scanned = [layout.number for layout in document.layouts if layout.is_scanned]
+    markdown = convert(document) if any(layout.items for layout in document.layouts) else ""
+    # A book has blank pages, so a scan with no text is recorded and is not an error.
+    if not markdown.strip() and not (scanned and len(scanned) == len(document.layouts)):
+        cause = f", since {Counter(unread.values()).most_common(1)[0][0]}" if unread else ""
         raise UserError(
-            f"{source.document.path}: {len(unread):,} of {len(document.layouts):,} pages give no text, since {cause}; "
-            "read it with jdococr ocr, and give corpus that folder"
+            f"{source.document.path}: no text was found in it{cause}; "
+            "read it with jdococr ocr and a model, and give corpus that folder"
         )
-    if not (markdown := convert(document)).strip():
-        raise UserError(f"{source.document.path}: there is no text in it; if it is a scan, read it with jdococr ocr")
-    return Converted(markdown, len(document.layouts), unread | dict(source.cut), document.removed)
+    return Converted(markdown, len(document.layouts), unread | dict(source.cut), document.removed, scanned)
 
 
 def _summary(folder: Path, counts: Counter[str]) -> str:
     summary = (
         f"{folder / CORPUS}: documents {counts['documents']:,}, of which duplicates {counts['duplicates']:,}; "
         f"pages {counts['pages']:,}; characters {counts['characters']:,}. {folder / INDEX} shows what was removed"
-        + (f", and the {counts['unread']:,} pages that gave no text or were cut short." if counts["unread"] else ".")
+        + (
+            f", and the {counts['unread']:,} pages that gave no text, were cut short or are in doubt."
+            if counts["unread"]
+            else "."
+        )
     )
     return summary + f" {GETA} stands for {counts['unnamed']:,} characters that are not known." * bool(
         counts["unnamed"]

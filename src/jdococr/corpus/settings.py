@@ -19,7 +19,7 @@ class RefineSettings(Checked, section="refine"):
 
 @dataclass
 class CorpusConfig(BulkConfig, PruneConfig):
-    # PDFs; JSON of Azure Document Intelligence or YomiToku; XML of NDLOCR; output of jdococr ocr; or folders of these.
+    # PDFs; scans; JSON of Azure Document Intelligence or YomiToku; XML of NDLOCR; output of jdococr ocr; or folders.
     paths: list[str] = field(default_factory=list)
     # Join the files in each folder, or the scans that ocr read from it, into one document, in counting order.
     by_folder: bool = False

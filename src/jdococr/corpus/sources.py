@@ -9,8 +9,10 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from jdococr.corpus.readers.any import RESULT_SUFFIXES
 from jdococr.errors import UserError
 from jdococr.pages.documents import Document, known_documents
+from jdococr.pages.folders import IMAGE_SUFFIXES
 from jdococr.pages.inputs import Inputs, absolute_path, examine_all, may_exist
 from jdococr.pages.naming import counting_order
 from jdococr.pages.page import document_of, id_key, id_of, text_of
@@ -58,11 +60,14 @@ def find_sources(
     predicted = {path: _from_predictions(path, by_folder) for path in logs}
     covered = {file for path, sources in predicted.items() for file in _covered_by(path, sources)}
     files = [path for path in roots if path.suffix.lower() != ".jsonl" and (path in named or path not in covered)]
+    # The images among an engine's results are the pages that it has read, or its crops.
+    has_results = {root for path, root in roots.items() if path.suffix.lower() in RESULT_SUFFIXES or path in logs}
+    files = [f for f in files if f in named or f.suffix.lower() not in IMAGE_SUFFIXES or roots[f] not in has_results]
     found = examine_all(files, earlier, count_pages=False)
     sources = _by_folder(found) if by_folder else [Source(one, one.path, (Path(one.path),)) for one in found]
     sources += chain.from_iterable(predicted.values())
     if not sources:
-        raise UserError(f"{typed[0]}: there are no PDFs or OCR results here; read scans with jdococr ocr first")
+        raise UserError(f"{typed[0]}: there are no PDFs, scans or OCR results here; check the path")
     paths = [Path(source.document.path) for source in sources]
     roots = {path: roots.get(path, path.parent) for path in paths}
     inputs = Inputs([source.document for source in sources], roots, earlier, partial(_exists, logs))

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
@@ -35,6 +35,8 @@ class Converted:
     # For each page whose text is missing or incomplete, this has the reason.
     unread: dict[int, str]
     removed: list[Row]
+    # The built-in reader read these pages from their images.
+    scanned: list[int] = field(default_factory=list)
 
 
 class CorpusStore:
@@ -60,7 +62,9 @@ class CorpusStore:
     def add(self, source: Source, converted: Converted) -> None:
         self.files.write(f"{source.document.name}.md", [to_utf8(converted.markdown)])
         row = {"format": FORMAT, "source": source.origin, "pages": converted.pages, "unread": converted.unread}
-        self._log.add(row | {"removed": converted.removed, "document": asdict(source.document)})
+        self._log.add(
+            row | {"scanned": converted.scanned, "removed": converted.removed, "document": asdict(source.document)}
+        )
 
     def publish(self, similarity: float) -> Counter[str]:
         """Build the corpus from the Markdown files as they stand, so that the user's corrections go into it."""
@@ -72,6 +76,7 @@ class CorpusStore:
                 text = read_text(self.folder / f"{name}.md")
                 entry = {"format": FORMAT, "id": name, "source": _public(row["source"]), "pages": row["pages"]}
                 entry |= {"unread_pages": sorted(map(int, row["unread"])), **duplicates.of(name, fingerprints(text))}
+                entry["scanned_pages"] = row.get("scanned", [])
                 shown = _grouped(row["removed"])[: min(_MAX_LINES, _MAX_LINES_IN_ALL - counts["shown"])]
                 counts.update(documents=1, pages=row["pages"], characters=len(text), unread=len(row["unread"]))
                 counts.update(duplicates=bool(entry["duplicate"]), shown=len(shown), unnamed=text.count(GETA))

@@ -15,7 +15,7 @@ from jdococr.pages.images import read_image
 from jdococr.pages.page import Page, TextInput
 from jdococr.pages.predictions import EMPTY, STOP
 from jdococr.reader.networks import load_weights, require_weights
-from jdococr.reader.page import read_page
+from jdococr.reader.page import DOUBTFUL_BELOW, read_page
 from jdococr.reader.text import page_text
 from jdococr.runtime.bundled import READER
 from jdococr.runtime.files import Row, digest, file_checksum
@@ -29,7 +29,7 @@ _THREADS = 2
 
 
 class BuiltinSystem(System):
-    doubtful_below = 0.9
+    doubtful_below = DOUBTFUL_BELOW
 
     def __init__(self, config: ReadingConfig) -> None:
         if config.model != ModelSettings():

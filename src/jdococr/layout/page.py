@@ -157,6 +157,8 @@ class PageLayout:
     rules: list[Box] = field(default_factory=list)
     # If the page's text could not be read, this says why.
     error: str | None = None
+    # The text of a scanned page was read from its image, so its sizes and positions are rough.
+    is_scanned: bool = False
     # Each entry is a reason and a text that the file has, but that is not among the items.
     omitted: list[tuple[str, str]] = field(default_factory=list)
 

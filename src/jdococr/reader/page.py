@@ -22,6 +22,8 @@ from jdococr.runtime.bundled import READER
 
 # A page that is more skewed than this, in radians, is straightened before its lines are cut out.
 _MAX_SKEW = math.radians(2.5)
+# A page whose confidence is lower needs proofreading.
+DOUBTFUL_BELOW = 0.9
 # Red counts for more than in ordinary grey, so that red seals fade and red type can still be read.
 _TO_GREY = (0.45, 0.45, 0.1, 0)
 

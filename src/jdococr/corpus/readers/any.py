@@ -11,20 +11,24 @@ from jdococr.corpus.document import GUESSED, MEASURED, ParsedDocument
 from jdococr.corpus.readers.azure import is_azure, read_azure
 from jdococr.corpus.readers.measured import measure_columns
 from jdococr.corpus.readers.ndlocr import read_ndlocr
-from jdococr.corpus.readers.pdf import read_pdf
+from jdococr.corpus.readers.pdf import compact, read_pdf
 from jdococr.corpus.readers.plain import read_plain
+from jdococr.corpus.readers.scans import read_image_file, require_few_scans
 from jdococr.corpus.readers.yomitoku import is_yomitoku, read_yomitoku
 from jdococr.errors import UserError, first_line
 from jdococr.layout.page import PageLayout
+from jdococr.pages.folders import IMAGE_SUFFIXES
 from jdococr.runtime.text import read_text
 
-SUFFIXES = {".pdf", ".json", ".xml", ".txt"}
+RESULT_SUFFIXES = {".json", ".xml", ".txt"}
+SUFFIXES = {".pdf", *RESULT_SUFFIXES, *IMAGE_SUFFIXES}
 # A file is read into memory at once, so its size is limited.
 MAX_FILE_BYTES = 2**30
 
 
 def read_files(paths: Sequence[Path]) -> ParsedDocument:
     """Read one file, or several that are the parts of one document, in order."""
+    require_few_scans(paths[0].parent, sum(path.suffix.lower() in IMAGE_SUFFIXES for path in paths))
     parts = list(map(_read, paths))
     if len({part.geometry for part in parts}) > 1:
         raise UserError(f"{paths[0].parent} has files of several kinds, which make no one document; keep one kind")
@@ -48,8 +52,11 @@ def _read(path: Path) -> ParsedDocument:
     suffix = path.suffix.lower()
     if suffix == ".pdf":
         return read_pdf(path)
+    if suffix in IMAGE_SUFFIXES:
+        document = read_image_file(path)
+        return replace(document, layouts=list(map(compact, document.layouts)))
     if suffix not in SUFFIXES:
-        raise UserError(f"{path}: corpus takes PDFs and OCR output; read scans with jdococr ocr first")
+        raise UserError(f"{path}: corpus takes PDFs, scans and OCR output; remove it")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise UserError(f"{path}: the file is over {MAX_FILE_BYTES >> 30} GiB; split it")
     text = read_text(path)

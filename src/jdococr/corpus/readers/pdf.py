@@ -1,23 +1,34 @@
-"""Reading a PDF into a document."""
+"""Reading a PDF into a document. A page with no usable text layer is read from its image."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from jdococr.corpus.document import EXACT, ParsedDocument
+from jdococr.corpus.readers.scans import read_scan, require_few_scans
 from jdococr.layout.glyphs import Glyph
 from jdococr.layout.lines import glyph_text, split_at_gaps
 from jdococr.layout.page import Box, Line, PageLayout
 from jdococr.layout.pdf import read_layout
+from jdococr.pages.page import Page
 from jdococr.pages.pdf import Pdf
+
+_SCAN_DPI = 200
 
 
 def read_pdf(path: Path) -> ParsedDocument:
-    pdf = Pdf(path, 72)
-    layouts = [_compact(read_layout(pdf, number)) for number in range(1, pdf.page_count() + 1)]
+    pdf = Pdf(path, _SCAN_DPI)
+    layouts = [compact(read_layout(pdf, number)) for number in range(1, pdf.page_count() + 1)]
+    require_few_scans(path, sum(bool(layout.error) for layout in layouts))
+    for index, layout in enumerate(layouts):
+        if (
+            layout.error
+            and (scan := read_scan(Page(path.stem, "", str(path), pdf, layout.number), layout.number)).items
+        ):
+            layouts[index] = compact(scan)
     return ParsedDocument(layouts, EXACT, bookmarks=pdf.bookmarks())
 
 
-def _compact(layout: PageLayout) -> PageLayout:
+def compact(layout: PageLayout) -> PageLayout:
     """Merge the glyphs that the rules need not tell apart. A long book's single glyphs would take gigabytes."""
     for line in layout.lines:
         if line.glyphs and not any(glyph.monospace for glyph in line.glyphs):

@@ -30,7 +30,7 @@ def order_and_mark_notes(document: ParsedDocument, body_size: float) -> None:
     for layout in document.layouts:
         # A whole page, such as an interview or a slide, may be in smaller type than the rest of the document.
         main_size = _main_size(layout, body_size) if document.geometry == EXACT else body_size
-        small = (_SMALL if document.geometry == EXACT else 0.85) * main_size
+        small = (_SMALL if document.geometry == EXACT and not layout.is_scanned else 0.85) * main_size
         if document.geometry == EXACT:
             beside = _margin_notes(layout, small)
             layout.items = in_reading_order(
