@@ -83,6 +83,9 @@ def _table(lines: list[Line], pieces: dict[Line, list[_Piece]]) -> Table | None:
     is_list = len(edges) == 1 and all(_LABEL.fullmatch(row[0]) or patterns.ITEM.match(f"{row[0]}　") for row in texts)
     if not edges or len(texts) < max(_MIN_ROWS, len(lines) / 2) or is_list or not (worded or len(edges) > 1):
         return None
+    # A line that has only the first of two columns is the rest of a wrapped sentence.
+    if len(edges) == 1 and not all(row[1] for row in texts):
+        return None
     # Gaps in the lines of a paragraph may line up by chance. No cell starts with a comma or a closing bracket.
     if any(len(cell) > 1 and cell[0] in "、。，）」" for row in texts for cell in row):
         return None

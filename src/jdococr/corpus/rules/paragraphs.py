@@ -34,7 +34,7 @@ def build_blocks(document: ParsedDocument, body_size: float) -> list[Block]:
                 block = last
             elif (
                 pending
-                and _is_interrupted(pending, last, item, layout.number - pages[pending])
+                and _is_interrupted(pending, last, item, layout.number - pages[pending], spacing)
                 and _resumes(pending, item, spacing)
             ):
                 block = pending
@@ -99,10 +99,10 @@ def _continues(block: Block, line: Line, new_page: bool, spacing: Spacing) -> bo
     return not (could_end and patterns.ITEM.match(line.text))
 
 
-def _is_interrupted(block: Block, last: Block | None, line: Line, pages_since: int) -> bool:
-    """Return whether something came between the block and the line. Blank space in one column does not count."""
+def _is_interrupted(block: Block, last: Block | None, line: Line, pages_since: int, spacing: Spacing) -> bool:
+    """Return whether something came between the block and the line. Blank space does, if sizes are only measured."""
     is_right_below = block is last and not pages_since and line.span.y0 > block.lines[-1].span.y0
-    return pages_since <= _MAX_PAGES_BETWEEN and not (is_right_below and line.paragraph is None)
+    return pages_since <= _MAX_PAGES_BETWEEN and not (is_right_below and not spacing.is_measured)
 
 
 def _is_in_figure(line: Line, layout: PageLayout) -> bool:

@@ -19,7 +19,7 @@ _UNBREAKABLE = re.compile(r"[「『（(]*.[!-~\u00c0-\u024f]*[、。，．）」
 class Spacing:
     def __init__(self, document: ParsedDocument, body_size: float) -> None:
         self.body_size, self.tolerance = body_size, document.tolerance
-        self._is_measured = document.geometry == MEASURED
+        self.is_measured = document.geometry == MEASURED
         # The pitch is the usual step from one line to the next. A step above `max_step` has extra space in it.
         self.pitch = _pitch(document, body_size)
         self.max_step = (1.2 if document.geometry == EXACT else 1.45) * self.pitch
@@ -44,7 +44,7 @@ class Spacing:
         is_japanese = CJK.match(line.text[-1]) and CJK.match(other.text[0])
         max_share = max(1.4 * self.tolerance, 0 if is_japanese else 0.09)
         is_same = abs(line.size - other.size) <= max_share * max(line.size, other.size)
-        if is_same or not self._is_measured or min(len(line.text), len(other.text)) < 8:
+        if is_same or not self.is_measured or min(len(line.text), len(other.text)) < 8:
             return is_same
         # An OCR engine's box grows with a line's skew, but the advance from one character to the next does not.
         return 0.85 < (line.span.width / width_in_ems(line.text)) / (other.span.width / width_in_ems(other.text)) < 1.18
