@@ -120,6 +120,11 @@ def test_a_turned_block_is_read_in_its_own_direction(turn):
     assert page.label() == "order"
 
 
+def test_a_name_in_kana_above_a_headline_is_not_its_ruby():
+    name, headline = text_at("ハナコ", 335, 350, 9, "V"), text_at("港の朝市", 316, 312, 26, "V")
+    assert Result(name + headline + down(wrapped(FIRST, 20), x=280)).removed == []
+
+
 def test_a_ligature_gives_both_its_letters():
     font = "/T<</Type/Font/Subtype/Type1/BaseFont/Times-Roman/Encoding<</Differences[1/ff]>>/ToUnicode@0>>"
     stream = "BT /T 12 Tf 40 300 Td (A sti\\001 cu\\001 will a\\001ect little.) Tj ET"

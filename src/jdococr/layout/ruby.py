@@ -36,9 +36,9 @@ def mark_ruby(lines: Sequence[Line]) -> None:
         if is_reading:
             # A reading may also stand on the other side, but there it could be the small print of the next line.
             is_below = (middle > y1 - 0.1 * sizes) & (gap < 0.15 * sizes) & (along > 0)
-            is_base &= (along > -0.6 * sizes * is_vertical - 0.1 * line.size) & (
-                is_above & (gap < 0.4 * sizes) | is_below
-            )
+            # In classical Chinese, the kana after a line's last character start where that character ends.
+            is_along = (along > -0.1 * line.size) | (is_vertical & (abs(left - x1) < line.size))
+            is_base &= is_along & (is_above & (gap < 0.4 * sizes) | is_below)
         else:
             is_base &= is_above & (gap < 0.25 * sizes) & (along > 0.4 * (right - left))
         if is_base.any():
