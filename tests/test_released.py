@@ -141,9 +141,11 @@ def test_a_folder_resumes_with_nothing_done_twice(verb, state, resume, monkeypat
     for name in ("metadata.jsonl", "figures.jsonl", "corpus.jsonl", "articles.jsonl", "predictions.jsonl"):
         for file in Path(f"{verb}.whole").rglob(name):
             if verb not in ("experiment", "demo") or name != "predictions.jsonl":
-                # A corpus names its sources without their folders.
+                # A corpus names its sources without their folders, and has two more fields.
+                added = {"scanned_pages": [], "unknown_characters": 0}
                 expected = [
-                    row | {"source": Path(row["source"]).name} if verb == "corpus" else row for row in read_jsonl(file)
+                    row | {"source": Path(row["source"]).name, **added} if verb == "corpus" else row
+                    for row in read_jsonl(file)
                 ]
                 assert read_jsonl(verb / file.relative_to(f"{verb}.whole")) == expected
     for path, rows in logs.items():

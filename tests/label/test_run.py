@@ -94,6 +94,14 @@ def test_a_comment_is_neither_drawn_nor_written():
     assert marked == plain
 
 
+def test_the_rows_of_a_price_list_stay_apart():
+    rows = [
+        lines_at(item, y=y) + lines_at(price, 150, y)
+        for item, price, y in (("薬の袋", "４２点", 180), ("２回目", "２６点", 166))
+    ]
+    assert outcome("".join(rows), size=(200, 200))["text"] == "薬の袋　４２点\n\n２回目　２６点"
+
+
 def test_columns_are_kept_only_where_the_file_agrees_with_the_layout():
     left, right = lines_at(TEXT * 2), lines_at(TEXT[::-1] * 2, x=160)
     assert normalise(outcome(left + right, size=(300, 200))["text"]) == TEXT * 2 + TEXT[::-1] * 2

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from jdococr.label.order import find_furniture, in_certain_order, require_table_order
 from jdococr.label.reasons import Declined
+from jdococr.layout.cells import AMOUNT
 from jdococr.layout.glyphs import SIDEWAYS, Glyph
 from jdococr.layout.page import (
     BODY,
@@ -89,5 +90,6 @@ def _paragraphs(items: Sequence[Item], policy: Policy) -> Iterator[tuple[str, st
 def _continues(last: Line, line: Line) -> bool:
     """A line that fills its column continues, unless it ends a sentence and the next looks like a paragraph's start."""
     is_start = abs(line.indent - last.indent) > 0.5 * line.size or line.text[0] in "「（" or "　" in line.text[:5]
-    is_full = last.room < 1.2 * last.size
+    # A row of a price list ends in an amount at the margin.
+    is_full = last.room < 1.2 * last.size and not AMOUNT.fullmatch(last.text.partition("　")[2].rpartition("　")[2])
     return is_full and abs(last.size - line.size) < 0.3 and not (last.text[-1] in "。」" and is_start)
