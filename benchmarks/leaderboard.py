@@ -21,7 +21,8 @@ from benchmarks.reader.sets import real_sets
 from jdococr.eval.run import evaluate
 from jdococr.eval.settings import EvalConfig
 from jdococr.inference.settings import EngineSettings
-from jdococr.layout.page import Box, Line
+from jdococr.layout.boxes import Box
+from jdococr.layout.page import Line
 from jdococr.layout.reading_order import in_reading_order
 from jdococr.pages.page import Page
 from jdococr.pages.sets import PageSetSettings, open_page_set

@@ -11,7 +11,8 @@ from benchmarks.corpus.measures import parsed
 from jdococr.corpus.document import TABLE, Block
 from jdococr.corpus.duplicates import Duplicates, fingerprints
 from jdococr.corpus.rules.markdown import as_markdown
-from jdococr.layout.page import Box, Table
+from jdococr.layout.boxes import Box
+from jdococr.layout.page import Table
 from tests.samples import picture, read_jsonl, write_jsonl
 
 SENTENCE = "吾輩は本を読むのが好きで、毎日のように図書館へ通っては資料を調べて"

@@ -45,6 +45,6 @@ def test_the_images_beside_an_engines_results_are_not_read_again(jdococr):
 def test_a_long_scanned_book_is_sent_to_ocr_at_once(refusal):
     Path("本").mkdir()
     for number in range(scans.MAX_SCANNED_PAGES + 1):
-        blank(8, 8).save(f"本/{number}.png")
+        blank(8, 8).save(f"本/scan{number}.png")
     refusal("corpus", "本", "by_folder=true", "out=out")
     assert "501 pages are scans" in read_jsonl(Path("out/errors.jsonl"))[0]["error"]

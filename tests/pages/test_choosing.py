@@ -134,7 +134,7 @@ def test_scans_and_unreadable_folders_beside_a_pdf_are_counted(verb, jdococr, re
     for number in range(5):
         picture(9, 9).save(f"in/{number}.jpg")
     jdococr(verb, "in", "out=out", "workers=1")
-    assert "in: 5 files are not read, because they are not PDFs" in caplog.text
+    assert ("in: 5 files are not read, because they are not PDFs" in caplog.text) == (verb == "label")
 
     def locked(function):
         def call(path, *others, **named):
@@ -148,7 +148,9 @@ def test_scans_and_unreadable_folders_beside_a_pdf_are_counted(verb, jdococr, re
         monkeypatch.setattr(os, name, locked(getattr(os, name)))
     said = refusal(verb, "in", "out=out", "workers=1", "prune=true")
     assert "1 failed" in said and "locked: this folder cannot be read" in said
-    assert len(read_jsonl(Path("out/corpus.jsonl" if verb == "corpus" else "out/metadata.jsonl"))) == 2
+    assert len(read_jsonl(Path("out/corpus.jsonl" if verb == "corpus" else "out/metadata.jsonl"))) == (
+        7 if verb == "corpus" else 2
+    )
 
 
 def test_links_never_make_a_page_twice():

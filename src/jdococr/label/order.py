@@ -9,10 +9,11 @@ from itertools import pairwise
 from rapidfuzz.distance import Indel
 
 from jdococr.label.reasons import Declined
+from jdococr.layout.boxes import Box
 from jdococr.layout.figure_text import CAPTION_START, REMARK_START
 from jdococr.layout.glyphs import Glyph
 from jdococr.layout.margins import BOTTOM, LEFT, MARGIN, RIGHT, TOP, distances, find_margin_lines, group_zones
-from jdococr.layout.page import Box, Item, Line, PageLayout, Table, median_size, mostly_vertical
+from jdococr.layout.page import Item, Line, PageLayout, Table, median_size, mostly_vertical
 from jdococr.layout.reading_order import in_reading_order
 
 _NUMBER = re.compile(r"\W*(\d+|[ivx]+)\W*")

@@ -7,10 +7,11 @@ import numpy as np
 import pypdfium2.raw as pdfium
 
 from jdococr.label.reasons import Declined
+from jdococr.layout.boxes import Box, cluster
 from jdococr.layout.drawings import Drawings
 from jdococr.layout.figure_text import figure_labels
 from jdococr.layout.glyphs import Glyph
-from jdococr.layout.page import Box, Item, Line, PageLayout, cluster, median_size
+from jdococr.layout.page import Item, Line, PageLayout, median_size
 from jdococr.layout.pdf_content import PageContent
 from jdococr.layout.pdf_objects import Paint
 from jdococr.layout.scans import count_edges

@@ -1,6 +1,6 @@
 """Layout analysis: from glyphs with their positions to lines, tables and reading order. Read it in this order:
 
-1. `page` defines the result (`Box`, `Line`, `Table` and `PageLayout`), and `glyphs` the input.
+1. `page` defines the result (`Line`, `Table` and `PageLayout`), `glyphs` the input, and `boxes` their geometry.
 2. `runs` groups glyphs and decides their direction. `lines` joins runs, with `gutters` and `ruby`.
 3. `reading_order` finds columns and tiers, and puts lines in reading order.
 4. `tables` and `cells` find tables, `drawings` and `figure_text` find figures and their labels, and `margins` finds

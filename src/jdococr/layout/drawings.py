@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from jdococr.layout.page import Box, Item, Line, Table, cluster
+from jdococr.layout.boxes import Box, cluster
+from jdococr.layout.page import Item, Line, Table
 
 # These lengths are in points.
 _MAX_GAP_IN_FIGURE, _MIN_FIGURE_SIDE = 8, 40

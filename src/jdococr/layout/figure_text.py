@@ -2,7 +2,8 @@
 
 import re
 
-from jdococr.layout.page import BODY, WATERMARK, Box, Item, Line, PageLayout, Table
+from jdococr.layout.boxes import Box
+from jdococr.layout.page import BODY, WATERMARK, Item, Line, PageLayout, Table
 
 _NUMBER = "(?:[0-9０-９]+|[〇一二三四五六七八九十百千]+)"
 CAPTION_START = re.compile(

@@ -2,10 +2,19 @@
 
 from typing import NamedTuple
 
-from jdococr.layout.page import Box, Tag
+from jdococr.layout.boxes import Box
 
 # A glyph's rotation is a number of clockwise quarter turns, or SKEWED for any other angle.
 UPRIGHT, SIDEWAYS, UPSIDE_DOWN, UPWARDS, SKEWED = range(5)
+
+
+class Tag(NamedTuple):
+    """What a tagged PDF says about a piece of its text."""
+
+    # This is BODY, HEADING or ARTIFACT.
+    role: str
+    # The pieces of one paragraph on one page share this number.
+    block: int
 
 
 class Glyph(NamedTuple):

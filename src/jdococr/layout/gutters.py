@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jdococr.layout.boxes import Box
 from jdococr.layout.glyphs import Glyph
-from jdococr.layout.page import HANGING, Box
+from jdococr.layout.page import HANGING
 from jdococr.layout.runs import GlyphRun
 
 # These lengths are in ems. Lines of one column start within the drift of each other.

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from jdococr.layout import ruby
+from jdococr.layout.boxes import Box
 from jdococr.layout.glyphs import SIDEWAYS, SKEWED, UPSIDE_DOWN, UPWARDS, Glyph
 from jdococr.layout.gutters import Chain, cut_at_gutters
-from jdococr.layout.page import CJK, RUBY, SUP_END, SUP_START, WATERMARK, Box, Line
+from jdococr.layout.page import CJK, RUBY, SUP_END, SUP_START, WATERMARK, Line
 from jdococr.layout.runs import MAX_GAP_IN_LINE, GlyphRun
 
 # These gaps are in ems. A wider one parts two Latin words, or may part two cells of a table.

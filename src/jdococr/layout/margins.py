@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from jdococr.layout.page import Box, Item, Line, PageLayout, find_gaps, mostly_vertical
+from jdococr.layout.boxes import Box, find_gaps
+from jdococr.layout.page import Item, Line, PageLayout, mostly_vertical
 
 TOP, BOTTOM, LEFT, RIGHT = SIDES = range(4)
 # Such lines lie within this share of the page from an edge.

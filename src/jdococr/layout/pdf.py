@@ -2,11 +2,12 @@
 
 from itertools import pairwise
 
+from jdococr.layout.boxes import Box
 from jdococr.layout.characters import GETA, UNNAMED
 from jdococr.layout.drawings import Drawings
 from jdococr.layout.glyphs import Glyph
 from jdococr.layout.lines import build_lines
-from jdococr.layout.page import Box, PageLayout
+from jdococr.layout.page import PageLayout
 from jdococr.layout.pdf_content import PageContent, open_content
 from jdococr.layout.runs import build_runs
 from jdococr.layout.scans import is_scan

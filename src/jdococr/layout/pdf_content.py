@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import pypdfium2.raw as pdfium
 
+from jdococr.layout.boxes import Box, box_array, indices_in
 from jdococr.layout.characters import UNNAMED
 from jdococr.layout.glyphs import Glyph
-from jdococr.layout.page import CJK, Box, box_array, indices_in
+from jdococr.layout.page import CJK
 from jdococr.layout.pdf_objects import PageObjects, read_objects
 from jdococr.layout.pdf_tags import PageTags, read_string
 from jdococr.layout.pdf_text import read_text_layer

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import pypdfium2.raw as pdfium
 
+from jdococr.layout.boxes import Box
 from jdococr.layout.drawings import Drawings
-from jdococr.layout.page import Box
 from jdococr.layout.pdf_text import ToBox, address
 
 # These lengths are in points. The drift is how far a horizontal or vertical segment may deviate from its axis.

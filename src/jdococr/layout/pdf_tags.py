@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import pypdfium2.raw as pdfium
 
-from jdococr.layout.page import ARTIFACT, BODY, HEADING, Tag
+from jdococr.layout.glyphs import Tag
+from jdococr.layout.page import ARTIFACT, BODY, HEADING
 
 _HEADING = re.compile(r"H[1-6]?|Title")
 # These elements are parts of a paragraph.

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import pypdfium2.raw as pdfium
 
+from jdococr.layout.boxes import Box
 from jdococr.layout.characters import UNNAMED, are_codes_text, misnamed_fonts, to_text
 from jdococr.layout.glyphs import SIDEWAYS, SKEWED, UPRIGHT, UPSIDE_DOWN, UPWARDS, Glyph
-from jdococr.layout.page import CJK, Box
+from jdococr.layout.page import CJK
 from jdococr.layout.pdf_fonts import Font, read_font
 
 # This share of the em box lies above the baseline.

@@ -11,9 +11,10 @@ from itertools import pairwise
 from statistics import median_low
 from typing import NamedTuple
 
+from jdococr.layout.boxes import Box, cluster, find_gaps
 from jdococr.layout.gutters import MIN_GUTTER
 from jdococr.layout.lines import space_between
-from jdococr.layout.page import HANGING, Box, Item, Line, Table, cluster, find_gaps, median_size, mostly_vertical
+from jdococr.layout.page import HANGING, Item, Line, Table, median_size, mostly_vertical
 
 # These widths are in ems. A narrower stack of lines is labels, page numbers or a table's column.
 _MIN_COLUMN, _CLEAR_GUTTER = 6, 0.8

@@ -11,8 +11,9 @@ from statistics import median
 
 import numpy as np
 
+from jdococr.layout.boxes import Box, box_array, centres_of
 from jdococr.layout.glyphs import SIDEWAYS, UPRIGHT, UPWARDS, Glyph
-from jdococr.layout.page import CJK, HANGING, Box, box_array, centres_of
+from jdococr.layout.page import CJK, HANGING
 
 # These gaps are in ems. Glyphs of a run are closer than two lines are, and a gutter is wider than any gap in a line.
 _MAX_GAP_IN_RUN, MAX_GAP_IN_LINE = 0.35, 0.7

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from jdococr.layout.boxes import Box
 from jdococr.layout.glyphs import Glyph
-from jdococr.layout.page import Box
 from jdococr.layout.pdf_objects import PageObjects
 from jdococr.layout.visibility import Canvas, difference
 

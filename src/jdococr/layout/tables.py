@@ -8,10 +8,11 @@ from statistics import median, median_high
 
 import numpy as np
 
+from jdococr.layout.boxes import Box, find_gaps, indices_in
 from jdococr.layout.cells import cell_text, row_texts
 from jdococr.layout.drawings import Drawings
 from jdococr.layout.lines import build_lines
-from jdococr.layout.page import RUBY, Box, Line, Table, find_gaps, indices_in, median_size, mostly_vertical
+from jdococr.layout.page import RUBY, Line, Table, median_size, mostly_vertical
 from jdococr.layout.reading_order import Entry, split_rows
 from jdococr.layout.runs import GlyphRun
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pypdfium2.raw as pdfium
 
-from jdococr.layout.page import Box, box_array, centres_of, indices_in
+from jdococr.layout.boxes import Box, box_array, centres_of, indices_in
 from jdococr.layout.pdf_objects import PageObjects, TextObject, fill_colour
 from jdococr.layout.pdf_text import PageText
 

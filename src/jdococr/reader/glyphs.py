@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from jdococr.fonts.forms import ORDINARY_KANA
+from jdococr.layout.boxes import Box
 from jdococr.layout.glyphs import SIDEWAYS, UPRIGHT, Glyph
-from jdococr.layout.page import CJK, Box
+from jdococr.layout.page import CJK
 from jdococr.reader.characters import Characters
 from jdococr.reader.lines import FoundLine
 from jdococr.reader.strips import MARGIN

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from jdococr.layout.boxes import Box
 from jdococr.layout.glyphs import Glyph
-from jdococr.layout.page import CJK, Box, PageLayout, mostly_vertical
+from jdococr.layout.page import CJK, PageLayout, mostly_vertical
 from jdococr.reader.language import MODERN, OLD, LanguageModel
 
 # The characters of a spaced head are at most this many ems apart.

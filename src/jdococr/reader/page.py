@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from jdococr.layout.boxes import Box
 from jdococr.layout.drawings import Drawings
-from jdococr.layout.page import Box, PageLayout
+from jdococr.layout.page import PageLayout
 from jdococr.layout.pdf import build_layout
 from jdococr.reader.characters import read_strips
 from jdococr.reader.detection import Detection, detect, quarter_turns

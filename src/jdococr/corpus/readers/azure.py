@@ -6,7 +6,8 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from jdococr.corpus.readers.measured import measured_line, table_rows
-from jdococr.layout.page import BODY, CAPTION, HEADING, NOTE, PAGE_NUMBER, Box, PageLayout, Table
+from jdococr.layout.boxes import Box
+from jdococr.layout.page import BODY, CAPTION, HEADING, NOTE, PAGE_NUMBER, PageLayout, Table
 from jdococr.pages.transcription import FOOTER, HEADER
 
 _ROLES = {"title": HEADING, "sectionheading": HEADING, "pageheader": HEADER, "pagefooter": FOOTER}

@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from jdococr.layout.page import CJK, Box, Line, PageLayout, join_lines, mostly_vertical
+from jdococr.layout.boxes import Box
+from jdococr.layout.page import CJK, Line, PageLayout, join_lines, mostly_vertical
 
 
 def measured_line(text: str, box: Box, corners: Sequence[tuple[float, float]] = ()) -> Line:

@@ -4,7 +4,8 @@ from dataclasses import replace
 from xml.etree.ElementTree import Element
 
 from jdococr.corpus.readers.measured import measured_line
-from jdococr.layout.page import BODY, CAPTION, HEADING, NOTE, PAGE_NUMBER, RUBY, Box, Line, PageLayout
+from jdococr.layout.boxes import Box
+from jdococr.layout.page import BODY, CAPTION, HEADING, NOTE, PAGE_NUMBER, RUBY, Line, PageLayout
 from jdococr.layout.tables import table_from_gaps
 from jdococr.pages.transcription import HEADER
 

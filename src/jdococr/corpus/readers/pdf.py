@@ -5,9 +5,10 @@ from pathlib import Path
 
 from jdococr.corpus.document import EXACT, ParsedDocument
 from jdococr.corpus.readers.scans import read_scan, require_few_scans
+from jdococr.layout.boxes import Box
 from jdococr.layout.glyphs import Glyph
 from jdococr.layout.lines import glyph_text, split_at_gaps
-from jdococr.layout.page import Box, Line, PageLayout
+from jdococr.layout.page import Line, PageLayout
 from jdococr.layout.pdf import read_layout
 from jdococr.pages.page import Page
 from jdococr.pages.pdf import Pdf

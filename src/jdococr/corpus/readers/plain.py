@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from jdococr.corpus.rules import patterns
-from jdococr.layout.page import HEADING, Box, Item, Line, PageLayout, Table, width_in_ems
+from jdococr.layout.boxes import Box
+from jdococr.layout.page import HEADING, Item, Line, PageLayout, Table, width_in_ems
 from jdococr.pages.transcription import without_tags
 
 # The line pitch and the page's side are in ems.

@@ -6,7 +6,8 @@ from statistics import median
 from typing import Any
 
 from jdococr.corpus.readers.measured import measured_line, table_rows
-from jdococr.layout.page import BODY, CAPTION, HEADING, Box, Item, Line, PageLayout, Table
+from jdococr.layout.boxes import Box
+from jdococr.layout.page import BODY, CAPTION, HEADING, Item, Line, PageLayout, Table
 from jdococr.pages.transcription import FOOTER, HEADER
 
 _ROLES = {"section_headings": HEADING, "page_header": HEADER, "page_footer": FOOTER, "caption": CAPTION}

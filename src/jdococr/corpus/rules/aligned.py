@@ -8,9 +8,10 @@ from statistics import median
 
 from jdococr.corpus.document import ParsedDocument
 from jdococr.corpus.rules import patterns
+from jdococr.layout.boxes import Box, find_gaps
 from jdococr.layout.glyphs import Glyph
 from jdococr.layout.lines import CELL_GAP, glyph_text, split_at_gaps
-from jdococr.layout.page import BODY, CODE, Box, Item, Line, Table, find_gaps, join_lines
+from jdococr.layout.page import BODY, CODE, Item, Line, Table, join_lines
 
 # These widths are in ems. Every row leaves a gap between two columns, and some row leaves a wide one.
 _WIDE_GAP, _DRIFT = 0.95, 0.15

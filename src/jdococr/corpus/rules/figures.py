@@ -4,8 +4,9 @@ from dataclasses import replace
 from itertools import compress
 
 from jdococr.corpus.document import EXACT, ParsedDocument
+from jdococr.layout.boxes import Box
 from jdococr.layout.figure_text import CAPTION_START, figure_labels
-from jdococr.layout.page import BODY, CAPTION, RUBY, WATERMARK, Box, Line, PageLayout
+from jdococr.layout.page import BODY, CAPTION, RUBY, WATERMARK, Line, PageLayout
 
 FIGURE = "in a figure"
 # As in the paper, a character is removed if this share of it lies in a figure.

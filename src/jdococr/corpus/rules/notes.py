@@ -5,19 +5,9 @@ from collections.abc import Sequence
 
 from jdococr.corpus.document import EXACT, GUESSED, ParsedDocument
 from jdococr.corpus.rules import patterns
+from jdococr.layout.boxes import Box
 from jdococr.layout.figure_text import CAPTION_START
-from jdococr.layout.page import (
-    BODY,
-    NOTE,
-    SUP_END,
-    SUP_START,
-    Box,
-    Item,
-    Line,
-    PageLayout,
-    median_size,
-    mostly_vertical,
-)
+from jdococr.layout.page import BODY, NOTE, SUP_END, SUP_START, Item, Line, PageLayout, median_size, mostly_vertical
 from jdococr.layout.reading_order import in_reading_order
 
 # A note's font is smaller than this share of the body size.

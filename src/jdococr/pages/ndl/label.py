@@ -5,8 +5,9 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
+from jdococr.layout.boxes import Box
 from jdococr.layout.margins import BOTTOM, LEFT, RIGHT, SIDES, TOP, find_margin_lines
-from jdococr.layout.page import BODY, Box, Item, Line, PageLayout, median_size, mostly_vertical, separator
+from jdococr.layout.page import BODY, Item, Line, PageLayout, median_size, mostly_vertical, separator
 from jdococr.layout.reading_order import in_reading_order
 from jdococr.layout.tables import table_from_gaps
 from jdococr.pages.ndl.lines import skew_of, split_spread, upright_lines, with_warichu_joined, without_ruby

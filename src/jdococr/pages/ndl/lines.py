@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
 
-from jdococr.layout.page import BODY, Box, Line, find_gaps, median_size, mostly_vertical
+from jdococr.layout.boxes import Box, find_gaps
+from jdococr.layout.page import BODY, Line, median_size, mostly_vertical
 from jdococr.pages.ndl.scan import UNREADABLE, AnnotatedLine, upright_box
 
 # The text of two facing pages is at least this many ems apart.

@@ -3,7 +3,7 @@
 import math
 from xml.etree.ElementTree import Element
 
-from jdococr.layout.page import Box
+from jdococr.layout.boxes import Box
 from jdococr.pages.ndl.scan import AnnotatedLine, Scan, corners, numbers
 from jdococr.runtime.files import Row
 

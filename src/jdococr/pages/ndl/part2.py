@@ -4,7 +4,8 @@ import re
 from pathlib import PurePosixPath
 from xml.etree.ElementTree import Element
 
-from jdococr.layout.page import BODY, NOTE, Box
+from jdococr.layout.boxes import Box
+from jdococr.layout.page import BODY, NOTE
 from jdococr.pages.ndl.scan import UNREADABLE, AnnotatedLine, Scan, corners, numbers
 from jdococr.pages.transcription import HEADER
 

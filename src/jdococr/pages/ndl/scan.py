@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from jdococr.layout.page import BODY, Box
+from jdococr.layout.boxes import Box
+from jdococr.layout.page import BODY
 
 # Part 1 writes this for a character that its transcribers could not read.
 UNREADABLE = "▣"

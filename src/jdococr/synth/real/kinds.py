@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from jdococr.layout.page import Box
+from jdococr.layout.boxes import Box
 from jdococr.pages.transcription import HEADER
 from jdococr.synth.elements.captions import in_kanji
 from jdococr.synth.real.layout import Kind, PageLayout

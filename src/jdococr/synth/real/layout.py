@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from jdococr.layout.page import Box
+from jdococr.layout.boxes import Box
 from jdococr.pages.transcription import FOOTER, HEADER
 from jdococr.synth.elements.captions import in_kanji_digits
 from jdococr.synth.real.content import ContentBuilder

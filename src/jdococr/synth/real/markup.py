@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from jdococr.fonts.font import Font
-from jdococr.layout.page import Box
+from jdococr.layout.boxes import Box
 from jdococr.synth.elements.page import Figure
 from jdococr.synth.layout.markup import Markup, TextBlock, family, text_to_html
 from jdococr.synth.real.layout import PageLayout

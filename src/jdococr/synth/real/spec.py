@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from jdococr.layout.page import Box
+from jdococr.layout.boxes import Box
 from jdococr.synth.elements.page import Figure
 
 TOP, BOTTOM, LEFT, RIGHT = "top", "bottom", "left", "right"

@@ -10,7 +10,8 @@ import numpy as np
 from jdococr.corpus.document import EXACT, Block, ParsedDocument
 from jdococr.corpus.rules import patterns
 from jdococr.corpus.rules.headings.levels import numbering_depth
-from jdococr.layout.page import BODY, CAPTION, CJK, HEADING, Box, median_size
+from jdococr.layout.boxes import Box
+from jdococr.layout.page import BODY, CAPTION, CJK, HEADING, median_size
 
 # These are numbers of blocks.
 _LOOK_AHEAD, _MIN_LIST = 4, 3
