@@ -21,7 +21,7 @@ from benchmarks.reader.sets import real_sets
 from jdococr.eval.run import evaluate
 from jdococr.eval.settings import EvalConfig
 from jdococr.inference.settings import EngineSettings
-from jdococr.layout.page import Box, Line
+from jdococr.layout.page import Box, Line, median_size
 from jdococr.layout.reading_order import in_reading_order
 from jdococr.pages.page import Page
 from jdococr.pages.sets import PageSetSettings, open_page_set
@@ -46,14 +46,20 @@ def _tesseract(folder: Path, page: Page) -> None:
 
 
 def _in_order(found: list) -> str:
-    """RapidOCR has no vertical reading order, so its lines get ours."""
+    """RapidOCR has no vertical reading order, so its lines get ours. Small lines that are mostly kana are ruby."""
     lines = []
     for text, corners in found:
         box = Box(*np.min(corners, 0).tolist(), *np.max(corners, 0).tolist())
         size = min(box.width, box.height)
         # Its boxes have a margin, which would close the gaps between lines and tiers.
         lines += [Line(text, box.expanded(-0.15 * size), 0.7 * size, box.height > box.width)] * bool(text.strip())
-    return "\n".join(line.text for line in in_reading_order(lines))
+    body = median_size(line for line in lines if not _is_kana(line.text))
+    kept = [line for line in lines if line.size > 0.72 * body or (line.size > 0.6 * body and not _is_kana(line.text))]
+    return "\n".join(line.text for line in in_reading_order(kept))
+
+
+def _is_kana(text: str) -> bool:
+    return 2 * sum("一" <= character <= "鿿" for character in text) < len(text) / 4
 
 
 def _read_by(name: str, pages: list[Page], folder: Path, peer: Path) -> float:

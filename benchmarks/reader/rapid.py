@@ -1,4 +1,4 @@
-"""RapidOCR with its defaults, as a whole command. It runs in an environment of its own, and imports nothing of ours.
+"""RapidOCR as a whole command. It runs in an environment of its own, and imports nothing of ours.
 
 python rapid.py OUT IMAGE...
 """
@@ -13,7 +13,9 @@ if __name__ == "__main__":
 
     # Left alone, ONNX Runtime starts a thread for every core of the machine, even those that this process may not use.
     threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else -1
-    engine = RapidOCR(params={"EngineConfig.onnxruntime.intra_op_num_threads": threads, "Global.log_level": "error"})
+    # Its classifier of upside-down lines turns many upright vertical ones over, so it reads better without.
+    settings = {"Global.use_cls": False, "Global.log_level": "error"}
+    engine = RapidOCR(params=settings | {"EngineConfig.onnxruntime.intra_op_num_threads": threads})
     for image in map(Path, sys.argv[2:]):
         result = engine(image)
         lines = [] if result.boxes is None else list(zip(result.txts, result.boxes.tolist(), strict=True))

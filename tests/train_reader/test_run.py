@@ -90,7 +90,8 @@ def test_a_variant_kana_and_a_square_keep_their_own_classes():
 def test_own_pages_teach_it_a_shape_and_it_forgets_little(jdococr):
     """These pages print 凹 where their label has 港."""
     printed, label = (PROSE.replace("の", character) for character in "凹港")
-    jdococr("train_reader", own_pages(printed, label), "recogniser.steps=30", "recogniser.batch=6", "out=run")
+    schedule = "recogniser.steps=60", "recogniser.batch=6", "recogniser.lr=1e-3"
+    jdococr("train_reader", own_pages(printed, label), *schedule, "out=run")
     assert text_of(vertical(printed)).count("凹") > 10
     assert errors(page_text(read_page(vertical(printed), Path("run/model")).layout), label) <= 3
     assert errors(page_text(read_page(vertical(), Path("run/model")).layout), PROSE) <= 3

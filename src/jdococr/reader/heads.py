@@ -1,5 +1,7 @@
 """Horizontal lines on a vertical page. Before 1946 they were read from right to left, and often widely spaced."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from jdococr.layout.glyphs import Glyph
@@ -38,7 +40,7 @@ def _continues(last: Glyph, glyph: Glyph, rules: list[Box]) -> bool:
 
 def _closed_up(head: list[Glyph]) -> list[Glyph]:
     size, middle = float(np.median([g.size for g in head])), float(np.median([g.box.centre[1] for g in head]))
-    ends = [glyph.box.x0 for glyph in head[1:]] + [head[-1].box.x1]
+    ends = [glyph.box.x1 if after.space_before else after.box.x0 for glyph, after in pairwise(head)] + [head[-1].box.x1]
     boxes = [Box(g.box.x0, middle - size / 2, end, middle + size / 2) for g, end in zip(head, ends, strict=True)]
     return [g._replace(box=box, size=size, rotation=0, vertical_font=False) for g, box in zip(head, boxes, strict=True)]
 
