@@ -23,7 +23,7 @@ _SPACE, _WORD_SPACE = 0.6, 0.15
 _CLEAR_OF_RULE = 0.2
 # These fill half of their square, and the other half may be blank.
 _CLOSING, _OPENING = "、。,.」』)〕〉》】]・”’〟:;", "「『(〔〈《【[・“‘〝:;"
-_WORD = re.compile("[0-9A-Za-z]+")
+_WORD, _IN_NUMBER = re.compile("[0-9A-Za-z]+"), re.compile("[0-9][,.][0-9]")
 _NUMERAL = re.compile("[〇一二三四五六七八九十百千]")
 
 
@@ -95,9 +95,11 @@ def glyphs_of(
         before, after = texts[number], texts[number + 1]
         is_latin = is_narrow[number] and is_narrow[number + 1] and (before + after).isascii()
         blank = 0.5 * ((names[number] in _CLOSING) + (names[number + 1] in _OPENING))
-        if not is_crossed[number] and gap < (_WORD_SPACE if is_latin else _SPACE + tracking + blank):
+        # A comma or a point within a number often has a blank beside it.
+        word_space = _SPACE if _IN_NUMBER.fullmatch("".join(names[max(0, number - 1) : number + 2])) else _WORD_SPACE
+        if not is_crossed[number] and gap < (word_space if is_latin else _SPACE + tracking + blank):
             ends[number] = starts[number + 1] = (ends[number] + starts[number + 1]) / 2
-        spaces.append(" " if is_latin and gap >= _WORD_SPACE else "")
+        spaces.append(" " if is_latin and gap >= word_space else "")
     glyphs = []
     for number, text in enumerate(texts):
         start, end, low, high = float(starts[number]), float(ends[number]), middle - size / 2, middle + size / 2
