@@ -3,9 +3,13 @@
 import json
 from pathlib import Path
 
+import numpy as np
+from sklearn.mixture import GaussianMixture
+
 from benchmarks.corpus.real_pages import Output
 from jdococr.corpus.readers.any import read_files
 from jdococr.corpus.rules.convert import convert
+from jdococr.corpus.rules.headings.mixture import Mixture
 from jdococr.layout.pdf import read_layout
 from jdococr.layout.reading_order import in_reading_order
 from jdococr.pages.pdf import Pdf
@@ -226,6 +230,14 @@ def test_an_engines_heading_with_nothing_under_it_is_display_type():
     ]
     Path("a.json").write_text(json.dumps(yomitoku(*blocks)))
     assert headings(convert(read_files([Path("a.json")]))) == ["# 港の便り"]
+
+
+def test_the_mixture_of_two_gaussians_is_scikit_learns():
+    rng = np.random.default_rng(0)
+    sizes = np.r_[rng.normal(1, 0.02, 200), rng.normal(1.3, 0.1, 30)]
+    ours = Mixture.fit(sizes, (1, 1.4), 1e-4)
+    theirs = GaussianMixture(2, means_init=[[1], [1.4]], reg_covar=1e-4, tol=1e-9, random_state=0).fit(sizes[:, None])
+    np.testing.assert_allclose(ours.posterior(sizes), theirs.predict_proba(sizes[:, None]), atol=1e-3)
 
 
 def test_merging_glyphs_to_save_memory_changes_nothing(real_data):

@@ -10,6 +10,7 @@ import numpy as np
 from jdococr.corpus.document import EXACT, Block, ParsedDocument
 from jdococr.corpus.rules import patterns
 from jdococr.corpus.rules.headings.levels import numbering_depth
+from jdococr.corpus.rules.headings.mixture import Mixture
 from jdococr.layout.boxes import Box
 from jdococr.layout.page import BODY, CAPTION, CJK, HEADING, median_size
 
@@ -99,14 +100,11 @@ def _threshold(text: list[Block], candidates: list[Block], body_size: float, tol
     if not larger:
         return np.inf
     # Small type is no evidence either way, and one huge title would make the headings' component too wide.
-    samples = np.clip([block.size / body_size for block in text], 1, 2)[:, None]
+    samples = np.clip([block.size / body_size for block in text], 1, 2)
     if len(samples) < 4 or min(larger) > (1 + 4 * tolerance) * body_size:  # The sizes are already clearly separated.
         return min_size
-    from sklearn.mixture import GaussianMixture  # The import takes longer than converting most documents.
-
     labelled = [block.size for block in text if block.role == HEADING and block.size > min_size]
-    means = [[1], [min(2, fmean(labelled or larger) / body_size)]]
-    mixture = GaussianMixture(2, means_init=means, reg_covar=(tolerance / 3) ** 2, init_params="random", random_state=0)
-    sizes = np.linspace(1 + tolerance, 2, 200)[:, None]
-    is_heading = mixture.fit(samples).predict(sizes) == mixture.means_.argmax()
-    return float(sizes[is_heading.argmax() if is_heading.any() else -1, 0] * body_size)
+    mixture = Mixture.fit(samples, (1, min(2, fmean(labelled or larger) / body_size)), (tolerance / 3) ** 2)
+    sizes = np.linspace(1 + tolerance, 2, 200)
+    is_heading = mixture.posterior(sizes).argmax(axis=1) == mixture.means.argmax()
+    return float(sizes[is_heading.argmax() if is_heading.any() else -1] * body_size)
