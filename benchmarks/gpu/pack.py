@@ -1,11 +1,13 @@
 """Pack the project, and the wheels that a PyTorch machine lacks, for a GPU machine with no network."""
 
 import argparse
+import io
 import subprocess
 import sys
 import tarfile
 import tempfile
 import tomllib
+import zipfile
 from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
@@ -37,6 +39,7 @@ def main() -> None:
         wheels = Path(scratch)
         _fetch(missing(there), given.python, wheels)
         _pip("wheel", "--wheel-dir", wheels, ROOT)
+        _drop_reader_weights(next(wheels.glob("jdococr-*.whl")))
         listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
         names = subprocess.check_output(listing, cwd=ROOT, text=True).split("\0")[:-1]
         given.out.parent.mkdir(exist_ok=True)
@@ -50,6 +53,14 @@ def main() -> None:
         sys.exit(f"{given.out} has {size / 2**20:.0f} MiB, which is over 50; leave more out with --has")
     print(f"{given.out} has {size / 2**20:.0f} MiB. On the GPU machine, run:")
     print(f"  tar xf {given.out.name} && cd jdococr && python3 -m benchmarks.gpu.run")
+
+
+def _drop_reader_weights(wheel: Path) -> None:
+    """They would take a quarter of the kit, and cannot run without ONNX Runtime."""
+    with zipfile.ZipFile(io.BytesIO(wheel.read_bytes())) as whole, zipfile.ZipFile(wheel, "w") as smaller:
+        for entry in whole.infolist():
+            if not entry.filename.startswith("jdococr/reader/weights/"):
+                smaller.writestr(entry, whole.read(entry))
 
 
 def missing(there: set[str]) -> list[str]:
