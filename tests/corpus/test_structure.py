@@ -129,6 +129,18 @@ def test_a_budget_keeps_its_tables_apart_and_its_amounts_after_their_words():
     ]
 
 
+def test_the_labels_above_two_tables_are_not_one_interrupted_sentence():
+    def page(section):
+        labels = (
+            text_at(f"款　{section}", 80, 710) + text_at("項　管理費", 250, 710) + text_at("（単位：円）", 440, 710)
+        )
+        cells = text_at("区分", 84, 685) + text_at("金額", 204, 685) + text_at(section, 84, 665)
+        return labels + rules([80, 200, 512], [700, 680, 660]) + " f " + cells
+
+    markdown = Result(paper((1, FIRST)), page("総務費"), page("民生費"), size=A4).markdown
+    assert "（単位：円）款" not in markdown and len(Output(markdown).tables) == 2
+
+
 def test_rows_that_line_up_without_rules_stay_rows():
     titles = [
         "市場の予算",

@@ -154,11 +154,16 @@ def _resumes(block: Block, line: Line, spacing: Spacing) -> bool:
     # An OCR engine's paragraph of one line does not show where its column ends.
     was_wrapped = (len(block.lines) > 1 or last.paragraph is None) and not spacing.is_hard_break(last, line)
     is_open = not patterns.SENTENCE_END.search(last.text) and last.text[-1] not in ":：" and not _starts_block(line)
-    return is_same_style and spacing.same_size(last, line) and was_wrapped and is_open
+    return is_same_style and spacing.same_size(last, line) and was_wrapped and is_open and not _is_labels(last)
 
 
 def _starts_block(line: Line) -> bool:
-    return bool(patterns.ITEM.match(line.text) or CAPTION_START.match(line.text))
+    return bool(patterns.ITEM.match(line.text) or CAPTION_START.match(line.text)) or _is_labels(line)
+
+
+def _is_labels(line: Line) -> bool:
+    """A row of labels above a table may reach from margin to margin, but it is not part of a sentence."""
+    return line.text.count("　") > 1 and not patterns.PUNCTUATION.search(line.text)
 
 
 def _join_text(lines: Sequence[Line], compounds: set[str]) -> str:
