@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
 
-from jdococr.layout.page import SUP_END, SUP_START, Line, PageLayout, Table
+from jdococr.layout.page import Line, PageLayout, Table, without_marks
 from jdococr.runtime.files import Row
 
 # These say where a document's positions and sizes come from.
@@ -29,7 +29,7 @@ class ParsedDocument:
         return 0.14 if 2 * sum(layout.is_scanned for layout in self.layouts) > len(self.layouts) else 0.04
 
     def log(self, page: int, reason: str, text: str) -> None:
-        self.removed.append({"page": page, "reason": reason, "text": text.replace(SUP_START, "").replace(SUP_END, "")})
+        self.removed.append({"page": page, "reason": reason, "text": without_marks(text)})
 
     def remove(self, layout: PageLayout, reasons: dict[Line, str]) -> None:
         for line, reason in reasons.items():

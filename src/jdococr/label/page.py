@@ -41,7 +41,7 @@ def label_page(pdf: Pdf, number: int, policy: Policy) -> Outcome:
             if any(UNNAMED in glyph.text for glyph in glyphs):
                 raise Declined("unmapped")
             canvas = replace(content.canvas, scale=Pdf(pdf.path, max(pdf.dpi, _CHECKING_DPI)).scale(page))
-            layers, scale = render_layers(canvas, content.objects, painting), pdf.scale(page)
+            layers, scale = render_layers(canvas, content, painting), pdf.scale(page)
         require_visible(glyphs, layers)
         require_matching_shapes(glyphs, layers)
         if painting.areas or content.ocr_layer:

@@ -30,8 +30,6 @@ class Painting:
     backgrounds: list[Any]
     # These areas are filled with the colour around them.
     areas: list[Box]
-    # These text objects show nothing. Drawn alone, they would add their ink to that of the text over them.
-    hidden: list[Any]
     # This is what remains of the page.
     glyphs: list[Glyph]
     drawings: Drawings
@@ -66,7 +64,7 @@ def plan_painting(content: PageContent, layout: PageLayout) -> Painting:
         [b for b in boxes if not any(_is_inside(b, area) for area in areas)] for boxes in vars(drawings).values()
     )
     remaining = Drawings(*outside) if areas else drawings
-    return Painting(backgrounds, areas, content.hidden_objects, glyphs, replace(remaining, pictures=[]))
+    return Painting(backgrounds, areas, glyphs, replace(remaining, pictures=[]))
 
 
 def paint_out(pixels: np.ndarray, areas: list[tuple[slice, slice]]) -> None:

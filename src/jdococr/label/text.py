@@ -20,12 +20,12 @@ from jdococr.layout.page import (
     Table,
     mostly_vertical,
     separator,
+    without_marks,
 )
 from jdococr.pages.transcription import FOOTER, HEADER, Policy
 
 _RUBY_TEXT = re.compile(r"[\u3041-\u30ff\s]+|[・、•●○◦﹅﹆丶\s]+")
 _KANA = re.compile(r"[\u3041-\u30fa]")
-_MARKS = str.maketrans("", "", SUP_START + SUP_END)
 
 
 def transcribe(layout: PageLayout, glyphs: Sequence[Glyph], policy: Policy) -> tuple[str, bool]:
@@ -49,13 +49,13 @@ def transcribe(layout: PageLayout, glyphs: Sequence[Glyph], policy: Policy) -> t
         _add_ruby(line, lines, policy)
     headers = [(HEADER, line.text) for line in before]
     footers = [(FOOTER, line.text) for line in after]
-    return policy.label([*headers, *_paragraphs(ordered, policy), *footers]).translate(_MARKS), vertical
+    return without_marks(policy.label([*headers, *_paragraphs(ordered, policy), *footers])), vertical
 
 
 def _require_complete(items: Sequence[Item], glyphs: Sequence[Glyph]) -> None:
     """Decline the page unless the items hold exactly the glyphs' characters."""
     texts = (item.text if isinstance(item, Line) else "".join(map("".join, item.rows)) for item in items)
-    written = Counter("".join("".join(texts).translate(_MARKS).split()))
+    written = Counter("".join(without_marks("".join(texts)).split()))
     drawn = Counter("".join(glyph.text for glyph in glyphs))
     if lost := list((drawn - written) + (written - drawn)):
         raise Declined("order", f"{''.join(lost[:12])} found no place")

@@ -9,7 +9,7 @@ from PIL import Image
 from jdococr.label.pictures import Painting, paint_out
 from jdococr.label.reasons import Declined
 from jdococr.layout.glyphs import Glyph
-from jdococr.layout.pdf_objects import PageObjects
+from jdococr.layout.pdf_content import PageContent
 from jdococr.layout.visibility import Canvas, difference
 
 # A larger difference in grey level counts as ink.
@@ -27,7 +27,7 @@ class Layers:
     visible: np.ndarray
 
 
-def render_layers(canvas: Canvas, objects: PageObjects, painting: Painting) -> Layers:
+def render_layers(canvas: Canvas, content: PageContent, painting: Painting) -> Layers:
     """Render the page without its comments and marks, which are not part of its content."""
 
     def render(without: Sequence[object]) -> Image.Image:
@@ -35,14 +35,14 @@ def render_layers(canvas: Canvas, objects: PageObjects, painting: Painting) -> L
         image: Image.Image = bitmap.to_pil().convert("RGB")
         return image
 
-    whole, areas = render([]), canvas.areas(painting.areas)
+    objects, whole, areas = content.objects, render([]), canvas.areas(painting.areas)
     if objects.graphics:
         grey, graphics = np.asarray(whole.convert("L")), render([text.handle for text in objects.texts.values()])
         visible = difference(grey, np.asarray(graphics.convert("L")))
     else:
         visible = 255 - np.asarray(whole.convert("L"))
-    # White text on a dark background leaves no ink on white paper.
-    alone = render([*objects.graphics, *painting.hidden]) if objects.graphics else None
+    # White text on a dark background leaves no ink on white paper. Hidden text would add its ink to the text over it.
+    alone = render([*objects.graphics, *content.hidden_objects]) if objects.graphics else None
     text = np.maximum(255 - np.asarray(alone.convert("L")), visible) if alone else visible
     if areas:
         paint_out(pixels := np.array(whole), areas)

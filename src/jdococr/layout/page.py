@@ -92,6 +92,9 @@ class PageLayout:
     def lines(self) -> list[Line]:
         return [item for item in self.items if isinstance(item, Line)]
 
+    def is_in_figure(self, line: Line) -> bool:
+        return any(line.box.share_in(figure) > 0.7 for figure in self.figures)
+
 
 def median_size(lines: Iterable[Line]) -> float:
     """Return the median font size over all characters of the lines."""
@@ -105,6 +108,11 @@ def mostly_vertical(items: Iterable[Item]) -> bool:
     for item in items:
         counts[item.vertical] += len(item.text) if isinstance(item, Line) else sum(map(len, item.rows))
     return counts[True] > counts[False]
+
+
+def without_marks(text: str) -> str:
+    """Remove the marks around superscripts, and keep their text."""
+    return text.replace(SUP_START, "").replace(SUP_END, "")
 
 
 def width_in_ems(text: str) -> float:

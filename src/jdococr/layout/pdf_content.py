@@ -84,8 +84,8 @@ def _read_content(page: Any, values: Sequence[str]) -> PageContent:
     shown, is_hidden = set(compress(text.objects, ~is_hidden)), is_hidden[in_order]
     visible = _without_overprints(list(compress(glyphs, ~is_hidden)))
     ocr_layer, hidden = _split_hidden(list(compress(glyphs, is_hidden)), visible, objects, canvas)
-    drawn = "".join(glyph.text for glyph in visible)
-    undrawn = [value for value in values if not set("".join(value.split())) <= set(drawn)]
+    drawn = set("".join(glyph.text for glyph in visible)) if values else set()
+    undrawn = [value for value in values if not set("".join(value.split())) <= drawn]
     unseen = [objects.texts[key].handle for key in marks.keys() - shown]
     return PageContent(canvas, objects, visible, ocr_layer, hidden, unseen, undrawn)
 

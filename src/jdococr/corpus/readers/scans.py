@@ -17,8 +17,7 @@ NO_TEXT, DOUBTFUL = "the built-in reader found no text in it", "the built-in rea
 def read_image_file(path: Path) -> ParsedDocument:
     page = picture_at(path)
     require_few_scans(path, count := frame_count(page))
-    pages = [page] if count == 1 else [replace(page, frame=number) for number in range(1, count + 1)]
-    return ParsedDocument([read_scan(page, number) for number, page in enumerate(pages, 1)], EXACT)
+    return ParsedDocument([read_scan(replace(page, frame=number), number) for number in range(1, count + 1)], EXACT)
 
 
 def require_few_scans(source: Path, count: int) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from jdococr.corpus.document import Block
 from jdococr.corpus.rules import patterns
-from jdococr.layout.page import CODE, HEADING, NOTE, SUP_END, SUP_START
+from jdococr.layout.page import CODE, HEADING, NOTE, SUP_END, SUP_START, without_marks
 
 _ALWAYS = re.compile(r"\\(?=[!-/:-@\[-`{-~]|$)|<(?=[A-Za-z/!?])|&(?=#?\w+;)|\[(?=\^)|\](?=[(:])")
 # These are markup only in pairs, and an underscore inside a word never is.
@@ -38,7 +38,7 @@ def as_markdown(blocks: Sequence[Block]) -> str:
             cited.add(number)
             return f"[^{number}]" if number else f"<sup>{mark[1]}</sup>"
 
-        return _SUPERSCRIPT.sub(superscript, escape(text)).replace(SUP_START, "").replace(SUP_END, "")
+        return without_marks(_SUPERSCRIPT.sub(superscript, escape(text)))
 
     parts = []
     for block in blocks:

@@ -74,11 +74,10 @@ def _mark_footnotes(layout: PageLayout, small: float, unfinished: bool, plain_te
             is_clear = label and label[0][0] in "※*＊†注（(" and not label[0].strip("()（） 　").isdigit()
             in_note = bool(is_clear) and len(lines) - index <= 6 and index > 0
         elif line.role == BODY and line.size < small and larger and _is_at_bottom(line, larger):
-            in_figure = any(line.box.share_in(figure) > 0.7 for figure in layout.figures)
             # A numbered list in small type starts as a note does, but nothing refers to its items.
             number = label["plain"].strip("()（）[]［］") if label and label["plain"] else ""
             is_labelled = label and (not number.isdecimal() or not line.glyphs or int(number) in cited)
-            in_note = not in_figure and (
+            in_note = not layout.is_in_figure(line) and (
                 in_note or bool(is_labelled) or unfinished or _is_under_rule(line, layout.rules)
             )
         else:  # A word processor may set its notes in the text's own size, with a raised label under a rule.

@@ -9,7 +9,7 @@ from jdococr.corpus.rules import patterns
 from jdococr.corpus.rules.code import code_text
 from jdococr.corpus.rules.spacing import Spacing
 from jdococr.layout.figure_text import CAPTION_START, REMARK_START
-from jdococr.layout.page import BODY, CAPTION, CODE, NOTE, Line, PageLayout, Table, separator
+from jdococr.layout.page import BODY, CAPTION, CODE, NOTE, Line, Table, separator
 
 _HYPHENATED = re.compile(r"[A-Za-z]{2,}-[a-z]{2,}")
 # Figures and tables may interrupt a sentence for this many pages.
@@ -46,7 +46,7 @@ def build_blocks(document: ParsedDocument, body_size: float) -> list[Block]:
             # Only a figure's or a table's own text may interrupt a sentence. An OCR engine's sizes are too rough to
             # show that text, so there its order is kept.
             is_small = document.geometry == EXACT and item.size < (1 - spacing.tolerance) * body_size
-            is_aside = is_small or REMARK_START.match(block.lines[0].text) or _is_in_figure(item, layout)
+            is_aside = is_small or REMARK_START.match(block.lines[0].text) or layout.is_in_figure(item)
             if block.role not in (NOTE, CAPTION) and (block is pending or block.role == CODE or not is_aside):
                 pending = block if block.role == BODY else None
     compounds = {word.lower() for block in pages for line in block.lines for word in _HYPHENATED.findall(line.text)}
@@ -103,10 +103,6 @@ def _is_interrupted(block: Block, last: Block | None, line: Line, pages_since: i
     """Return whether something came between the block and the line. Blank space does, if sizes are only measured."""
     is_right_below = block is last and not pages_since and line.span.y0 > block.lines[-1].span.y0
     return pages_since <= _MAX_PAGES_BETWEEN and not (is_right_below and not spacing.is_measured)
-
-
-def _is_in_figure(line: Line, layout: PageLayout) -> bool:
-    return any(line.box.share_in(figure) > 0.7 for figure in layout.figures)
 
 
 def _is_heading(block: Block, line: Line) -> bool:
